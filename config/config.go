@@ -1,0 +1,121 @@
+// Package config turns readyd's TOML files into typed settings, and reports
+// every mistake in them with its file and line.
+//
+// It knows no probe or report type. Each type reads its own keys from a [Table].
+package config
+
+import "time"
+
+// Config is a whole configuration.
+type Config struct {
+	Agent Agent
+	// Roles lists each role after those that it requires.
+	Roles []*Role
+	// Reports is sorted by name.
+	Reports []*Report
+	// Files lists the files that were read, in order.
+	Files []string
+}
+
+// Agent holds the [agent] table.
+type Agent struct {
+	Listen      string // "" for no listener
+	Name        string // "" for the certificate's or the host's name
+	Labels      map[string]string
+	TLS         *TLS
+	Token       Secret
+	Key         string
+	Certificate string
+	LogLevel    string
+}
+
+// Role holds a [role.R] table, gathered from every file that adds to it.
+type Role struct {
+	Name       string
+	Deadline   time.Duration
+	Settle     time.Duration
+	Grace      time.Duration
+	FlapLimit  int // 0 turns flap detection off
+	FlapWindow time.Duration
+	Requires   []string
+	// Probes is sorted by name.
+	Probes []*Probe
+	// Drain is nil unless the role has a drain table.
+	Drain *Table
+
+	// Hash identifies the role's settings and may be published: it covers no
+	// secret. It is set once Load returns.
+	Hash string
+	// Fingerprint is like Hash but covers secrets too, so it must stay private.
+	Fingerprint string
+
+	table *Table
+}
+
+// Probe holds the keys of a [role.R.probe.P] table that are common to all types.
+type Probe struct {
+	Name     string
+	Interval time.Duration
+	Retry    time.Duration // 0 for the type's default
+	Timeout  time.Duration // 0 for the type's default
+	Attempts int
+	Optional bool
+	Negate   bool
+	// Table has "type" and the type's own keys.
+	Table *Table
+}
+
+// Report holds the keys of a [report.N] table that are common to all types.
+type Report struct {
+	Name    string
+	Roles   []string      // empty for all
+	Refresh time.Duration // 0 for the type's default
+	// Table has "type" and the type's own keys.
+	Table *Table
+	// Fingerprint changes with any of the report's settings. It covers secrets,
+	// and is set once Load returns.
+	Fingerprint string
+}
+
+// Load reads one file, or a folder's readyd.toml and conf.d/*.toml.
+//
+// It calls bind once, so that the caller can read the keys of each [Table];
+// a key that nobody reads is a mistake. The tables are gone when Load returns.
+// The error lists every mistake, one to a line.
+func Load(path string, bind func(*Config)) (*Config, error) {
+	found := &problems{}
+	files := readFiles(path, found)
+	cfg := merge(files, found).settings()
+	bind(cfg)
+	for _, t := range found.tables {
+		t.refuseUnread()
+	}
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		cfg.Files = append(cfg.Files, f.path)
+	}
+	cfg.seal()
+	return cfg, nil
+}
+
+// seal computes the hashes and lets go of the parsed files.
+func (c *Config) seal() {
+	for _, r := range c.Roles {
+		tables := []*Table{r.table}
+		for _, p := range r.Probes {
+			tables = append(tables, p.Table)
+			p.Table = nil
+		}
+		if r.Drain != nil {
+			tables = append(tables, r.Drain)
+		}
+		r.Hash, r.Fingerprint = digest(tables...)
+		r.table, r.Drain = nil, nil
+	}
+	for _, r := range c.Reports {
+		_, r.Fingerprint = digest(r.Table)
+		r.Table = nil
+	}
+}

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/readyd/readyd/internal/text"
+)
+
+// Secret is text, or the name of a file or environment variable that holds it.
+// It prints as a placeholder. The zero Secret is not set, and its value is "".
+type Secret struct {
+	literal, file, env string
+}
+
+// IsSet reports whether the configuration gave a secret.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// String hides the secret.
+func (s Secret) String() string { return "[secret]" }
+
+// GoString hides the secret.
+func (s Secret) GoString() string { return s.String() }
+
+// Value returns the secret. A file is read at each call, without its last line
+// end. An empty file or variable is an error.
+func (s Secret) Value() (string, error) {
+	switch {
+	case s.file != "":
+		if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
+			return "", fmt.Errorf("the secret file %s is not a regular file", s.file)
+		}
+		data, err := readAtMost(s.file, maxFileSize)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the secret file %s: %w", s.file, withoutPath(err))
+		}
+		if value := strings.TrimRight(text.Decode(data), "\n"); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("the secret file %s is empty", s.file)
+	case s.env != "":
+		if value := os.Getenv(s.env); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("the environment variable %s is not set", s.env)
+	}
+	return s.literal, nil
+}
+
+// Secret reads text, { file = "…" } or { env = "…" }.
+func (t *Table) Secret(key string) Secret {
+	e, ok := t.get(key)
+	if !ok {
+		return Secret{}
+	}
+	return t.secret(key, key, e)
+}
+
+// Secrets reads a table whose values are secrets, such as headers. Its keys keep their case.
+func (t *Table) Secrets(key string) map[string]Secret {
+	table, ok := t.getTable(key)
+	if !ok {
+		return nil
+	}
+	secrets := map[string]Secret{}
+	for _, e := range table.members() {
+		secrets[e.key] = t.secret(key, key+"."+e.key, e)
+	}
+	return secrets
+}
+
+func (t *Table) secret(key, name string, e entry) Secret {
+	var s Secret
+	literal, ok := scalarText(e.value)
+	s.literal = literal
+	if members := e.members(); len(members) == 1 {
+		source, _ := members[0].value.(string)
+		switch members[0].folded() {
+		case "file":
+			s.file = e.at.resolve(source)
+		case "env":
+			s.env = source
+		}
+		ok = s.IsSet()
+	}
+	if !ok {
+		t.Errorf(key, `%s must be text in quotes, { file = "PATH" } or { env = "NAME" }`, name)
+	}
+	t.public[name] = fmt.Sprintf("secret %q %q", s.file, s.env)
+	t.notePrivate(name, s.literal)
+	return s
+}
+
+func (t *Table) notePrivate(key, value string) {
+	if t.private == nil {
+		t.private = map[string]string{}
+	}
+	t.private[key] = fmt.Sprintf("%q", value)
+}

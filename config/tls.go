@@ -1,0 +1,120 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"sync"
+)
+
+// TLS is a tls key: true, or a table of ca, cert, key, server_name and insecure.
+// Its files are read when first used, and again whenever they change.
+type TLS struct {
+	ca, cert, key string
+	serverName    string
+	insecure      bool
+
+	mu     sync.Mutex
+	stamp  string // of the files that loaded was made from
+	loaded *tls.Config
+}
+
+// TLS reads TLS settings, and returns nil if they are absent or false.
+func (t *Table) TLS(key string) *TLS {
+	e, ok := t.get(key)
+	if !ok {
+		return nil
+	}
+	switch v := e.value.(type) {
+	case bool:
+		if noted(t, key, v) {
+			return &TLS{}
+		}
+	case map[string]any:
+		sub := newTable(t.path+"."+key, e.at, t.found)
+		sub.setAll(e)
+		s := &TLS{
+			ca:         sub.Path("ca"),
+			cert:       sub.Path("cert"),
+			key:        sub.Path("key"),
+			serverName: sub.String("server_name", ""),
+			insecure:   sub.Bool("insecure", false),
+		}
+		if s.cert != "" || s.key != "" {
+			sub.Require("cert", "key")
+		}
+		if sub.Has("ca") {
+			sub.Require("ca")
+		}
+		noted(t, key, sub.public)
+		return s
+	default:
+		t.Errorf(key, `%s must be true, or a table as in { ca = "FILE" }, not %s`, key, kindOf(v))
+	}
+	return nil
+}
+
+// Client returns settings for a connection to host, which server_name overrides.
+// A nil TLS gives the system's defaults.
+func (s *TLS) Client(host string) (*tls.Config, error) {
+	if s == nil {
+		s = &TLS{}
+	}
+	c, err := s.load()
+	if err == nil && c.ServerName == "" {
+		c.ServerName = host
+	}
+	return c, err
+}
+
+// Server returns settings for a listener. With ca set, clients must show a
+// certificate that it signed.
+func (s *TLS) Server() (*tls.Config, error) {
+	c, err := s.load()
+	if err == nil && s.ca != "" {
+		c.ClientCAs, c.ClientAuth = c.RootCAs, tls.RequireAndVerifyClientCert
+	}
+	return c, err
+}
+
+func (s *TLS) load() (*tls.Config, error) {
+	var stamp string
+	for _, path := range []string{s.ca, s.cert, s.key} {
+		if path == "" {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the TLS file %s: %w", path, withoutPath(err))
+		}
+		if !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("the TLS file %s is not a regular file", path)
+		}
+		stamp += fmt.Sprintln(info.ModTime().UnixNano(), info.Size())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loaded != nil && stamp == s.stamp {
+		return s.loaded.Clone(), nil
+	}
+	c := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.serverName, InsecureSkipVerify: s.insecure}
+	if s.ca != "" {
+		pem, err := os.ReadFile(s.ca)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the TLS file %s: %w", s.ca, withoutPath(err))
+		}
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", s.ca)
+		}
+	}
+	if s.cert != "" {
+		pair, err := tls.LoadX509KeyPair(s.cert, s.key)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w", s.cert, s.key, err)
+		}
+		c.Certificates = []tls.Certificate{pair}
+	}
+	s.loaded, s.stamp = c, stamp
+	return c.Clone(), nil
+}

@@ -1,0 +1,250 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/text"
+)
+
+// scalarText accepts what has only one spelling as text. A float has not:
+// 1.10 would become "1.1".
+func scalarText(v any) (string, bool) {
+	switch v.(type) {
+	case string, int64, bool:
+		return fmt.Sprint(v), true
+	}
+	return "", false
+}
+
+func kindOf(v any) string {
+	switch v.(type) {
+	case string:
+		return "text"
+	case int64:
+		return "a number"
+	case float64:
+		return "a decimal number"
+	case bool:
+		return "true or false"
+	case map[string]any:
+		return "a table"
+	case []any, []map[string]any:
+		return "a list"
+	}
+	return "a date"
+}
+
+// String reads text.
+func (t *Table) String(key, fallback string) string {
+	e, ok := t.get(key)
+	if !ok {
+		return fallback
+	}
+	s, ok := scalarText(e.value)
+	if !ok {
+		t.Errorf(key, "%s must be text in quotes, not %s", key, kindOf(e.value))
+		return fallback
+	}
+	return noted(t, key, s)
+}
+
+// Strings reads a list of text, or a lone item as a list of one.
+func (t *Table) Strings(key string) []string {
+	e, ok := t.get(key)
+	if !ok {
+		return nil
+	}
+	items, ok := e.value.([]any)
+	if !ok {
+		items = []any{e.value}
+	}
+	list := make([]string, len(items))
+	for i, item := range items {
+		if list[i], ok = scalarText(item); !ok {
+			t.Errorf(key, `%s holds %s; write a list of text, as in ["a", "b"]`, key, kindOf(item))
+			return nil
+		}
+	}
+	t.public[key] = fmt.Sprintf("%q", list)
+	return list
+}
+
+// Choice reads one of choices, in any letter case.
+func (t *Table) Choice(key, fallback string, choices ...string) string {
+	e, ok := t.get(key)
+	if !ok {
+		return fallback
+	}
+	written := fmt.Sprint(e.value)
+	s := strings.ToLower(strings.TrimSpace(written))
+	if !slices.Contains(choices, s) {
+		t.Errorf(key, "unknown %s %q; %s", key, text.Cut(written, 80), text.Suggest(s, choices))
+		return fallback
+	}
+	return noted(t, key, s)
+}
+
+// Int reads a whole number no smaller than least.
+func (t *Table) Int(key string, fallback, least int) int {
+	e, ok := t.get(key)
+	if !ok {
+		return fallback
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(fmt.Sprint(e.value)))
+	if err != nil || n < least || n > math.MaxInt32 {
+		t.Errorf(key, "%s must be a whole number, %d or more", key, least)
+		return fallback
+	}
+	return noted(t, key, n)
+}
+
+// Bool reads true or false.
+func (t *Table) Bool(key string, fallback bool) bool {
+	e, ok := t.get(key)
+	if !ok {
+		return fallback
+	}
+	switch strings.ToLower(fmt.Sprint(e.value)) {
+	case "true", "yes":
+		return noted(t, key, true)
+	case "false", "no":
+		return noted(t, key, false)
+	}
+	t.Errorf(key, "%s must be true or false", key)
+	return fallback
+}
+
+// Duration reads "30s" or a number of seconds, no shorter than least.
+func (t *Table) Duration(key string, fallback, least time.Duration) time.Duration {
+	e, ok := t.get(key)
+	if !ok {
+		return fallback
+	}
+	d, err := text.ParseDuration(fmt.Sprint(e.value))
+	if err != nil {
+		t.Errorf(key, "%s: %v", key, err)
+		return fallback
+	}
+	if d < least {
+		t.Errorf(key, "%s is too short; use %s or more", key, least)
+		return fallback
+	}
+	return noted(t, key, d)
+}
+
+// Path reads a file name and makes it absolute. A relative one starts from the
+// folder of the configuration file.
+func (t *Table) Path(key string) string {
+	path := t.String(key, "")
+	if path == "" {
+		return ""
+	}
+	return noted(t, key, t.entries[key].at.resolve(path))
+}
+
+// Paths is to Path as Strings is to String.
+func (t *Table) Paths(key string) []string {
+	paths := t.Strings(key)
+	for i, path := range paths {
+		if path == "" {
+			t.Errorf(key, "%s holds an empty file name; remove it", key)
+		}
+		paths[i] = t.entries[key].at.resolve(path)
+	}
+	return paths
+}
+
+// Command reads a program and its arguments. Lone text is a line for sh -c.
+func (t *Table) Command(key string) []string {
+	args := t.Strings(key)
+	if len(args) == 0 {
+		return nil
+	}
+	// An empty string is for Require to report.
+	if value := t.entries[key].value; value != "" && strings.TrimSpace(args[0]) == "" {
+		t.Errorf(key, "%s is blank; name a program", key)
+	}
+	if _, isList := t.entries[key].value.([]any); isList {
+		return args
+	}
+	if strings.TrimSpace(args[0]) == "" {
+		return nil
+	}
+	args = []string{"/bin/sh", "-c", args[0]}
+	t.public[key] = fmt.Sprintf("%q", args)
+	return args
+}
+
+// URL reads an http or https URL, and returns nil if there is none. The query
+// may hold a token, so it is treated as a secret.
+func (t *Table) URL(key string) *url.URL {
+	s := strings.TrimSpace(t.String(key, ""))
+	if s == "" {
+		return nil
+	}
+	u, err := url.Parse(s)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !validPort(u.Port()):
+		t.Errorf(key, `%s is not a valid URL; write it as in "http://127.0.0.1:8080/path"`, key)
+		return nil
+	case u.User != nil:
+		t.Errorf(key, "%s holds a login; move it to the keys made for one, which are kept secret", key)
+		return nil
+	}
+	noted(t, key, u.Scheme+"://"+u.Host+u.EscapedPath())
+	t.notePrivate(key, u.RawQuery)
+	return u
+}
+
+func validPort(port string) bool {
+	n, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil && n > 0
+}
+
+// Map reads a table whose values are string, int64, float64 or bool. Its keys
+// keep their case, and those of nested tables are joined with dots.
+func (t *Table) Map(key string) map[string]any {
+	e, ok := t.getTable(key)
+	if !ok {
+		return nil
+	}
+	values := map[string]any{}
+	var flatten func(prefix string, table entry)
+	flatten = func(prefix string, table entry) {
+		for _, m := range table.members() {
+			name := prefix + m.key
+			if _, ok := values[name]; ok {
+				t.Errorf(key, "%s has %q twice; keep one", key, name)
+			}
+			switch v := m.value.(type) {
+			case string, int64, float64, bool:
+				values[name] = v
+			case map[string]any:
+				if len(v) == 0 {
+					t.Errorf(key, "%s.%s is an empty table; give it a value", key, name)
+				}
+				flatten(name+".", m)
+			default:
+				t.Errorf(key, "%s.%s is %s; use text, a number, true or false", key, name, kindOf(v))
+			}
+		}
+	}
+	flatten("", e)
+	t.public[key] = fmt.Sprintf("%#v", values)
+	return values
+}
+
+func (t *Table) getTable(key string) (entry, bool) {
+	e, ok := t.get(key)
+	if _, isTable := e.value.(map[string]any); ok && !isTable {
+		t.Errorf(key, `%s must be a table, not %s; write %s = { name = "value" }`, key, kindOf(e.value), key)
+		return e, false
+	}
+	return e, ok
+}

@@ -1,0 +1,51 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Suggest tells someone who typed word what would be right: the nearest
+// choice if one is close, and otherwise the choices.
+func Suggest(word string, choices []string) string {
+	const listed = 24
+	choices = slices.Compact(slices.Sorted(slices.Values(choices)))
+	word = strings.ToLower(Cut(word, 80))
+	best, least := "", len(word)/3+2
+	for _, c := range choices {
+		if d := distance(word, strings.ToLower(c)); d < least && d < len(c) {
+			best, least = c, d
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("did you mean %q?", best)
+	case len(choices) == 0:
+		return "there are none"
+	case len(choices) > listed:
+		return fmt.Sprintf("use one of %s, and %d more", strings.Join(choices[:listed], ", "), len(choices)-listed)
+	}
+	return "use one of " + strings.Join(choices, ", ")
+}
+
+// distance counts the insertions, deletions and substitutions between a and b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			cost := diagonal
+			if a[i] != b[j] {
+				cost++
+			}
+			diagonal = row[j+1]
+			row[j+1] = min(cost, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,62 @@
+// Package text reads what people type and save, and shapes text for them to read.
+package text
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Decode returns a saved file as UTF-8 with LF line ends. It understands byte
+// order marks, the UTF-16 that they may announce, CRLF and lone CR.
+func Decode(data []byte) string {
+	var s string
+	switch {
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		s = fromUTF16(data[2:], binary.LittleEndian)
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		s = fromUTF16(data[2:], binary.BigEndian)
+	default:
+		s = strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	if !strings.Contains(s, "\n") {
+		return strings.ReplaceAll(s, "\r", "\n")
+	}
+	return strings.ReplaceAll(s, "\r\n", "\n")
+}
+
+func fromUTF16(data []byte, order binary.ByteOrder) string {
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+// Line makes s safe to print on one line: valid UTF-8 with no control
+// characters, cut to at most limit bytes.
+func Line(s string, limit int) string {
+	s = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s)
+	return Cut(s, limit)
+}
+
+// Cut shortens s to at most limit bytes, between characters, and marks the cut.
+func Cut(s string, limit int) string {
+	const mark = "…"
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end] + mark
+}

@@ -1,0 +1,11 @@
+package probe
+
+// Host holds what the probes of one machine share. It connects to nothing until
+// a probe needs it.
+type Host struct{}
+
+// NewHost returns a Host, which the caller must close.
+func NewHost() *Host { return &Host{} }
+
+// Close ends the Host's connections and waits for its goroutines.
+func (h *Host) Close() {}

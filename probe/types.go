@@ -1,0 +1,19 @@
+package probe
+
+import (
+	"time"
+
+	"github.com/readyd/readyd/config"
+)
+
+type kind struct {
+	build   func(*config.Table, *Host) checker
+	timeout time.Duration // 0 for the usual default
+}
+
+// types lists every probe type.
+func types() map[string]kind {
+	return map[string]kind{
+		"mark": {build: newMark},
+	}
+}

@@ -1,0 +1,108 @@
+// Package readiness lets an orchestrator read and verify readyd's verdicts.
+package readiness
+
+import "time"
+
+// State is a role's verdict. Any state but Ready is not ready, also one that a
+// later version adds.
+type State string
+
+// The states of a role.
+const (
+	Ready   State = "ready"
+	Pending State = "pending"
+	Failed  State = "failed"
+)
+
+// Reason says why a role is pending or failed. A ready role has none.
+type Reason string
+
+// The reasons of a pending role.
+const (
+	AgentStopped Reason = "agent_stopped"
+	Removed      Reason = "removed"
+	Held         Reason = "held"
+	Settling     Reason = "settling"
+	Dipping      Reason = "dipping"
+	Waiting      Reason = "waiting"
+)
+
+// The reasons of a failed role.
+const (
+	Flapping   Reason = "flapping"
+	NeverReady Reason = "never_ready"
+	Regressed  Reason = "regressed"
+)
+
+// Result is how a probe's run ended.
+type Result string
+
+// The results of a probe. Unknown means that readyd could not tell.
+const (
+	Pass    Result = "pass"
+	Fail    Result = "fail"
+	Unknown Result = "unknown"
+)
+
+// Statement is one node's signed verdict on one role. Times are UTC.
+type Statement struct {
+	Version    int    `json:"version"`
+	Node       Node   `json:"node"`
+	Role       string `json:"role"`
+	Deployment string `json:"deployment"`
+	ConfigHash string `json:"config_hash"`
+	State      State  `json:"state"`
+	Reason     Reason `json:"reason"`
+	// Cause says in one line what keeps the role from being ready.
+	Cause string `json:"cause,omitempty"`
+	// Hold is set while this role itself is out of service.
+	Hold *Hold `json:"hold,omitempty"`
+	// Leaving is true from the start of a drain until its refusal or release.
+	Leaving bool `json:"leaving"`
+	// Sequence rises at agent start and with each change of State, Reason,
+	// Deployment, Leaving or ConfigHash.
+	Sequence uint64 `json:"sequence"`
+	// Since is when State, Reason or Deployment last changed.
+	Since        time.Time  `json:"since"`
+	FirstReadyAt *time.Time `json:"first_ready_at"`
+	IssuedAt     time.Time  `json:"issued_at"`
+	ExpiresAt    time.Time  `json:"expires_at"`
+	// VerifiedAge is the seconds, at issue, since the start of the oldest run of
+	// the latest all-passing round. It is nil if there has been none.
+	VerifiedAge *float64 `json:"verified_age"`
+	Nonce       string   `json:"nonce,omitempty"`
+	Probes      []Probe  `json:"probes"`
+	// JWS is a compact JWS whose payload is all the other fields.
+	JWS string `json:"jws,omitempty"`
+}
+
+// Node says who made a statement. Only ID is an identity; Name is for display.
+type Node struct {
+	ID     string            `json:"id"`
+	Name   string            `json:"name"`
+	BootID string            `json:"boot_id"`
+	Labels map[string]string `json:"labels"`
+}
+
+// Hold says who took a role out of service, and why.
+type Hold struct {
+	// By is "hold" or "drain".
+	By  string `json:"by"`
+	Why string `json:"why,omitempty"`
+}
+
+// Probe is the latest result of one probe.
+type Probe struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Optional bool   `json:"optional,omitempty"`
+	Result   Result `json:"result"`
+	// Cause is in readyd's own words, and never quotes what was probed.
+	Cause string `json:"cause,omitempty"`
+	// Since is when a probe that does not pass began to give this result.
+	Since  time.Time         `json:"since,omitzero"`
+	Values map[string]string `json:"values,omitempty"`
+	// Output is what a script printed or a server replied. It may hold secrets,
+	// so only the control socket sends it.
+	Output string `json:"output,omitempty"`
+}
