@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/readyd/readyd/internal/control"
+)
+
+const (
+	exitReady     = 0
+	exitFailed    = 1
+	exitUsage     = 2
+	exitPending   = 3
+	exitNoAnswer  = 4
+	exitUntrusted = 5
+)
+
+// exitError ends a command with a code. Any other error from a command is wrong
+// usage, and is printed with a pointer to --help.
+type exitError struct {
+	code int
+	err  error // nil if the command has said it all
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.err.Error()
+}
+
+// exit ends the command with code, and prints nothing.
+func exit(code int) error {
+	if code == exitReady {
+		return nil
+	}
+	return &exitError{code: code}
+}
+
+// exitf ends the command with code and a message.
+func exitf(code int, format string, args ...any) error {
+	return &exitError{code, fmt.Errorf(format, args...)}
+}
+
+// agentError gives an error from the control socket its exit code.
+func agentError(err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal, ok := errors.AsType[*control.Refusal](err)
+	if !ok {
+		return &exitError{exitNoAnswer, err}
+	}
+	switch refusal.Status {
+	case http.StatusBadRequest, http.StatusNotFound:
+		return &exitError{exitUsage, err}
+	case http.StatusConflict:
+		return &exitError{exitPending, err}
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		return &exitError{exitNoAnswer, err}
+	}
+	return &exitError{exitFailed, err}
+}

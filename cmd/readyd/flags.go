@@ -1,0 +1,99 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/text"
+)
+
+// deploymentFlag adds --deployment, which refuses an empty or malformed id.
+func deploymentFlag(cmd *cobra.Command, id *string, usage string) {
+	cmd.Flags().Var((*deploymentValue)(id), "deployment", usage)
+}
+
+type deploymentValue string
+
+func (v *deploymentValue) String() string { return string(*v) }
+func (v *deploymentValue) Type() string   { return "ID" }
+
+func (v *deploymentValue) Set(s string) error {
+	*v = deploymentValue(s)
+	return names.CheckID("deployment id", s)
+}
+
+// durationFlag adds a flag that reads durations as the configuration does.
+func durationFlag(cmd *cobra.Command, d *time.Duration, name string, fallback time.Duration, usage string) {
+	*d = fallback
+	cmd.Flags().Var((*durationValue)(d), name, usage)
+}
+
+type durationValue time.Duration
+
+func (v *durationValue) Type() string { return "DURATION" }
+
+func (v *durationValue) String() string {
+	if *v == 0 {
+		return "0" // help shows no default for this
+	}
+	return text.Duration(time.Duration(*v))
+}
+
+func (v *durationValue) Set(s string) error {
+	d, err := text.ParseDuration(s)
+	*v = durationValue(d)
+	return err
+}
+
+func jsonFlag(cmd *cobra.Command, on *bool) {
+	cmd.Flags().BoolVar(on, "json", false, "print JSON")
+}
+
+func printJSON(cmd *cobra.Command, v any) error {
+	out := json.NewEncoder(cmd.OutOrStdout())
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	if err := out.Encode(v); err != nil {
+		return exitf(exitFailed, "cannot print the result: %w", err)
+	}
+	return nil
+}
+
+// nameArgs accepts between least and most role or probe names; most < 0 means any number.
+func nameArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		}
+		if most >= 0 && len(args) > most {
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		for _, arg := range args {
+			if err := names.Check(arg); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// hintAtFlag adds the flag that was probably meant to an unknown-flag error.
+func hintAtFlag(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	typed, ok := strings.CutPrefix(err.Error(), "unknown flag: ")
+	if !ok {
+		return err
+	}
+	var known []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
+	return fmt.Errorf("unknown flag %s; %s", typed, text.Suggest(typed, known))
+}

@@ -1,0 +1,79 @@
+// Command readyd runs probes after a deploy and publishes a signed verdict per role.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}
+
+// app holds what all commands share.
+type app struct {
+	socketFlag string
+}
+
+// The headings of the command list.
+const (
+	groupJudge   = "judge"
+	groupOperate = "operate"
+	groupAgent   = "agent"
+)
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "readyd",
+		Short: "Tell whether a role is really ready for the deployment just made",
+		Long: `readyd runs the probes that you declare, and publishes one signed verdict per role.
+
+Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
+3 still pending, 4 no fresh answer, 5 not trusted.`,
+		Example: `  readyd check --config web.toml
+  systemctl restart shop && readyd begin web --deployment 1.4.2
+  readyd wait web --deployment 1.4.2`,
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.socketFlag, "socket", "", "`PATH` of the agent's control socket (or set READYD_SOCKET)")
+	root.SetFlagErrorFunc(hintAtFlag)
+	root.AddGroup(
+		&cobra.Group{ID: groupJudge, Title: "Ask for a verdict:"},
+		&cobra.Group{ID: groupOperate, Title: "Tell the agent about a change:"},
+		&cobra.Group{ID: groupAgent, Title: "Run the agent:"},
+	)
+	root.AddCommand(
+		newVersion(),
+	)
+	return root
+}
+
+func run(ctx context.Context, args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitReady
+	}
+	exit, ok := errors.AsType[*exitError](err)
+	if !ok {
+		fmt.Fprintf(os.Stderr, "readyd: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+	if exit.err != nil {
+		fmt.Fprintf(os.Stderr, "readyd: %v\n", exit.err)
+	}
+	return exit.code
+}

@@ -1,0 +1,179 @@
+// Package control is the client of the agent's control socket, and holds the
+// messages that pass over it.
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"syscall"
+	"time"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+// patience is how long a command waits for an agent that accepts and says nothing.
+const patience = 30 * time.Second
+
+// Begin asks the agent to start judging a deployment.
+type Begin struct {
+	Deployment string         `json:"deployment"`
+	Deadline   *time.Duration `json:"deadline,omitempty"` // nil for the role's own
+	IfNew      bool           `json:"if_new,omitempty"`
+}
+
+// Mark asks the agent to set a mark.
+type Mark struct {
+	Probe      string `json:"probe"`
+	Deployment string `json:"deployment,omitempty"` // "" for whichever is current
+}
+
+// Hold asks the agent to take a role out of service.
+type Hold struct {
+	Why string `json:"why,omitempty"`
+}
+
+// Change is the answer to a command on a role.
+type Change struct {
+	Changed   bool            `json:"changed"`
+	Statement json.RawMessage `json:"statement"`
+}
+
+// Reloaded names the roles that a reload touched.
+type Reloaded struct {
+	Added   []string `json:"added"`
+	Changed []string `json:"changed"`
+	Removed []string `json:"removed"`
+}
+
+// Transition is one line of a role's history.
+type Transition struct {
+	Time       time.Time        `json:"time"`
+	Role       string           `json:"role"`
+	Sequence   uint64           `json:"sequence"`
+	Deployment string           `json:"deployment"`
+	State      readiness.State  `json:"state"`
+	Reason     readiness.Reason `json:"reason"`
+	Leaving    bool             `json:"leaving"`
+	// Event names the command or happening behind it, if not a probe's result.
+	Event string `json:"event,omitempty"`
+	Cause string `json:"cause,omitempty"`
+}
+
+// Refusal is the agent's answer to a request that it will not carry out. Any
+// other error from a Client means that there was no answer.
+type Refusal struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse makes a Refusal with an HTTP status.
+func Refuse(status int, format string, args ...any) error {
+	return &Refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// Client talks to one agent.
+type Client struct {
+	socket string
+	http   *http.Client
+}
+
+// New returns a client of the agent at socket.
+func New(socket string) *Client {
+	return &Client{socket, &http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		},
+	}}}
+}
+
+// Get reads the JSON at path into answer.
+func (c *Client) Get(ctx context.Context, path string, answer any) error {
+	return c.call(ctx, http.MethodGet, path, nil, answer)
+}
+
+// Post sends request to path as JSON, and reads the JSON reply into answer.
+func (c *Client) Post(ctx context.Context, path string, request, answer any) error {
+	return c.call(ctx, http.MethodPost, path, request, answer)
+}
+
+// Command runs begin, mark, hold or release on a role.
+func (c *Client) Command(ctx context.Context, role, command string, request any) (Change, error) {
+	var change Change
+	err := c.Post(ctx, "/v1/roles/"+role+"/"+command, request, &change)
+	return change, err
+}
+
+func (c *Client) call(ctx context.Context, method, path string, request, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	body, err := c.Open(ctx, method, path, request)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(answer); err != nil {
+		return fmt.Errorf("the agent at %s gave an unreadable answer: %w", c.socket, err)
+	}
+	return nil
+}
+
+// Open sends a request and returns the reply's body, for as long as ctx lasts.
+func (c *Client) Open(ctx context.Context, method, path string, request any) (io.ReadCloser, error) {
+	var payload []byte
+	if request != nil {
+		var err error
+		if payload, err = json.Marshal(request); err != nil {
+			return nil, err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://readyd"+path, bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	if resp.StatusCode < http.StatusBadRequest {
+		return resp.Body, nil
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, 2<<20))
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	refusal := &Refusal{Status: resp.StatusCode}
+	if json.Unmarshal(data, refusal) != nil {
+		refusal.Message = "the agent answered " + resp.Status
+	}
+	if refusal.Message == "" && resp.StatusCode == http.StatusServiceUnavailable {
+		return io.NopCloser(bytes.NewReader(data)), nil // the statement of a role that is not ready
+	}
+	return nil, refusal
+}
+
+func (c *Client) explain(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("no agent is running at %s; start readyd, or name its socket with --socket", c.socket)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("no permission to open %s; run as the agent's user, or join the socket's group", c.socket)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the agent at %s did not answer in time", c.socket)
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	return fmt.Errorf("no answer from the agent at %s: %w", c.socket, err)
+}
