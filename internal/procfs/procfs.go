@@ -1,0 +1,105 @@
+// Package procfs reads what gopsutil does not offer: a process's start in clock
+// ticks since boot, which no step of the wall clock can move, and its family.
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// Tick is the unit of start times. It is the same on every architecture that Go supports.
+const Tick = 10 * time.Millisecond
+
+// Stat is part of /proc/PID/stat.
+type Stat struct {
+	PID     int
+	Name    string // cut at 15 bytes by the kernel
+	State   byte
+	Parent  int
+	Group   int
+	Threads int
+	// Started is the time from boot to the process's start.
+	Started time.Duration
+}
+
+// Alive is false for a zombie. A process whose first thread has exited looks
+// like one, but lives on in its other threads.
+func (s Stat) Alive() bool { return s.State != 'X' && (s.State != 'Z' || s.Threads > 1) }
+
+// Gone reports whether err means that the process no longer exists.
+func Gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
+
+// Pids lists the processes that are visible.
+func Pids() ([]int, error) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	pids := make([]int, 0, len(names))
+	for _, name := range names {
+		if name[0] > '9' {
+			continue
+		}
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// ReadStat reads one process's Stat. It is called for every process in a scan,
+// so it does without an os.File.
+func ReadStat(pid int) (Stat, error) {
+	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return Stat{}, err
+	}
+	defer syscall.Close(fd)
+	var buf [1024]byte
+	n, err := syscall.Read(fd, buf[:])
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(pid, buf[:n])
+}
+
+func parseStat(pid int, line []byte) (Stat, error) {
+	// The name may hold anything, brackets and spaces too.
+	open, end := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')')
+	if open < 0 || end < open {
+		return Stat{}, syscall.EBADMSG
+	}
+	// Fields are numbered as in proc_pid_stat(5).
+	var fields [23][]byte
+	rest := bytes.TrimSpace(line[end+1:])
+	for i := 3; i < len(fields); i++ {
+		if fields[i], rest, _ = bytes.Cut(rest, []byte(" ")); len(fields[i]) == 0 {
+			return Stat{}, syscall.EBADMSG
+		}
+	}
+	var bad error
+	number := func(i int) int64 {
+		n, err := strconv.ParseInt(string(fields[i]), 10, 64)
+		if err != nil {
+			bad = syscall.EBADMSG
+		}
+		return n
+	}
+	s := Stat{
+		PID:     pid,
+		Name:    string(line[open+1 : end]),
+		State:   fields[3][0],
+		Parent:  int(number(4)),
+		Group:   int(number(5)),
+		Threads: int(number(20)),
+		Started: time.Duration(number(22)) * Tick,
+	}
+	return s, bad
+}
