@@ -1,0 +1,160 @@
+// Package publish runs the reports. Each has one goroutine, which sends the
+// latest statement of each role, retries, and refreshes it before it expires.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/readyd/readyd/readiness"
+	"github.com/readyd/readyd/report"
+)
+
+// Issue signs a role's current statement afresh, to expire after ttl. With
+// withdrawn it is pending/removed, for a report that no longer covers the role.
+type Issue = func(ttl time.Duration, withdrawn bool) (*readiness.Statement, []byte, error)
+
+// Status says how one report is doing.
+type Status struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Behind means that a delivery failed and has not been made good.
+	Behind      bool      `json:"behind"`
+	BehindSince time.Time `json:"behind_since,omitzero"`
+	// Failures counts the failed deliveries since the report was configured.
+	Failures uint64 `json:"failures"`
+	Error    string `json:"error,omitempty"`
+}
+
+// Publisher hands statements to reports. No method but Close waits for a
+// receiver or calls an Issue, so the agent may hold its own lock.
+type Publisher struct {
+	log     *zap.Logger
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	// mu also guards the workers and their slots. It is never held during a
+	// call of an Issue or a Sender.
+	mu      sync.Mutex
+	roles   map[string]Issue
+	workers []*worker
+	closing bool
+}
+
+// New returns a Publisher with no reports.
+func New(log *zap.Logger) *Publisher {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Publisher{log: log, ctx: ctx, cancel: cancel, roles: map[string]Issue{}}
+}
+
+// Apply makes these the reports. One that is unchanged is left alone. Where a
+// destination, or a role at one, is dropped, its statement is withdrawn.
+func (p *Publisher) Apply(reports []*report.Report) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing {
+		return
+	}
+	for _, w := range p.workers {
+		w.dropped = true
+	}
+	// A destination keeps its worker, even under a new name, so that old and new
+	// settings never race to write there.
+	var unmatched []*report.Report
+	for _, r := range reports {
+		if !p.handOver(r, true) {
+			unmatched = append(unmatched, r)
+		}
+	}
+	for _, r := range unmatched {
+		if !p.handOver(r, false) {
+			w := newWorker(p, r)
+			p.workers = append(p.workers, w)
+			p.running.Go(w.run)
+		}
+	}
+	for _, w := range p.workers {
+		for role, issue := range p.roles {
+			w.reconcile(role, issue)
+		}
+		w.wake()
+	}
+}
+
+func (p *Publisher) handOver(r *report.Report, sameName bool) bool {
+	for _, w := range p.workers {
+		if w.dropped && w.report.Destination == r.Destination && (!sameName || w.report.Config.Name == r.Config.Name) {
+			w.adopt(r)
+			return true
+		}
+	}
+	return false
+}
+
+// Update says that a role is new or has changed.
+func (p *Publisher) Update(role string, issue Issue) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.roles[role] = issue
+	for _, w := range p.workers {
+		if w.covers(role) {
+			w.put(role, issue, current)
+		}
+	}
+}
+
+// Retire delivers a role's last word, and then forgets the role.
+func (p *Publisher) Retire(role string, issue Issue) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.roles, role)
+	for _, w := range p.workers {
+		if w.covers(role) {
+			w.put(role, issue, retired)
+		}
+	}
+}
+
+// Status returns the state of each configured report, by name.
+func (p *Publisher) Status() []Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := []Status{}
+	for _, w := range p.workers {
+		if !w.dropped {
+			all = append(all, w.status())
+		}
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Close delivers what is still unsent until ctx ends, and stops every report.
+func (p *Publisher) Close(ctx context.Context) {
+	p.mu.Lock()
+	p.closing = true
+	for _, w := range p.workers {
+		for _, s := range w.slots {
+			s.retryAt = time.Time{}
+		}
+		w.wake()
+	}
+	p.mu.Unlock()
+	stop := context.AfterFunc(ctx, p.cancel)
+	p.running.Wait()
+	stop()
+	p.cancel()
+}
+
+// covered reports whether any configured report takes the role to the destination.
+func (p *Publisher) covered(destination, role string) bool {
+	return slices.ContainsFunc(p.workers, func(w *worker) bool {
+		return w.report.Destination == destination && w.lists(role)
+	})
+}

@@ -1,0 +1,35 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"path/filepath"
+
+	"github.com/readyd/readyd/config"
+)
+
+// facter keeps the external fact "readyd" in DIR/readyd.json. Facter does not
+// merge one fact from several files, so that file holds every role.
+type facter struct{ folder }
+
+func newFacter(t *config.Table, r *Report) {
+	dir := filepath.Clean(cmp.Or(t.Path("dir"), "/etc/facter/facts.d"))
+	r.Sender = facter{folder{dir: dir, mode: readMode(t), durable: true}}
+	r.Destination, r.Whole, r.Pace = dir, true, localPace
+}
+
+func (f facter) Send(_ context.Context, messages []Message) error {
+	data, err := json.MarshalIndent(map[string]fact{factName: newFact(messages)}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return f.replace(factName+".json", asLine(data))
+}
+
+func (f facter) Sweep(context.Context, func(string) bool) ([]string, error) {
+	_, err := f.tidy()
+	return nil, err
+}
+
+func (facter) Close() {}
