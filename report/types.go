@@ -6,7 +6,11 @@ import "github.com/readyd/readyd/config"
 // report's Sender and Destination, and changes the defaults that do not suit it.
 func types() map[string]func(*config.Table, *Report) {
 	return map[string]func(*config.Table, *Report){
-		"facter": newFacter,
-		"file":   newFile,
+		"etcd":    newEtcd,
+		"exec":    newExec,
+		"facter":  newFacter,
+		"file":    newFile,
+		"foreman": newForeman,
+		"webhook": newWebhook,
 	}
 }

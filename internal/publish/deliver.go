@@ -143,7 +143,9 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 	now := time.Now()
 	if err == nil {
 		for _, s := range batch {
-			s.succeeded(now, r.Refresh)
+			if s.succeeded(now, r.Refresh); s.standing == withdrawn && !r.Whole {
+				w.p.repeat(r.Type, s.role)
+			}
 		}
 		if w.logged != nil && !w.status().Behind {
 			w.logged = nil

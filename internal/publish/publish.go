@@ -158,3 +158,13 @@ func (p *Publisher) covered(destination, role string) bool {
 		return w.report.Destination == destination && w.lists(role)
 	})
 }
+
+// repeat follows a withdrawal with the role's real statement, from the reports
+// of that type: a new URL or command may lead to the same place as the old.
+func (p *Publisher) repeat(kind, role string) {
+	for _, w := range p.workers {
+		if s := w.slots[role]; s != nil && s.standing == current && w.report.Type == kind {
+			w.put(role, s.issue, current)
+		}
+	}
+}

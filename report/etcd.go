@@ -1,0 +1,84 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/etcd"
+)
+
+// etcdKeys keeps each role's statement at PREFIX/ROLE/NODE_ID.
+//
+// Leases are never kept alive, but replaced: a key then goes with its statement,
+// whatever becomes of the agent, the role or the other keys.
+type etcdKeys struct {
+	unswept
+	client *etcd.Client
+	prefix string
+
+	lease      int64
+	leaseUntil time.Time // for new keys; it lasts well past that
+	revision   int64     // the last that etcd told of
+}
+
+func newEtcd(t *config.Table, r *Report) {
+	t.Require("endpoints")
+	tls := t.TLS("tls")
+	user, password := readLogin(t)
+	options := etcd.Options{TLS: tls.Client, User: user, Password: password.Value}
+	var hosts []string
+	for _, list := range t.Strings("endpoints") {
+		for endpoint := range strings.SplitSeq(list, ",") {
+			u, err := etcd.ParseEndpoint(endpoint, tls != nil)
+			if err != nil {
+				t.Errorf("endpoints", "%v", err)
+				continue
+			}
+			options.Endpoints, hosts = append(options.Endpoints, u), append(hosts, u.Host+u.Path)
+		}
+	}
+	slices.Sort(hosts)
+	e := &etcdKeys{client: etcd.New(options), prefix: t.String("prefix", etcd.DefaultPrefix)}
+	r.Sender, r.Destination = e, etcd.Folder(e.prefix, strings.Join(hosts, ","))
+}
+
+func (e *etcdKeys) Send(ctx context.Context, messages []Message) error {
+	m := messages[0]
+	key := etcd.Folder(e.prefix, m.Statement.Role) + m.Statement.Node.ID
+	err := e.put(ctx, key, m)
+	if refusal, ok := errors.AsType[*etcd.Error](err); ok && refusal.Code == etcd.CodeExhausted {
+		_ = e.client.Delete(ctx, key) // what is there may be a stale "ready"; the try has failed either way
+	}
+	return err
+}
+
+func (e *etcdKeys) put(ctx context.Context, key string, m Message) error {
+	for range 3 {
+		if now := time.Now(); !now.Before(e.leaseUntil) {
+			ttl := m.Statement.ExpiresAt.Sub(m.Statement.IssuedAt)
+			lease, revision, err := e.client.Grant(ctx, ttl)
+			if err != nil {
+				return err
+			}
+			e.lease, e.revision, e.leaseUntil = lease, revision, now.Add(ttl/6)
+		}
+		stored, revision, err := e.client.Put(ctx, key, m.Document, e.lease, e.revision)
+		if refusal, ok := errors.AsType[*etcd.Error](err); ok && refusal.Code == etcd.CodeNotFound {
+			e.leaseUntil = time.Time{}
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if e.revision = revision; stored {
+			return nil
+		}
+	}
+	return errors.New("something else keeps writing this node's key or revoking its lease; is the node a clone?")
+}
+
+func (e *etcdKeys) Close() { e.client.Close() }
