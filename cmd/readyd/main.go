@@ -55,6 +55,7 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 		&cobra.Group{ID: groupAgent, Title: "Run the agent:"},
 	)
 	root.AddCommand(
+		newHeat(a),
 		newVersion(),
 	)
 	return root

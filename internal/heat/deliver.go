@@ -1,0 +1,143 @@
+package heat
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/readyd/readyd/internal/neterr"
+)
+
+const (
+	tryTimeout   = 30 * time.Second
+	firstPause   = 500 * time.Millisecond
+	longestPause = 5 * time.Second
+	// A fault in Keystone also shows as a 403, so the first few are not believed.
+	forbiddenTries = 4
+)
+
+// Rejection is an answer that another try would not change.
+type Rejection struct {
+	Status int
+	hint   string
+}
+
+func (r *Rejection) Error() string {
+	return fmt.Sprintf("Heat answered %d %s; %s", r.Status, http.StatusText(r.Status), r.hint)
+}
+
+type request struct {
+	method, contentType, token string
+	body                       map[string]string
+	// invalid is the advice for a 400.
+	invalid string
+}
+
+func (e *Endpoint) deliver(ctx context.Context, r request) error {
+	var last error
+	forbidden := 0
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := e.try(ctx, r)
+		if err == nil {
+			return nil
+		}
+		if rejection, ok := errors.AsType[*Rejection](err); ok {
+			if forbidden++; rejection.Status != http.StatusForbidden || forbidden == forbiddenTries {
+				return err
+			}
+		}
+		if ctx.Err() != nil {
+			if last != nil { // it says more than a try that was cut short
+				return last
+			}
+			return err
+		}
+		if e.Retrying != nil && (last == nil || last.Error() != err.Error()) {
+			e.Retrying(err)
+		}
+		last = err
+		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+			return last
+		}
+	}
+}
+
+func (e *Endpoint) try(ctx context.Context, r request) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	body, err := json.Marshal(r.body)
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, e.URL.String(), bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the URL is not valid")
+	}
+	req.Header.Set("Accept", "application/json")
+	if r.contentType != "" {
+		req.Header.Set("Content-Type", r.contentType)
+	}
+	if r.token != "" {
+		req.Header.Set("X-Auth-Token", r.token)
+	}
+	// Following a redirect could drop the body, and an empty signal is a success.
+	client := *e.Client
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	resp, err := client.Do(req)
+	if err != nil {
+		return fmt.Errorf("no answer from %s: %s", e.URL.Host, neterr.Explain(err))
+	}
+	defer resp.Body.Close()
+	return r.judge(resp)
+}
+
+// judge words an answer without quoting it: error pages repeat the signed URL.
+func (r request) judge(resp *http.Response) error {
+	status := resp.StatusCode
+	switch {
+	case status/100 == 2:
+		return nil
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return fmt.Errorf("Heat answered %d %s", status, http.StatusText(status))
+	case r.body["unset_hook"] != "" && isHookNotSet(resp):
+		return ErrHookNotSet
+	case status/100 == 3:
+		return &Rejection{status, "redirects are not followed, so pass the final URL"}
+	case status == http.StatusBadRequest:
+		return &Rejection{status, r.invalid}
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		if r.token != "" {
+			return &Rejection{status, "the token is wrong or has expired"}
+		}
+		return &Rejection{status, "a token is missing, or the URL's signature is cut short or has expired"}
+	}
+	return &Rejection{status, "the stack may be gone, or the URL or --handle is wrong"}
+}
+
+func isHookNotSet(resp *http.Response) bool {
+	var fault struct {
+		Error struct{ Type string }
+	}
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&fault) // only the native API names the type
+	switch fault.Error.Type {
+	case "InvalidBreakPointHook", "ResourceNotAvailable":
+		return true
+	}
+	return fault.Error.Type == "" && resp.StatusCode == http.StatusBadRequest
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
