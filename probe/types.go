@@ -14,6 +14,7 @@ type kind struct {
 // types lists every probe type.
 func types() map[string]kind {
 	return map[string]kind{
-		"mark": {build: newMark},
+		"mark":   {build: newMark},
+		"quorum": {build: newQuorum},
 	}
 }

@@ -1,0 +1,82 @@
+package quorum
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+)
+
+// etcdLogin keeps a token from run to run, since each login costs etcd a
+// password hash and a write to its log.
+type etcdLogin struct {
+	server
+	token, tokenSecret string
+}
+
+// etcdSession is an HTTP session that logs in to etcd's JSON gateway.
+type etcdSession struct {
+	*httpSession
+	login *etcdLogin
+}
+
+func (l *etcdLogin) open(context.Context) (session, error) {
+	h, err := openHTTP(l.server)
+	if h.secret != l.tokenSecret {
+		l.token, l.tokenSecret = "", h.secret
+	}
+	return etcdSession{h, l}, err
+}
+
+func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
+	if strings.HasPrefix(request, "GET ") {
+		return e.send(ctx, request, "", func(*http.Request) {})
+	}
+	call := func() (reply, error) {
+		return e.send(ctx, request, "{}", func(r *http.Request) {
+			if e.login.token != "" {
+				r.Header.Set("Authorization", e.login.token)
+			}
+		})
+	}
+	if e.login.token != "" {
+		if r, err := call(); err != nil || r.status == http.StatusOK {
+			return r, err
+		}
+		e.login.token = "" // it may have expired
+	}
+	if e.user != "" {
+		if r, err := e.authenticate(ctx); err != nil {
+			return r, err
+		}
+	}
+	r, err := call()
+	if err == nil && (r.status == http.StatusUnauthorized || strings.Contains(r.body, "user name is empty")) {
+		err = e.refusedLogin()
+	}
+	return r, err
+}
+
+func (e etcdSession) authenticate(ctx context.Context) (reply, error) {
+	const request = "POST /v3/auth/authenticate"
+	login, _ := json.Marshal(map[string]string{"name": e.user, "password": e.secret})
+	r, err := e.send(ctx, request, string(login), func(r *http.Request) {
+		// Otherwise a member without a leader waits for one.
+		r.Header.Set("Grpc-Metadata-hasleader", "true")
+	})
+	switch {
+	case err != nil:
+		return r, err
+	case strings.Contains(r.body, "authentication failed"):
+		return r, e.refusedLogin()
+	case strings.Contains(r.body, "authentication is not enabled"), strings.Contains(r.body, "no leader"), strings.Contains(r.body, "for learner"):
+		// The status, asked for without a token, says how the member stands.
+		return r, nil
+	}
+	var granted struct{ Token string }
+	if err := r.decode(request, &granted); err != nil {
+		return reply{}, err // the body might hold a token
+	}
+	e.login.token = granted.Token
+	return reply{}, nil
+}

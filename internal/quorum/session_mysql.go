@@ -1,0 +1,97 @@
+package quorum
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// mysqlSession takes SHOW statements, and gives a line of name, tab and value
+// for each row. It logs in and quits as a client should, because a server blocks
+// a host that keeps leaving in the middle of the handshake.
+type mysqlSession struct {
+	server
+	conn driver.Conn
+}
+
+func (s server) openMySQL(ctx context.Context) (session, error) {
+	a, err := s.unlock()
+	if err != nil {
+		return nil, err
+	}
+	c := mysql.NewConfig()
+	c.Net, c.Addr, c.User, c.Passwd, c.TLS = s.network, s.address, s.user, a.secret, a.tlsConfig
+	c.Logger = &mysql.NopLogger{}
+	m := &mysqlSession{server: s}
+	connector, err := mysql.NewConnector(c)
+	if err == nil {
+		m.conn, err = connector.Connect(ctx)
+	}
+	if err != nil {
+		return nil, m.explainMySQL(err)
+	}
+	return m, nil
+}
+
+func (m *mysqlSession) close() { m.conn.Close() }
+
+func (m *mysqlSession) ask(ctx context.Context, statement string) (reply, error) {
+	rows, err := m.conn.(driver.QueryerContext).QueryContext(ctx, statement, nil)
+	if err != nil {
+		return reply{}, m.explainMySQL(err)
+	}
+	defer rows.Close()
+	if len(rows.Columns()) != 2 {
+		return reply{}, unreadableAnswer("SHOW")
+	}
+	var body strings.Builder
+	for row := make([]driver.Value, 2); body.Len() <= maxReply; {
+		if err := rows.Next(row); errors.Is(err, io.EOF) {
+			return reply{body: body.String()}, nil
+		} else if err != nil {
+			return reply{}, m.explainMySQL(err)
+		}
+		name, _ := row[0].([]byte)
+		value, _ := row[1].([]byte)
+		fmt.Fprintf(&body, "%s\t%s\n", name, strings.ReplaceAll(string(value), "\n", " "))
+	}
+	return reply{}, m.tooLong()
+}
+
+func (m *mysqlSession) explainMySQL(err error) error {
+	say := func(phrase string) error { return fmt.Errorf("%s: %s", m.address, phrase) }
+	switch {
+	case errors.Is(err, mysql.ErrNoTLS):
+		return say("the server does not offer TLS")
+	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):
+		return m.explain(io.ErrUnexpectedEOF)
+	case errors.Is(err, mysql.ErrUnknownPlugin), errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword):
+		return say("the account's authentication plugin is not supported")
+	}
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok {
+		return m.explain(err)
+	}
+	switch refusal.Number {
+	case 1045, 1698:
+		return m.refusedLogin()
+	case 1040, 1203, 1226:
+		return say("the server or the account has too many connections")
+	case 1047:
+		return down{say("the node rejects queries")}
+	case 1053:
+		return down{say("the server is shutting down")}
+	case 1129:
+		return say("the server has blocked this host after broken connections; run FLUSH HOSTS")
+	case 1130:
+		return say("no account may log in from this host")
+	case 3159:
+		return say("the server requires TLS; set tls")
+	}
+	return say(fmt.Sprintf("the server answered with error %d", refusal.Number))
+}
