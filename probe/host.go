@@ -2,7 +2,10 @@ package probe
 
 // Host holds what the probes of one machine share. It connects to nothing until
 // a probe needs it.
-type Host struct{}
+type Host struct {
+	buffers replyPool
+	files   fileDates
+}
 
 // NewHost returns a Host, which the caller must close.
 func NewHost() *Host { return &Host{} }

@@ -14,7 +14,11 @@ type kind struct {
 // types lists every probe type.
 func types() map[string]kind {
 	return map[string]kind{
-		"mark":   {build: newMark},
-		"quorum": {build: newQuorum},
+		"exec":    {build: newExec, timeout: 10 * time.Second},
+		"http":    {build: newHTTP},
+		"process": {build: newProcess},
+		"tcp":     {build: newTCP},
+		"mark":    {build: newMark},
+		"quorum":  {build: newQuorum},
 	}
 }

@@ -60,8 +60,8 @@ func explainTLS(err error) string {
 		}
 		return "the certificate expired on " + e.Cert.NotAfter.UTC().Format(time.RFC3339)
 	}
-	if e, ok := errors.AsType[x509.HostnameError](err); ok {
-		return "the certificate names another host, not " + e.Host
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "the certificate names another host"
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return "the certificate is signed by an unknown authority"

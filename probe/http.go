@@ -1,0 +1,217 @@
+package probe
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/readiness"
+)
+
+const (
+	maxRedirects  = 10
+	maxHTTPHeader = 64 << 10
+)
+
+var errHeaderTooLong = errors.New("the header is over the limit")
+
+// httpProbe passes when a response's status and body are as expected. It speaks
+// HTTP/1.1 on a connection of its own, which costs a fraction of an http.Client.
+type httpProbe struct {
+	doubt
+	request requestTemplate
+	tls     *config.TLS
+	follow  bool
+	status  statusSet
+	expect  expectation
+	buffers *replyPool
+}
+
+func newHTTP(t *config.Table, host *Host) checker {
+	p := &httpProbe{
+		doubt:   readDoubt(t),
+		request: readRequestTemplate(t),
+		tls:     t.TLS("tls"),
+		follow:  t.Bool("follow_redirects", false),
+		status:  readStatusSet(t),
+		expect:  readExpectation(t),
+		buffers: &host.buffers,
+	}
+	if u := p.request.url; u != nil && u.Scheme == "http" && p.tls != nil && !p.follow {
+		t.Errorf("tls", "tls has no effect on an http:// URL; write https://, or remove tls")
+	}
+	if p.request.method == http.MethodHead && p.expect.isSet() {
+		t.Errorf("method", "the answer to HEAD has no body for expect, json or capture; use GET")
+	}
+	return p
+}
+
+func (p *httpProbe) check(ctx context.Context, in Input) (r Result) {
+	defer p.settle(&r)
+	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
+		return r
+	}
+	request, r := p.request.fill(in.Deployment)
+	if request == nil {
+		return r
+	}
+	body := p.buffers.get()
+	defer p.buffers.put(body)
+	for range 1 + maxRedirects {
+		response, r := p.exchange(ctx, request, body)
+		if response == nil {
+			return r
+		}
+		if !p.follow || !isRedirect(response) {
+			if r = p.judge(response.StatusCode, body.data, in.Deployment); r.Outcome != readiness.Pass {
+				r.Output = excerpt(body.data)
+			}
+			return r
+		}
+		if request = request.redirected(response); request == nil {
+			return unproven("redirected to something that is not an http or https URL")
+		}
+	}
+	return unproven("redirected more than %d times", maxRedirects)
+}
+
+// exchange returns a whole response, with its body in body.data, or nil and why not.
+func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *replyBuffer) (*http.Response, Result) {
+	var secure *tls.Config
+	if request.url.Scheme == "https" {
+		var err error
+		if secure, err = p.tls.Client(request.url.Hostname()); err != nil {
+			return nil, unknown("%v", err)
+		}
+		if request.url.Hostname() != p.request.url.Hostname() {
+			secure.ServerName, secure.Certificates = request.url.Hostname(), nil
+		}
+	}
+	conn, err := request.to.dial(ctx, secure)
+	if err != nil {
+		return nil, request.to.failure(ctx, err)
+	}
+	defer conn.Close()
+	if _, err := conn.Write(request.wire); err != nil {
+		return nil, request.to.failure(ctx, err)
+	}
+	response, err := readResponse(conn, request.method, body)
+	switch {
+	case err == nil:
+		return response, pass()
+	case errors.Is(err, errReplyTooLong):
+		return nil, unproven("the body is over the limit of 1 MiB")
+	case errors.Is(err, errHeaderTooLong):
+		return nil, unproven("the response's header is over the limit of 64 KiB")
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, unproven("%s: connected, but timed out waiting for a full response", request.to.label)
+	}
+	return nil, request.to.failure(ctx, err)
+}
+
+// readResponse reads the body even if nobody looks at it: a server that dies
+// halfway has not answered.
+func readResponse(conn io.Reader, method string, b *replyBuffer) (response *http.Response, err error) {
+	var asked *http.Request // nil stands for any method whose answer has a body
+	if method == http.MethodHead {
+		asked = &http.Request{Method: method}
+	}
+	b.data, b.wire = b.data[:0], io.LimitedReader{R: conn, N: maxHTTPHeader}
+	b.lines.Reset(&b.wire)
+	for response == nil || isInterim(response.StatusCode) {
+		if response, err = http.ReadResponse(b.lines, asked); err != nil { //nolint:bodyclose // Close would read on, past the limit
+			if b.wire.N == 0 {
+				err = errHeaderTooLong
+			}
+			return nil, err
+		}
+	}
+	b.wire.N = 8 * maxReply // room for the framing of the smallest chunks
+	for err == nil {
+		err = b.readMore(response.Body)
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return response, nil
+}
+
+func isInterim(code int) bool { return code/100 == 1 && code != http.StatusSwitchingProtocols }
+
+func isRedirect(response *http.Response) bool {
+	switch response.StatusCode {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return response.Header.Get("Location") != ""
+	}
+	return false
+}
+
+func (p *httpProbe) judge(code int, body []byte, deployment string) Result {
+	if p.status.has(code) {
+		return p.expect.judge("the body", body, deployment)
+	}
+	r := fail("status %d, not %s", code, p.status)
+	if code/100 == 3 && !p.follow {
+		r.Cause += "; follow_redirects is off"
+	}
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		r.Outcome = outcomeUnproven // a refused login says nothing about what is behind it
+	}
+	return r
+}
+
+// statusSet lists the accepted status codes.
+type statusSet []statusRange
+
+type statusRange struct {
+	written   string
+	low, high int
+}
+
+func readStatusSet(t *config.Table) (set statusSet) {
+	items := t.Strings("status")
+	if t.Has("status") {
+		t.Require("status")
+	} else {
+		items = []string{"2xx"}
+	}
+	for _, item := range items {
+		item = strings.ToLower(strings.ReplaceAll(item, " ", ""))
+		first, last, isRange := strings.Cut(item, "-")
+		if class, isClass := strings.CutSuffix(item, "xx"); isClass {
+			first, last = class+"00", class+"99"
+		} else if !isRange {
+			last = first
+		}
+		low, _ := strconv.Atoi(first)
+		high, _ := strconv.Atoi(last)
+		if low < 100 || high < low || high > 599 {
+			t.Errorf("status", `status must hold codes from 100 to 599, as in 200, "2xx", "200-399" or [200, 401]`)
+			break
+		}
+		set = append(set, statusRange{item, low, high})
+	}
+	return set
+}
+
+func (s statusSet) has(code int) bool {
+	for _, r := range s {
+		if r.low <= code && code <= r.high {
+			return true
+		}
+	}
+	return false
+}
+
+func (s statusSet) String() string {
+	var items []string
+	for _, r := range s {
+		items = append(items, r.written)
+	}
+	return strings.Join(items, " or ")
+}
