@@ -5,10 +5,11 @@ package probe
 type Host struct {
 	buffers replyPool
 	files   fileDates
+	systemd *systemdBus
 }
 
 // NewHost returns a Host, which the caller must close.
-func NewHost() *Host { return &Host{} }
+func NewHost() *Host { return &Host{systemd: newSystemdBus()} }
 
 // Close ends the Host's connections and waits for its goroutines.
-func (h *Host) Close() {}
+func (h *Host) Close() { h.systemd.close() }

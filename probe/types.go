@@ -17,6 +17,7 @@ func types() map[string]kind {
 		"exec":    {build: newExec, timeout: 10 * time.Second},
 		"http":    {build: newHTTP},
 		"process": {build: newProcess},
+		"service": {build: newService},
 		"tcp":     {build: newTCP},
 		"mark":    {build: newMark},
 		"quorum":  {build: newQuorum},
