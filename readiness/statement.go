@@ -1,7 +1,13 @@
 // Package readiness lets an orchestrator read and verify readyd's verdicts.
 package readiness
 
-import "time"
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+)
 
 // State is a role's verdict. Any state but Ready is not ready, also one that a
 // later version adds.
@@ -74,7 +80,78 @@ type Statement struct {
 	Probes      []Probe  `json:"probes"`
 	// JWS is a compact JWS whose payload is all the other fields.
 	JWS string `json:"jws,omitempty"`
+
+	verified string // the JWS that a Verifier accepted
+	certName string // the node's name, if a trusted CA vouches for it
 }
+
+// MarshalJSON gives a statement from a [Verifier] back as it was signed, with
+// any fields that this version does not know, so that it can be verified again.
+// To marshal changed fields instead, clear JWS.
+func (s Statement) MarshalJSON() ([]byte, error) {
+	if s.verified == "" || s.verified != s.JWS {
+		type bare Statement
+		return json.Marshal(bare(s))
+	}
+	t, err := splitJWS(s.JWS)
+	if err != nil {
+		return nil, err
+	}
+	return t.document(), nil
+}
+
+// Identity tells a verified node from all others: its certificate's name where
+// a trusted CA vouches for it, and otherwise its id.
+func (s *Statement) Identity() string {
+	if s.certName != "" {
+		return "dns:" + strings.ToLower(s.certName)
+	}
+	return s.Node.ID
+}
+
+// Check judges a stored or published copy, and returns nil if it says ready and
+// is current at now. An empty deployment accepts any. Unlike a [Client], it
+// depends on the node's clock.
+func (s *Statement) Check(deployment string, now time.Time) error {
+	// A copy from the future would stay current for longer than its node meant.
+	const skew = time.Minute
+	err := s.verdict(deployment)
+	switch {
+	case errors.Is(err, ErrFailed):
+		return err
+	case !now.Before(s.ExpiresAt):
+		return refuse(ErrNoAnswer, "the statement expired at %s", stamp(s.ExpiresAt))
+	case s.IssuedAt.After(now.Add(skew)):
+		return refuse(ErrNoAnswer, "the statement is dated %s, in the future; are the clocks in step?", stamp(s.IssuedAt))
+	}
+	return err
+}
+
+func (s *Statement) verdict(deployment string) error {
+	// How another deployment fared says nothing about this one.
+	if deployment != "" && s.Deployment == "" {
+		return refuse(ErrPending, "deployment %s has not begun", deployment)
+	}
+	if deployment != "" && s.Deployment != deployment {
+		return refuse(ErrPending, "on deployment %s, not %s", s.Deployment, deployment)
+	}
+	if s.State == Ready {
+		return nil
+	}
+	words := cmp.Or(string(s.State), "no state")
+	if s.Reason != "" {
+		words += " (" + string(s.Reason) + ")"
+	}
+	if s.Cause != "" {
+		words += ": " + s.Cause
+	}
+	if s.State == Failed {
+		return refuse(ErrFailed, "%s", words)
+	}
+	return refuse(ErrPending, "%s", words)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Node says who made a statement. Only ID is an identity; Name is for display.
 type Node struct {

@@ -1,0 +1,86 @@
+package readiness
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Goal says what must be ready, and where.
+type Goal struct {
+	// Roles must each be ready on Count nodes.
+	Roles []string
+	// Nodes are the addresses to ask; see [Client].
+	Nodes []string
+	// Deployment is the only one that counts. "" accepts any.
+	Deployment string
+	// Count is how many distinct nodes are needed. 0 means all of Nodes.
+	Count int
+	// Agree lists values, as PROBE.VALUE, that must be the same and not empty on
+	// all nodes that count.
+	Agree []string
+	// MaxAge is how long before the call the evidence may have been gathered.
+	// If it is 0, Wait takes only evidence from after the call, and Survey any.
+	MaxAge time.Duration
+	// FailFast makes Wait give up on a role that had failed before it began.
+	FailFast bool
+	// Except lists node ids that neither count nor are needed, such as one's own.
+	Except []string
+	// Progress, if set, is told how things stand as answers come in. Calls do
+	// not overlap, and it may keep the tallies.
+	Progress func([]Tally)
+}
+
+// check finds the mistakes that no source of answers could make up for.
+func (g *Goal) check() error {
+	if g.Count < 0 || g.MaxAge < 0 {
+		return errors.New("the count and the greatest age cannot be negative")
+	}
+	for i, role := range g.Roles {
+		if role == "" || strings.ContainsAny(role, "/.") {
+			return fmt.Errorf("%q is not the name of a role", role)
+		}
+		if slices.Contains(g.Roles[:i], role) {
+			return fmt.Errorf("the role %s is named twice", role)
+		}
+	}
+	for _, path := range g.Agree {
+		if probe, value, _ := strings.Cut(path, "."); probe == "" || value == "" {
+			return fmt.Errorf("cannot agree on %q: use PROBE.VALUE, as in galera.cluster_id", path)
+		}
+	}
+	return nil
+}
+
+// checkNodes is check for a goal whose nodes are to be asked.
+func (g *Goal) checkNodes() error {
+	if len(g.Nodes) == 0 {
+		return errors.New("there are no nodes to ask")
+	}
+	if g.Count > len(g.Nodes) {
+		return fmt.Errorf("a count of %d cannot be met: the list of nodes has only %d", g.Count, len(g.Nodes))
+	}
+	for _, node := range g.Nodes {
+		if _, local := controlSocket(node); !local {
+			if _, err := ParseNode(node); err != nil {
+				return err
+			}
+		}
+	}
+	return g.check()
+}
+
+var errStale = refuse(ErrNoAnswer, "ready, but on evidence that is too old; its probes have yet to run again")
+
+// judge sets a.Err by the goal's deployment, and by the evidence having to be
+// later than cutoff, unless that is zero.
+func (g *Goal) judge(a Answer, cutoff time.Time) Answer {
+	if a.Statement != nil {
+		if a.Err = a.Statement.verdict(g.Deployment); a.Err == nil && !cutoff.IsZero() && !a.Evidence.After(cutoff) {
+			a.Err = errStale
+		}
+	}
+	return a
+}

@@ -1,0 +1,205 @@
+package readiness
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-jose/go-jose/v4"
+)
+
+const maxTrustFile = 64 << 20
+
+var errPrivateKey = errors.New("this is a private key, which should stay on its node; give the public one")
+
+// NewVerifier trusts the JWKs, JWK sets, PEM public keys and CA certificates in
+// the given files and folders, except what the CRLs among them revoke.
+//
+// In a folder it skips subfolders, hidden files, backups and READMEs. Any other
+// file that it cannot read is an error, since that may have been a CRL.
+func NewVerifier(paths ...string) (*Verifier, error) {
+	v := &Verifier{keys: map[string]bool{}}
+	for _, path := range paths {
+		files, err := trustFiles(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if err := v.addFile(file); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(v.keys) == 0 && v.roots == nil {
+		return nil, fmt.Errorf("no key or CA certificate to trust in %s", strings.Join(paths, ", "))
+	}
+	return v, nil
+}
+
+func trustFiles(path string) ([]string, error) {
+	if path == "" {
+		return nil, errors.New("the path to trust is empty; is a shell variable unset?")
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the trusted keys: %w", err)
+	}
+	var files []string
+	for _, entry := range entries {
+		file := filepath.Join(path, entry.Name())
+		if info, err := os.Stat(file); !setAside(entry.Name()) && (err != nil || info.Mode().IsRegular()) {
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+func setAside(name string) bool {
+	switch ext := strings.ToLower(filepath.Ext(name)); ext {
+	case ".bak", ".old", ".orig", ".disabled", ".dpkg-old", ".rpmsave":
+		return true
+	default:
+		return name[0] == '.' || strings.HasSuffix(name, "~") || strings.EqualFold(name[:len(name)-len(filepath.Ext(name))], "README")
+	}
+}
+
+func (v *Verifier) addFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the trusted keys: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxTrustFile+1))
+	if err == nil && len(data) > maxTrustFile {
+		err = errors.New("the file is over the limit of 64 MiB")
+	}
+	if err == nil {
+		err = v.add(data)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (v *Verifier) add(data []byte) error {
+	switch text := savedText(data); {
+	case len(text) == 0:
+		return errors.New("the file is empty")
+	case text[0] == '{' || text[0] == '[':
+		return v.addJSON(text)
+	case bytes.Contains(text, []byte("-----BEGIN ")):
+		return v.addPEM(text)
+	}
+	for _, kind := range []string{"CERTIFICATE", "X509 CRL", "PUBLIC KEY"} {
+		if v.addDER(kind, data) == nil {
+			return nil
+		}
+	}
+	return errors.New("this is not a JWK, JWK set, PEM public key, certificate or CRL; `readyd identity --json` prints a node's JWK")
+}
+
+// addJSON takes several values in a row, as appending to a file leaves them.
+func (v *Verifier) addJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err == io.EOF {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("the JSON is damaged: %w", err)
+		}
+		var set struct{ Keys []json.RawMessage }
+		if json.Unmarshal(value, &set.Keys) != nil && (json.Unmarshal(value, &set) != nil || set.Keys == nil) {
+			set.Keys = []json.RawMessage{value}
+		}
+		for _, key := range set.Keys {
+			if err := v.addJWK(key); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (v *Verifier) addJWK(data []byte) error {
+	var jwk jose.JSONWebKey
+	if err := jwk.UnmarshalJSON(data); err != nil {
+		return fmt.Errorf("this is not a JWK (%s); `readyd identity --json` prints one", strings.TrimPrefix(err.Error(), "go-jose/go-jose: "))
+	}
+	if !jwk.IsPublic() {
+		return errPrivateKey
+	}
+	return v.addKey(jwk.Key)
+}
+
+func (v *Verifier) addKey(key crypto.PublicKey) error {
+	id, err := NodeID(key)
+	if err == nil {
+		v.keys[id] = true
+	}
+	return err
+}
+
+func (v *Verifier) addPEM(data []byte) error {
+	var lines [][]byte // without the indentation that pasting leaves
+	for line := range bytes.Lines(data) {
+		lines = append(lines, bytes.TrimSpace(line))
+	}
+	data = bytes.Join(lines, []byte("\n"))
+	// Decode passes over a damaged block in silence.
+	for range max(bytes.Count(data, []byte("-----BEGIN ")), bytes.Count(data, []byte("-----END "))) {
+		var block *pem.Block
+		if block, data = pem.Decode(data); block == nil {
+			return errors.New("a PEM block is damaged or cut short")
+		}
+		if err := v.addDER(block.Type, block.Bytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *Verifier) addDER(kind string, der []byte) error {
+	var item any
+	var err error
+	switch {
+	case kind == "CERTIFICATE":
+		item, err = x509.ParseCertificate(der)
+	case kind == "X509 CRL":
+		item, err = x509.ParseRevocationList(der)
+	case kind == "PUBLIC KEY":
+		item, err = x509.ParsePKIXPublicKey(der)
+	case kind == "RSA PUBLIC KEY":
+		item, err = x509.ParsePKCS1PublicKey(der)
+	case strings.HasSuffix(kind, "PRIVATE KEY"):
+		return errPrivateKey
+	default:
+		return fmt.Errorf("a PEM block of type %q is not a public key, certificate or CRL", kind)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the %s block: %w", kind, err)
+	}
+	switch item := item.(type) {
+	case *x509.Certificate:
+		if v.roots == nil {
+			v.roots = x509.NewCertPool()
+		}
+		v.roots.AddCert(item)
+	case *x509.RevocationList:
+		v.crls = append(v.crls, item)
+	default:
+		return v.addKey(item)
+	}
+	return nil
+}
