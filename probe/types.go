@@ -21,5 +21,6 @@ func types() map[string]kind {
 		"tcp":     {build: newTCP},
 		"mark":    {build: newMark},
 		"quorum":  {build: newQuorum},
+		"peers":   {build: newPeers},
 	}
 }

@@ -1,0 +1,114 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/nodes"
+	"github.com/readyd/readyd/readiness"
+)
+
+// peers passes while a role is ready on enough other nodes.
+type peers struct {
+	peers          *nodes.Peers
+	role           string
+	count          int // 0 for every listed node but this one
+	agree          []string
+	sameDeployment bool
+}
+
+func newPeers(t *config.Table, _ *Host) checker {
+	t.Require("role")
+	p := &peers{
+		peers: nodes.FromTable(t, "nodes", "nodes_file"),
+		role:  t.String("role", ""), count: t.Int("count", 0, 1),
+		agree: t.Strings("agree"), sameDeployment: t.Bool("same_deployment", false),
+	}
+	if err := names.Check(p.role); err != nil && p.role != "" {
+		t.Errorf("role", "role: %v", err)
+	}
+	if listed := p.peers.Listed(); listed > 0 && p.count > listed {
+		t.Errorf("count", "count is %d, but nodes lists only %d", p.count, listed)
+	}
+	for _, path := range p.agree {
+		if probe, value, _ := strings.Cut(path, "."); probe == "" || value == "" {
+			t.Errorf("agree", "agree is %q; use PROBE.VALUE, as in galera.cluster_id", path)
+		}
+	}
+	return p
+}
+
+func (*peers) costly() bool { return true }
+
+func (p *peers) check(ctx context.Context, in Input) Result {
+	goal := readiness.Goal{Roles: []string{p.role}, Count: p.count, Agree: p.agree, Except: []string{in.NodeID}}
+	if p.sameDeployment {
+		if goal.Deployment = in.Deployment; goal.Deployment == "" {
+			return unknown("same_deployment is set, but no deployment has begun")
+		}
+	}
+	var err error
+	if goal.Nodes, err = p.peers.List(); err != nil {
+		return unknown("%v", err)
+	}
+	client, err := p.peers.Client()
+	if err != nil {
+		return unknown("%v", err)
+	}
+	// A node that is silent but not needed must not cost the run its time-out. It
+	// gets a moment, in which a clone of a counted node would show.
+	const grace = 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	enough := time.AfterFunc(time.Hour, cancel)
+	defer enough.Stop()
+	met := false
+	goal.Progress = func(tallies []readiness.Tally) {
+		if !met && tallies[0].Met() {
+			deadline, _ := ctx.Deadline()
+			met = enough.Reset(min(grace, time.Until(deadline)/2))
+		}
+	}
+	tallies, err := client.Survey(ctx, goal)
+	if tallies == nil {
+		return unknown("%v", err)
+	}
+	r := p.judge(tallies[0])
+	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
+	return r
+}
+
+func (p *peers) judge(t readiness.Tally) Result {
+	if t.Met() {
+		return pass()
+	}
+	cause := fmt.Sprintf("%s is ready on %d other nodes, and needs %d", p.role, t.Ready, t.Need)
+	if t.Ready == 1 {
+		cause = strings.Replace(cause, "other nodes", "other node", 1)
+	}
+	unheard := 0
+	for _, a := range t.Answers {
+		if a.Err == nil {
+			continue
+		}
+		if errors.Is(a.Err, readiness.ErrNoAnswer) || errors.Is(a.Err, readiness.ErrNotTrusted) {
+			unheard++
+		}
+		why := a.Err.Error()
+		if a.Statement != nil && a.Statement.Cause != "" {
+			// Nodes that depend on each other would quote each other's causes without end.
+			why = strings.TrimSuffix(why, ": "+a.Statement.Cause)
+		}
+		cause += "; " + a.Node + ": " + why
+	}
+	if t.Ready+unheard >= t.Need {
+		return unknown("%s", cause)
+	}
+	return fail("%s", cause)
+}
