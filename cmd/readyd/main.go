@@ -56,6 +56,9 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 	)
 	root.AddCommand(
 		newHeat(a),
+		newIdentity(a),
+		newVerify(),
+		newWait(a),
 		newVersion(),
 	)
 	return root

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/progress"
+	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/readiness"
+)
+
+func newVerify() *cobra.Command {
+	var trust trustFlags
+	var role, deployment string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "verify FILE",
+		GroupID: groupJudge,
+		Short:   "Check a saved statement offline, and exit by its state",
+		Long: `Check the signature of a statement or a bare JWS, and exit by its state. FILE may be - for
+standard input. A copy that has expired by this machine's clock is never ready.`,
+		Example: `  readyd verify /run/readyd/roles/web.json --trust keys/ --role web --deployment 1.4.2`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := names.Check(role); err != nil && cmd.Flags().Changed("role") {
+				return err
+			}
+			verifier, err := trust.verifier()
+			if err != nil {
+				return err
+			}
+			var document []byte
+			if args[0] == "-" {
+				document, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxInput+1))
+			} else {
+				document, err = readInput(args[0])
+			}
+			if err != nil {
+				return exitf(exitUsage, "cannot read the statement: %w", err)
+			}
+			s, err := verifier.Verify(document)
+			if err != nil {
+				return exitf(exitUntrusted, "%w", err)
+			}
+			if role != "" && s.Role != role {
+				return exitf(exitUntrusted, "not trusted: the statement is about the role %q, not %q", s.Role, role)
+			}
+			a := readiness.Answer{Node: s.Node.ID, Role: s.Role, Statement: s, Err: s.Check(deployment, time.Now())}
+			if !asJSON {
+				render.New(cmd.OutOrStdout()).Statement(progress.Subject(a), s)
+			} else if err := printJSON(cmd, s); err != nil {
+				return err
+			}
+			if unsaid(a) || progress.OutcomeOf(a.Err) == progress.NoAnswer {
+				return exitf(exitCodeOf(a.Err), "%s", render.Safe(a.Err.Error()))
+			}
+			return exit(exitCodeOf(a.Err))
+		},
+	}
+	trust.add(cmd.Flags())
+	cmd.Flags().StringVar(&role, "role", "", "refuse a statement about any other `ROLE`")
+	deploymentFlag(cmd, &deployment, "count only this deployment")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

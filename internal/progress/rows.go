@@ -1,0 +1,179 @@
+// Package progress shows people how a wait or a survey of nodes stands.
+package progress
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/readiness"
+)
+
+// Outcome is the kind of an answer. The graver, the greater.
+type Outcome int
+
+// The outcomes.
+const (
+	Ready Outcome = iota
+	NoRole
+	Pending
+	NoAnswer
+	Failed
+	NotTrusted
+)
+
+// OutcomeOf classifies an error from the readiness package.
+func OutcomeOf(err error) Outcome {
+	switch {
+	case err == nil:
+		return Ready
+	case errors.Is(err, readiness.ErrNotTrusted):
+		return NotTrusted
+	case errors.Is(err, readiness.ErrFailed):
+		return Failed
+	case errors.Is(err, readiness.ErrPending):
+		return Pending
+	case errors.Is(err, readiness.ErrNoRole):
+		return NoRole
+	}
+	return NoAnswer
+}
+
+// String returns the outcome's name in JSON.
+func (o Outcome) String() string {
+	return [...]string{"ready", "no_role", "pending", "no_answer", "failed", "not_trusted"}[o]
+}
+
+func (o Outcome) words() string {
+	return [...]string{"ready", "without the role", "pending", "with no fresh answer", "failed", "not trusted"}[o]
+}
+
+func (o Outcome) colour() render.Colour {
+	switch o {
+	case Ready:
+		return render.Green
+	case Failed, NotTrusted:
+		return render.Red
+	}
+	return render.Yellow
+}
+
+// IsLocal reports whether an answer is the local agent's.
+func IsLocal(a readiness.Answer) bool { return strings.HasPrefix(a.Node, "unix:/") }
+
+// Label names the node behind an answer: its address, and its own name if that says more.
+func Label(a readiness.Answer) string {
+	if s := a.Statement; s != nil && s.Node.Name != "" && !strings.Contains(a.Node, s.Node.Name) {
+		return text.Line(a.Node, 300) + " (" + text.Line(s.Node.Name, 80) + ")"
+	}
+	return text.Line(a.Node, 300)
+}
+
+// Subject names the role and, unless it is the local one, the node.
+func Subject(a readiness.Answer) string {
+	switch {
+	case IsLocal(a):
+		return a.Role
+	case a.Role == "":
+		return Label(a)
+	}
+	return render.Safe(a.Role) + " on " + Label(a)
+}
+
+func words(a readiness.Answer) string {
+	switch s := a.Statement; {
+	case a.Err != nil:
+		return render.Safe(a.Err.Error())
+	case s != nil && s.Deployment != "":
+		return "ready, deployment " + render.Safe(s.Deployment)
+	}
+	return "ready"
+}
+
+// Summary counts a role's nodes by outcome, on one line.
+func Summary(t readiness.Tally) string {
+	var counts [NotTrusted + 1]int
+	for _, a := range t.Answers {
+		counts[OutcomeOf(a.Err)]++
+	}
+	line := fmt.Sprintf("%s: %d of %d ready", render.Safe(t.Role), t.Ready, max(t.Need, len(t.Answers)))
+	if t.Need < len(t.Answers) {
+		line += fmt.Sprintf(" (%d needed)", t.Need)
+	}
+	for o := NotTrusted; o > Ready; o-- {
+		if counts[o] > 0 {
+			line += fmt.Sprintf(", %d %s", counts[o], o.words())
+		}
+	}
+	return line
+}
+
+// row is one or more nodes that say the same.
+type row struct {
+	outcome Outcome
+	words   string
+	nodes   []readiness.Answer
+}
+
+func (r row) label(most int) string {
+	var names []string
+	for _, a := range r.nodes[:min(most, len(r.nodes))] {
+		names = append(names, Label(a))
+	}
+	if more := len(r.nodes) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+// grouped merges the answers that say the same, and puts the gravest first.
+func grouped(answers []readiness.Answer) []row {
+	var rows []row
+	index := map[string]int{}
+	for _, a := range answers {
+		w := words(a)
+		i, ok := index[w]
+		if !ok {
+			i, index[w] = len(rows), len(rows)
+			rows = append(rows, row{outcome: OutcomeOf(a.Err), words: w})
+		}
+		rows[i].nodes = append(rows[i].nodes, a)
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.outcome, a.outcome) })
+	return rows
+}
+
+// Obstacles says which nodes, probes and causes keep the roles from being met.
+func Obstacles(tallies []readiness.Tally) []string {
+	const mostRows, mostNames = 20, 10
+	var lines []string
+	for _, t := range tallies {
+		if t.Met() {
+			continue
+		}
+		if len(t.Answers) == 1 && IsLocal(t.Answers[0]) {
+			lines = append(lines, t.Role+": "+words(t.Answers[0]))
+			continue
+		}
+		lines = append(lines, Summary(t))
+		rows := slices.DeleteFunc(grouped(t.Answers), func(r row) bool { return r.outcome == Ready })
+		for _, r := range rows[:min(mostRows, len(rows))] {
+			lines = append(lines, "  "+r.label(mostNames)+": "+r.words)
+		}
+		if len(rows) > mostRows {
+			lines = append(lines, fmt.Sprintf("  and %d more nodes; --json lists them all", countNodes(rows[mostRows:])))
+		}
+	}
+	return lines
+}
+
+func countNodes(rows []row) (n int) {
+	for _, r := range rows {
+		n += len(r.nodes)
+	}
+	return n
+}
