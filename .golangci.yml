@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench, soak]
+  build-tags: [e2e, bench, soak, manual]
 linters:
   default: standard
   enable: [bodyclose, errorlint, nolintlint, unconvert]

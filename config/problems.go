@@ -81,6 +81,7 @@ func (p *problems) err() error {
 			lines = append(lines, fmt.Sprintf("%s:%d: %s", e.file.path, e.line, e.message))
 		}
 	}
+	lines = slices.Compact(lines) // a key may be read twice
 	if p.omitted > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more mistakes", p.omitted))
 	}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/control"
+)
+
+func newBegin(a *app) *cobra.Command {
+	var req control.Begin
+	var deadline time.Duration
+	cmd := &cobra.Command{
+		Use:   "begin ROLE --deployment ID",
+		Short: "Start judging a deployment, after the change is applied",
+		Long: `Reload the configuration, then judge the role from now on: a new deadline,
+no marks, and no earlier result counts. Call it after the change is applied.
+If the configuration is rejected, nothing begins and the exit code is 2.`,
+		Example: "  systemctl restart shop\n  readyd begin web --deployment 1.4.2",
+		Args:    nameArgs(1, 1),
+	}
+	deploymentFlag(cmd, &req.Deployment, "the deployment's id, such as a version or a commit")
+	_ = cmd.MarkFlagRequired("deployment") // the flag exists
+	durationFlag(cmd, &deadline, "deadline", 0, "time to become ready, in place of the role's deadline")
+	cmd.Flags().BoolVar(&req.IfNew, "if-new", false, "change nothing if this deployment is the current one")
+	return a.roleCommand(cmd, func([]string) change {
+		if cmd.Flags().Changed("deadline") {
+			req.Deadline = &deadline
+		}
+		return change{req, "judging deployment " + req.Deployment, "already on deployment " + req.Deployment}
+	})
+}

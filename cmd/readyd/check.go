@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/probe"
+)
+
+func newCheck() *cobra.Command {
+	var path string
+	var trial agent.Trial
+	var timeout time.Duration
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "check [ROLE...]",
+		GroupID: groupJudge,
+		Short:   "Run the probes here and now, with no agent",
+		Long: `Run each probe once, and exit 0 if all that are required pass, else 1.
+With --timeout, go on as the agent would until the roles are ready (0),
+one has failed (1) or the time is up (3). Nothing is stored, signed or reported.`,
+		Example: "  readyd check --config web.toml --deployment 1.4.2\n  readyd check web --timeout 1m",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && strings.HasSuffix(args[0], ".toml") {
+				return noConfigArgument(cmd, args)
+			}
+			return nameArgs(0, -1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			host := probe.NewHost()
+			defer host.Close()
+			plan, err := agent.Load(path, host)
+			if err != nil {
+				return configError(err)
+			}
+			ctx := cmd.Context()
+			if trial.Roles, trial.Once = args, timeout == 0; !trial.Once {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, timeout)
+				defer cancel()
+			}
+			statements, err := agent.Check(ctx, plan, trial)
+			if err != nil {
+				return exitf(exitUsage, "%w", err)
+			}
+			if !asJSON {
+				printStatements(cmd, statements)
+			} else if err := printStatementsJSON(cmd, statements, len(args) == 1); err != nil {
+				return err
+			}
+			return exit(worst(statements, ""))
+		},
+	}
+	configFlag(cmd, &path)
+	deploymentFlag(cmd, &trial.Deployment, "the id that ${deployment} stands for")
+	durationFlag(cmd, &timeout, "timeout", 0, "probe until ready, for at most this long")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

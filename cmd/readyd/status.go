@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/publish"
+	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/readiness"
+)
+
+func newStatus(a *app) *cobra.Command {
+	var format, deployment string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "status [ROLE...]",
+		GroupID: groupJudge,
+		Short:   "Show the current verdicts",
+		Long: `Show the current verdicts, and exit by the worst: 0 ready, 1 failed, 3 pending.
+A verdict may be one probe interval old. To gate a change, use wait.`,
+		Example:           "  readyd status\n  readyd status web --json | jq .state",
+		Args:              nameArgs(0, -1),
+		ValidArgsFunction: a.completeRoles,
+		RunE: func(cmd *cobra.Command, roles []string) error {
+			if asJSON {
+				format = "json"
+			}
+			if format != "text" && format != "json" && format != "nagios" {
+				return fmt.Errorf("unknown format %q; use text, json or nagios", format)
+			}
+			return localStatus(cmd, a.control(), roles, deployment, format)
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "text", "`FORMAT`: text, json, or nagios (one line, and a plugin's exit codes)")
+	deploymentFlag(cmd, &deployment, "count any other deployment as pending")
+	jsonFlag(cmd, &asJSON)
+	cmd.MarkFlagsMutuallyExclusive("json", "format")
+	return cmd
+}
+
+func localStatus(cmd *cobra.Command, agent *control.Client, roles []string, deployment, format string) error {
+	statements, err := fetchStatements(cmd.Context(), agent, roles)
+	if err == nil && len(statements) == 0 {
+		if err = exitf(exitUsage, "the agent has no roles; declare some, then run readyd reload"); format == "json" {
+			fmt.Fprintln(cmd.OutOrStdout(), "[]")
+		}
+	}
+	switch {
+	case format == "nagios":
+		return printNagios(cmd, statements, deployment, err)
+	case err != nil:
+		return err
+	case format == "json":
+		if err := printStatementsJSON(cmd, statements, len(roles) == 1); err != nil {
+			return err
+		}
+	default:
+		printStatements(cmd, statements)
+		printTroubles(cmd, agent, statements, deployment)
+	}
+	return exit(worst(statements, deployment))
+}
+
+// fetchStatements reads the named roles from the local agent, or else all of them.
+func fetchStatements(ctx context.Context, agent *control.Client, roles []string) ([]*readiness.Statement, error) {
+	var statements []*readiness.Statement
+	if len(roles) == 0 {
+		err := agent.Get(ctx, "/v1/roles", &statements)
+		return statements, agentError(err)
+	}
+	for _, role := range roles {
+		s := new(readiness.Statement)
+		if err := agent.Get(ctx, "/v1/roles/"+role, s); err != nil {
+			return nil, agentError(err)
+		}
+		statements = append(statements, s)
+	}
+	return statements, nil
+}
+
+// worst returns the exit code for these verdicts.
+func worst(statements []*readiness.Statement, deployment string) int {
+	code := exitReady
+	for _, s := range statements {
+		switch {
+		case deployment != "" && s.Deployment != deployment:
+			code = exitPending
+		case s.State == readiness.Failed:
+			return exitFailed
+		case s.State != readiness.Ready:
+			code = exitPending
+		}
+	}
+	return code
+}
+
+func printStatementsJSON(cmd *cobra.Command, statements []*readiness.Statement, single bool) error {
+	if single {
+		return printJSON(cmd, statements[0])
+	}
+	return printJSON(cmd, statements)
+}
+
+func printStatements(cmd *cobra.Command, statements []*readiness.Statement) {
+	out := render.New(cmd.OutOrStdout())
+	for i, s := range statements {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		out.Statement(s.Role, s)
+	}
+}
+
+// printTroubles adds what is wrong beside the verdicts. It does not change the exit code.
+func printTroubles(cmd *cobra.Command, agent *control.Client, statements []*readiness.Statement, deployment string) {
+	var lines []string
+	for _, s := range statements {
+		if deployment != "" && s.Deployment != deployment {
+			lines = append(lines, fmt.Sprintf("role %s is on deployment %q, not %q", s.Role, s.Deployment, deployment))
+		}
+	}
+	var reports []publish.Status
+	_ = agent.Get(cmd.Context(), "/v1/reports", &reports) // the verdicts are already out
+	for _, r := range reports {
+		if r.Behind {
+			lines = append(lines, fmt.Sprintf("report %s (%s) is behind, for %s: %s", r.Name, r.Type, text.Duration(time.Since(r.BehindSince)), r.Error))
+		}
+	}
+	if refusal, ok := errors.AsType[*control.Refusal](agent.Get(cmd.Context(), "/healthz", new(any))); ok {
+		lines = append(lines, refusal.Message)
+	}
+	if out := render.New(cmd.OutOrStdout()); len(lines) > 0 {
+		fmt.Fprintf(out, "\n%s\n", out.Paint(render.Yellow, strings.Join(lines, "\n")))
+	}
+}
+
+// completeRoles completes the names of the local agent's roles.
+func (a *app) completeRoles(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
+	defer cancel()
+	statements, _ := fetchStatements(ctx, a.control(), nil)
+	var roles []cobra.Completion
+	for _, s := range statements {
+		roles = append(roles, cobra.CompletionWithDesc(s.Role, render.Verdict(s.State, s.Reason)))
+	}
+	return roles, cobra.ShellCompDirectiveNoFileComp
+}

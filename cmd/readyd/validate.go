@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/agent"
+)
+
+func newValidate() *cobra.Command {
+	var path string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "validate",
+		GroupID: groupAgent,
+		Short:   "Check the configuration, and run nothing",
+		Example: "  readyd validate --config /etc/readyd",
+		Args:    noConfigArgument,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := agent.Validate(path)
+			if asJSON {
+				return printValidity(cmd, err)
+			}
+			if err != nil {
+				return configError(err)
+			}
+			probes := 0
+			for _, r := range cfg.Roles {
+				probes += len(r.Probes)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "valid: %s, %s and %s in %s\n",
+				count(len(cfg.Roles), "role"), count(probes, "probe"), count(len(cfg.Reports), "report"), count(len(cfg.Files), "file"))
+			return nil
+		},
+	}
+	configFlag(cmd, &path)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func noConfigArgument(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; did you mean --config %s?", args[0], args[0])
+	}
+	return nil
+}
+
+func printValidity(cmd *cobra.Command, mistakes error) error {
+	result := struct {
+		Valid  bool     `json:"valid"`
+		Errors []string `json:"errors"`
+	}{mistakes == nil, []string{}}
+	if mistakes != nil {
+		result.Errors = strings.Split(mistakes.Error(), "\n")
+	}
+	if err := printJSON(cmd, result); err != nil || result.Valid {
+		return err
+	}
+	return exit(exitUsage)
+}
+
+func configFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "config", defaultConfig(), "`PATH` of a TOML file, or of a folder with readyd.toml and conf.d/")
+}
+
+// configError prints mistakes with no prefix, so that editors can jump to each file:line.
+func configError(err error) error {
+	fmt.Fprintln(os.Stderr, err)
+	return exit(exitUsage)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

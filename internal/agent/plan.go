@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/probe"
+	"github.com/readyd/readyd/report"
+)
+
+// Plan is a configuration with its probes and reports built.
+type Plan struct {
+	*config.Config
+	probes  map[string][]*probe.Probe // by role
+	reports []*report.Report
+}
+
+// Load reads and checks a configuration. It runs nothing.
+func Load(path string, host *probe.Host) (*Plan, error) {
+	plan := &Plan{probes: map[string][]*probe.Probe{}}
+	var err error
+	plan.Config, err = config.Load(path, func(c *config.Config) {
+		for _, role := range c.Roles {
+			for _, p := range role.Probes {
+				plan.probes[role.Name] = append(plan.probes[role.Name], probe.New(p, host))
+			}
+		}
+		for _, r := range c.Reports {
+			plan.reports = append(plan.reports, report.New(r))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// Validate returns the configuration at path, or every mistake in it.
+func Validate(path string) (*config.Config, error) {
+	host := probe.NewHost()
+	defer host.Close()
+	plan, err := Load(path, host)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Config, nil
+}

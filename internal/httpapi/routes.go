@@ -1,0 +1,146 @@
+// Package httpapi serves the agent over HTTP: read-only on TCP, and with
+// commands on the control socket.
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/internal/control"
+)
+
+// api is the routes of one listener.
+type api struct {
+	agent *agent.Agent
+	local bool // on the control socket
+}
+
+// handler is a route that leaves its errors to be written for it.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		writeError(w, err)
+	}
+}
+
+func (a api) readRoutes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/roles/{role}", handler(a.role))
+	mux.Handle("GET /v1/roles", handler(a.roles))
+	mux.Handle("GET /v1/identity", handler(a.identity))
+	mux.Handle("GET /metrics", handler(a.metrics))
+	mux.Handle("GET /healthz", handler(a.health))
+	mux.Handle("/", handler(a.noRoute))
+	return mux
+}
+
+func (a api) noRoute(w http.ResponseWriter, r *http.Request) error {
+	if !a.local && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		return control.Refuse(http.StatusMethodNotAllowed, "this listener is read-only; changes go through the control socket")
+	}
+	return control.Refuse(http.StatusNotFound, "no such route; there are /v1/roles, /v1/roles/ROLE, /v1/identity, /metrics and /healthz")
+}
+
+func (a api) role(w http.ResponseWriter, r *http.Request) error {
+	q, err := a.parseQuery(r.URL.RawQuery, "deployment", "nonce", "after", "wait")
+	if err != nil {
+		return err
+	}
+	name := r.PathValue("role")
+	if q.wait > 0 {
+		ctx, cancel := context.WithTimeout(r.Context(), q.wait)
+		defer cancel()
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(q.wait + writeTimeout))
+		a.agent.Await(ctx, name, q.after)
+	}
+	doc, err := a.document(r.Context(), name, q.reader)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if !doc.Ready || q.deployment != "" && q.deployment != doc.Deployment {
+		status = http.StatusServiceUnavailable
+	}
+	writeBody(w, status, doc.JSON)
+	return nil
+}
+
+func (a api) document(ctx context.Context, name string, reader agent.Reader) (*agent.Document, error) {
+	if a.local {
+		a.agent.AwaitStored(ctx)
+	}
+	return a.agent.Document(name, reader)
+}
+
+func (a api) roles(w http.ResponseWriter, r *http.Request) error {
+	q, err := a.parseQuery(r.URL.RawQuery, "nonce")
+	if err != nil {
+		return err
+	}
+	if a.local {
+		a.agent.AwaitStored(r.Context())
+	}
+	var docs [][]byte
+	for _, name := range a.agent.Roles() {
+		doc, err := a.agent.Document(name, q.reader)
+		if _, removed := errors.AsType[*control.Refusal](err); removed {
+			continue
+		} else if err != nil {
+			return err
+		}
+		docs = append(docs, doc.JSON)
+	}
+	writeBody(w, http.StatusOK, append(append([]byte("["), bytes.Join(docs, []byte(","))...), ']'))
+	return nil
+}
+
+func (a api) identity(w http.ResponseWriter, _ *http.Request) error {
+	writeBody(w, http.StatusOK, a.agent.JWK())
+	return nil
+}
+
+func (a api) health(w http.ResponseWriter, _ *http.Request) error {
+	switch err := a.agent.Trouble(); {
+	case err != nil && a.local:
+		return control.Refuse(http.StatusServiceUnavailable, "the agent cannot store its state: %v", err)
+	case err != nil:
+		return control.Refuse(http.StatusServiceUnavailable, "the agent cannot store its state")
+	}
+	writeBody(w, http.StatusOK, []byte(`{"status":"ok"}`))
+	return nil
+}
+
+func writeBody(w http.ResponseWriter, status int, body []byte) {
+	h := w.Header()
+	h["Content-Type"] = []string{"application/json"}
+	h["Cache-Control"] = []string{"no-store"}
+	h["Content-Length"] = []string{strconv.Itoa(len(body) + 1)}
+	w.WriteHeader(status)
+	// A client that has gone needs no answer.
+	_, _ = w.Write(body)
+	_, _ = w.Write([]byte("\n"))
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) error {
+	body, err := json.Marshal(v)
+	if err == nil {
+		writeBody(w, status, body)
+	}
+	return err
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	refusal, ok := errors.AsType[*control.Refusal](err)
+	if !ok {
+		refusal = &control.Refusal{Status: http.StatusInternalServerError, Message: err.Error()}
+	}
+	_ = writeJSON(w, refusal.Status, refusal) // a string always marshals
+}
