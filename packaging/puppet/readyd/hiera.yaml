@@ -1,0 +1,5 @@
+---
+version: 5
+hierarchy:
+  - name: Module defaults
+    path: common.yaml

@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require_relative '../../puppet_x/readyd/type_helpers'
+
+Puppet::Type.newtype(:readyd_begin) do
+  helpers = PuppetX::Readyd::TypeHelpers
+  extend helpers
+
+  @doc = <<~DOC
+    Tells the agent that a deployment has been applied to a role, if it does not
+    know yet. On refresh it begins the same deployment again, which clears marks.
+
+    It comes after the agent, and after the services that the role's probes name.
+
+        readyd_begin { 'web': deployment => '1.4.2', subscribe => Service['shop'] }
+  DOC
+
+  text_param :role, helpers::NAME, 'The role.', namevar: true
+  text_param :deadline, helpers::DURATION, "How long this deployment may take to become ready, if not the role's own."
+  agent_params
+
+  newproperty(:deployment) do
+    desc 'The deployment id.'
+    helpers.restrict(self, helpers::DEPLOYMENT)
+
+    def change_to_s(was, now)
+      was == :absent ? "began #{now}" : "began #{now}, after #{was}"
+    end
+  end
+
+  validate do
+    raise ArgumentError, 'deployment is missing; is a variable unset?' unless should(:deployment)
+  end
+
+  comes_after { |declared, resource| declared.agent + declared.services([resource[:role]]) }
+
+  def refresh
+    provider.start_over
+  end
+end

@@ -1,0 +1,66 @@
+# frozen_string_literal: true
+
+module PuppetX
+  module Readyd
+    # Answers questions about what a catalog declares for readyd.
+    class Declared
+      def initialize(catalog)
+        @catalog = catalog
+      end
+
+      def config
+        @catalog.resource(:readyd_config, 'readyd')
+      end
+
+      # Maps each table's header to its keys.
+      def tables
+        @tables ||= begin
+          omitted, kept = all(:readyd_table).partition { |table| table[:omit] }
+          kept.reject { |table| omitted.any? { |parent| table[:name].start_with?("#{parent[:name]}.") } }
+              .to_h { |table| [table[:name], table[:settings]] }
+        end
+      end
+
+      # The resources that put the configuration in force.
+      def agent
+        [config, *all(:service).select { |service| service.tags.include?('readyd_agent') }].compact
+      end
+
+      def begins(roles)
+        all(:readyd_begin).select { |resource| roles.include?(resource[:role]) }
+      end
+
+      def marks(roles)
+        all(:readyd_mark).select { |resource| roles.include?(resource[:role]) }
+      end
+
+      # The Service resources that the roles' service probes look at.
+      def services(roles)
+        probes = tables.select { |header, _| roles.any? { |role| header.start_with?("role.#{role}.probe.") } }.values
+        units = probes.select { |keys| keys['type'] == 'service' }.map { |keys| unit(keys['name']) }
+        all(:service).select { |service| units.include?(unit(service[:name])) }
+      end
+
+      # The role, and those that it requires, directly or not.
+      def with_required(role)
+        roles = [role]
+        roles.each { |name| roles.concat(Array(tables.dig("role.#{name}", 'requires')) - roles) }
+      end
+
+      # The deployment that this catalog begins for the role, or nil.
+      def deployment(role)
+        begins([role]).first&.should(:deployment)
+      end
+
+      private
+
+      def all(type)
+        @catalog.resources.select { |resource| resource.type == type }
+      end
+
+      def unit(name)
+        name.to_s.delete_suffix('.service')
+      end
+    end
+  end
+end

@@ -1,0 +1,92 @@
+# @summary Installs readyd, writes its configuration and runs the agent.
+#
+# All roles, probes and reports of the catalog go into one drop-in,
+# `conf.d/puppet.toml`. No other configuration file is touched.
+#
+# @example
+#   class { 'readyd':
+#     agent => { 'listen' => ':7323' },
+#     roles => { 'web' => { 'probes' => { 'unit' => { 'type' => 'service', 'name' => 'shop' } } } },
+#   }
+#
+# @param ensure `absent` stops the agent and removes the drop-in and the package.
+# @param agent The keys of the `[agent]` table.
+# @param roles The parameters of a `readyd::role`, by role.
+# @param reports The keys of a `[report.NAME]` table, by report.
+# @param fact Whether the agent keeps the `readyd` fact up to date.
+# @param fact_dir The external facts folder that it writes to.
+# @param package_manage Whether to manage the package.
+# @param package_name The package's name.
+# @param package_ensure `installed`, `latest` or a version.
+# @param package_source A DEB or RPM file, where no repository has the package.
+# @param package_provider The package provider, if not the platform's default.
+# @param service_manage Whether to manage the service.
+# @param service_name The service's name.
+# @param service_ensure Whether the agent runs.
+# @param service_enable Whether it starts at boot.
+# @param service_provider The service provider, if not the platform's default.
+# @param config_dir The folder that the agent reads.
+# @param config_owner The user that the agent runs as, who alone can read the drop-in.
+# @param binary The readyd program.
+# @param socket The agent's control socket, if not the default.
+class readyd (
+  Readyd::Ensure                    $ensure           = 'present',
+  Readyd::Table                     $agent            = {},
+  Hash[Readyd::Name, Readyd::Table] $roles            = {},
+  Hash[Readyd::Name, Readyd::Table] $reports          = {},
+  Boolean                           $fact             = true,
+  Readyd::Path                      $fact_dir         = '/etc/facter/facts.d',
+  Boolean                           $package_manage   = true,
+  String[1]                         $package_name     = 'readyd',
+  String[1]                         $package_ensure   = 'installed',
+  Optional[String[1]]               $package_source   = undef,
+  Optional[String[1]]               $package_provider = undef,
+  Boolean                           $service_manage   = true,
+  String[1]                         $service_name     = 'readyd',
+  Enum['running', 'stopped']        $service_ensure   = 'running',
+  Boolean                           $service_enable   = true,
+  Optional[String[1]]               $service_provider = undef,
+  Readyd::Path                      $config_dir       = '/etc/readyd',
+  String[1]                         $config_owner     = 'root',
+  String[1]                         $binary           = 'readyd',
+  Optional[Readyd::Path]            $socket           = undef,
+) {
+  $drop_in = "${config_dir}/conf.d/puppet.toml"
+
+  contain readyd::install
+  contain readyd::config
+  contain readyd::service
+
+  if $ensure == 'present' {
+    Class['readyd::install'] -> Class['readyd::config'] -> Class['readyd::service']
+  } else {
+    Class['readyd::service'] -> Class['readyd::config'] -> Class['readyd::install']
+  }
+
+  unless $agent.empty {
+    readyd_table { 'agent':
+      settings => $agent,
+    }
+  }
+
+  $roles.each |String $role, Hash $parameters| {
+    readyd::role { $role:
+      * => $parameters,
+    }
+  }
+
+  $reports.each |String $report, Hash $keys| {
+    readyd::report { $report:
+      ensure   => $keys['ensure'],
+      type     => $keys['type'],
+      settings => $keys - ['ensure', 'type'],
+    }
+  }
+
+  if $fact {
+    readyd::report { 'puppet_fact':
+      type     => 'facter',
+      settings => { 'dir' => $fact_dir },
+    }
+  }
+}

@@ -1,0 +1,2 @@
+# @summary Whether something is there.
+type Readyd::Ensure = Enum['present', 'absent']

@@ -1,0 +1,2 @@
+# @summary An absolute path.
+type Readyd::Path = Pattern[/\A\//]

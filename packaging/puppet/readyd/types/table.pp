@@ -1,0 +1,2 @@
+# @summary A TOML table. A key whose value is undef is left out.
+type Readyd::Table = Hash[String, Optional[Readyd::Value]]
