@@ -162,7 +162,7 @@ func (p *unitProbe) judgeInactive(u *unit) Result {
 	case isService && property[string](u, "Service", "Type") == "oneshot" && !property[bool](u, "Service", "RemainAfterExit"):
 		return p.judgeFinishedOneshot(u)
 	}
-	if triggers := property[[]string](u, "Unit", "TriggeredBy"); len(triggers) > 0 {
+	if triggers := u.triggers(); len(triggers) > 0 {
 		return fail("%s is not running; %s starts it on demand, so probe that unit instead", p.name, triggers[0])
 	}
 	return fail("%s is not running (inactive)", p.name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
@@ -94,7 +95,11 @@ func (b *systemdBus) connect(ctx context.Context) (*busSession, error) {
 	// The connection outlives this run, unless the run ends while it is being opened.
 	life, end := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, end)()
-	conn, err := systemd.NewWithContext(life) // as root, this falls back to systemd's own socket
+	open := systemd.NewWithContext // as root, this falls back to systemd's own socket
+	if os.Getenv("DBUS_SYSTEM_BUS_ADDRESS") != "" {
+		open = systemd.NewSystemConnectionContext
+	}
+	conn, err := open(life)
 	if err != nil {
 		end()
 		return nil, err
@@ -227,6 +232,12 @@ func (u *unit) refresh() {
 }
 
 func (u *unit) invocation() []byte { return property[[]byte](u, "Unit", "InvocationID") }
+
+// triggers returns nothing from an old systemd that does not tell.
+func (u *unit) triggers() []string {
+	scratch := *u
+	return property[[]string](&scratch, "Unit", "TriggeredBy")
+}
 
 func property[T any](u *unit, kind, name string) (value T) {
 	if u.err != nil {

@@ -1,0 +1,60 @@
+package probe
+
+import (
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const execType = "type = 'exec'"
+
+func TestExecExitCodes(t *testing.T) {
+	seesIt.with(t, "", execType, "command = ['true']")
+	if r := seesItIsNot.with(t, "exited 3", execType, "command = 'echo hunter2 >&2; exit 3'"); r.Output != "hunter2\n" {
+		t.Errorf("output is %q", r.Output)
+	}
+	seesItIsNot.with(t, "WARNING", execType, "command = 'exit 1'", "codes = 'nagios'")
+	seesItIsNot.with(t, "CRITICAL", execType, "command = 'exit 2'", "codes = 'nagios'")
+	seesNothing.with(t, "UNKNOWN", execType, "command = 'exit 3'", "codes = 'nagios'")
+	seesNothing.with(t, "SIGKILL", execType, "command = 'kill -9 $$'")
+	seesAMess.with(t, "did not finish in time", execType, "command = 'sleep 600 & sleep 600'", "timeout = '50ms'")
+}
+
+func TestExecThatCannotRunIsUnknown(t *testing.T) {
+	dir := t.TempDir()
+	seesNothing.with(t, "is missing", execType, keyIs("command", dir+"/absent"))
+	seesNothing.with(t, "is not executable", execType, keyIs("command", saveFile(t, dir+"/plain", "exit 0\n")))
+	seesNothing.with(t, "CRLF", execType, keyIs("command", saveFile(t, dir+"/dos", "#!/bin/sh\r\nexit 0\r\n")))
+	seesNothing.with(t, "cannot read the secret file", execType, "command = 'false'", "env = { A = { file = 'absent' } }")
+	seesNothing.with(t, "no user", execType, "command = 'false'", "user = 'no-such-user'")
+}
+
+func TestExecEnvironment(t *testing.T) {
+	t.Setenv("NOTIFY_SOCKET", "/run/notify")
+	secret := saveFile(t, filepath.Join(t.TempDir(), "secret"), "hunter2\n")
+	newSubject(t, execType, "dir = '/usr'", "env = { A = { file = '"+secret+"' } }",
+		keyIs("command", `test "$READYD_ROLE $READYD_DEPLOYMENT ${deployment} $PWD $A ${NOTIFY_SOCKET-none}" = "web 1.4+2 1.4+2 /usr hunter2 none"`)).passes(t)
+}
+
+func TestExecOutput(t *testing.T) {
+	seesIt.with(t, "", execType, "command = 'echo 1.4+2'", "expect = '^${deployment}$'")
+	seesItIsNot.with(t, "does not match '^1.4+2$'", execType, "command = 'echo hunter2; echo 1.4+2 >&2'", "expect = '^${deployment}$'")
+	seesItIsNot.with(t, "exited 1", execType, "command = 'echo ok; false'", "expect = 'ok'")
+	if r := seesIt.with(t, "", execType, "command = 'seq 20000; echo done'", "expect = 'done'"); len(r.Output) > maxOutput {
+		t.Errorf("kept %d bytes", len(r.Output))
+	}
+	seesIt.with(t, "", execType, "command = 'head -c 2000000 /dev/zero'")
+	seesAMess.with(t, "1 MiB", execType, "command = 'echo ok; head -c 2000000 /dev/zero'", "expect = 'ok'")
+}
+
+func TestCapture(t *testing.T) {
+	command := keyIs("command", `echo warning >&2; echo '{"build":{"version":"1.3","id":18446744073709551615},"long":"`+strings.Repeat("x", 257)+`"}'`)
+	r := seesItIsNot.with(t, `build.version in the output is not "1.4+2"`, execType, command,
+		"json = { build.version = '${deployment}' }", "capture = { version = 'build.version', id = 'build.id' }")
+	if !maps.Equal(r.Values, map[string]string{"version": "1.3", "id": "18446744073709551615"}) {
+		t.Errorf("values are %v", r.Values)
+	}
+	seesAMess.with(t, "has no commit", execType, command, "capture = { a = 'commit' }")
+	seesAMess.with(t, "256 bytes", execType, command, "capture = { a = 'long' }")
+}

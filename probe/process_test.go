@@ -1,0 +1,144 @@
+package probe
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/readiness"
+)
+
+const processType = "type = 'process'"
+
+func uniqueName(length int) string { return rand.Text()[:length] }
+
+// idleProcess starts a script of that name, which does nothing until the test ends.
+func idleProcess(t testing.TB, name string, args ...string) *exec.Cmd {
+	path := saveFile(t, filepath.Join(t.TempDir(), name), "#!/bin/sh\necho; read line\n")
+	cmd := exec.Command(path, args...)
+	_, _ = cmd.StdinPipe()
+	out, _ := cmd.StdoutPipe()
+	succeeds(t, cmd.Start())
+	t.Cleanup(func() { endProcess(cmd) })
+	_, err := out.Read(make([]byte, 1))
+	succeeds(t, err)
+	return cmd
+}
+
+func endProcess(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+}
+
+// letTicksPass puts what follows clearly after what came before.
+func letTicksPass() { time.Sleep(3 * procfs.Tick) }
+
+func TestProcessMatching(t *testing.T) {
+	short, long, word := uniqueName(8), uniqueName(20), uniqueName(12)
+	idleProcess(t, short, "--release", "1.4+2", word)
+	idleProcess(t, long)
+	seesIt.with(t, "", processType, keyIs("name", short))
+	seesIt.with(t, "", processType, keyIs("name", long))
+	seesIt.with(t, "", processType, keyIs("cmdline", "release ${deployment} "+word+"$"), keyIs("user", strconv.Itoa(os.Geteuid())))
+	for _, name := range []string{short[:7], long[:15], long[:19], long + "x"} {
+		seesItIsNot.with(t, "no process named "+name+" is running", processType, keyIs("name", name))
+	}
+	seesItIsNot.with(t, "no process", processType, keyIs("name", long), keyIs("cmdline", word))
+	seesItIsNot.with(t, "of the user 54321", processType, keyIs("name", short), "user = 54321")
+	seesItIsNot.with(t, "only 1 of 2", processType, keyIs("name", short), "min = 2")
+	seesNothing.with(t, "no user", processType, keyIs("name", short), "user = 'no-such-user'")
+}
+
+func TestOldestProcessTellsOfARestart(t *testing.T) {
+	name := uniqueName(8)
+	master := idleProcess(t, name)
+	letTicksPass()
+	worker := idleProcess(t, name)
+	s := newSubject(t, processType, keyIs("name", name), "min = 2")
+	first := s.passes(t).Instance
+
+	idleProcess(t, name)
+	endProcess(worker)
+	if now := s.passes(t).Instance; now != first || now == "" {
+		t.Errorf("a new worker changed the instance from %q to %q", first, now)
+	}
+	succeeds(t, master.Process.Kill()) // and is left a zombie
+	s.comesTo(t, readiness.Fail, "only 1 of 2")
+	idleProcess(t, name)
+	if s.passes(t).Instance == first {
+		t.Error("a new master left the instance as it was")
+	}
+}
+
+func TestProcessIgnoresReadydItself(t *testing.T) {
+	word := uniqueName(12)
+	idleProcess(t, "readyd", "wait", word)
+	idleProcess(t, "sudo", "/usr/bin/readyd", "--socket=/s", "wait", word)
+	idleProcess(t, "bash", "-c", "service "+word+" restart&&readyd wait web")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	started, done := filepath.Join(t.TempDir(), "started"), make(chan script.Result)
+	go func() {
+		done <- script.Run(ctx, script.Command{Args: []string{"sh", "-c", "touch " + started + "; sleep 600; echo " + word}})
+	}()
+	newSubject(t, execType, keyIs("command", "test -e "+started)).comesTo(t, readiness.Pass, "")
+	seesItIsNot.with(t, "no process", processType, keyIs("cmdline", word))
+	cancel()
+	<-done
+
+	self, err := procfs.ReadStat(os.Getpid())
+	succeeds(t, err)
+	seesItIsNot.with(t, "no process", processType, keyIs("name", self.Name))
+}
+
+func TestPidfile(t *testing.T) {
+	name, file := uniqueName(8), filepath.Join(t.TempDir(), "pid")
+	at := keyIs("pidfile", file)
+	seesItIsNot.with(t, "is missing", processType, at)
+	seesNothing.with(t, "cannot read", processType, keyIs("pidfile", filepath.Dir(file)))
+	for _, content := range []string{"", "0", "-1", "hunter2", "4294967297"} {
+		saveFile(t, file, content)
+		seesAMess.with(t, "holds no process id", processType, at)
+	}
+	daemon := idleProcess(t, name)
+	saveFile(t, file, fmt.Sprintf("  %d\r\n/var/lib/data\r\n", daemon.Process.Pid))
+	seesIt.with(t, "", processType, at, keyIs("name", name))
+	seesItIsNot.with(t, "names no process named other", processType, at, "name = 'other'")
+	succeeds(t, daemon.Process.Kill())
+	newSubject(t, processType, at).comesTo(t, readiness.Fail, "zombie")
+	endProcess(daemon)
+	seesItIsNot.with(t, "is dead", processType, at)
+}
+
+func TestPidfileWhoseIdWasReused(t *testing.T) {
+	host := NewHost()
+	file := saveFile(t, filepath.Join(t.TempDir(), "pid"), strconv.Itoa(idleProcess(t, "stranger").Process.Pid))
+	// An id cannot be chosen, so make it seem that the file was first seen before the process began.
+	host.files.now = func() clocks {
+		c := readClocks()
+		return clocks{procfs.Tick, c.wall}
+	}
+	subjectOn(t, host, processType, keyIs("pidfile", file)).gives(t, readiness.Fail, "is stale")
+}
+
+func BenchmarkProcess(b *testing.B) {
+	name := uniqueName(8)
+	idleProcess(b, name)
+	for label, key := range map[string]string{"found": keyIs("name", name), "scan-name": "name = 'absent'", "scan-cmdline": "cmdline = 'absent$'"} {
+		s := newSubject(b, processType, key)
+		b.Run(label, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				s.Run(context.Background(), s.in)
+			}
+		})
+	}
+}
