@@ -33,6 +33,7 @@ type processProbe struct {
 	// the deployment does, there is no need to look at any other process.
 	found      []procfs.Stat
 	deployment string
+	line       []byte // room for one command line
 }
 
 func newProcess(t *config.Table, host *Host) checker {
@@ -163,16 +164,15 @@ func (p *processProbe) wanted() (s string) {
 
 // matches tries the cheapest test first, since most processes fail it.
 func (p *processProbe) matches(ctx context.Context, stat procfs.Stat, uid string) (bool, error) {
-	if !stat.Alive() || p.name != "" && stat.Name != p.name[:min(len(p.name), kernelNameLength)] {
+	if !stat.Alive() || stat.Kernel && p.cmdline != nil || p.name != "" && stat.Name != p.name[:min(len(p.name), kernelNameLength)] {
 		return false, nil
 	}
 	if len(p.name) >= kernelNameLength && fullName(ctx, stat) != p.name {
 		return false, nil
 	}
 	if p.cmdline != nil {
-		// Kernel threads have none, and a process that retitles itself may pad its own.
-		line, err := inspect(stat).CmdlineWithContext(ctx)
-		if line = strings.TrimRight(line, " "); line == "" || !p.cmdline.compiled.MatchString(line) {
+		var err error
+		if p.line, err = procfs.ReadCmdline(stat.PID, p.line); len(p.line) == 0 || !p.cmdline.compiled.Match(p.line) {
 			return false, err
 		}
 	}

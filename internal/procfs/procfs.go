@@ -1,5 +1,6 @@
-// Package procfs reads what gopsutil does not offer: a process's start in clock
-// ticks since boot, which no step of the wall clock can move, and its family.
+// Package procfs reads what gopsutil does not offer, or not cheaply enough for a
+// scan of every process. Above all that is a process's start in clock ticks since
+// boot, which no step of the wall clock can move.
 package procfs
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -14,6 +16,8 @@ import (
 
 // Tick is the unit of start times. It is the same on every architecture that Go supports.
 const Tick = 10 * time.Millisecond
+
+const kernelThreadFlag = 0x00200000 // PF_KTHREAD
 
 // Stat is part of /proc/PID/stat.
 type Stat struct {
@@ -23,6 +27,8 @@ type Stat struct {
 	Parent  int
 	Group   int
 	Threads int
+	// Kernel marks a thread of the kernel, which has no command line.
+	Kernel bool
 	// Started is the time from boot to the process's start.
 	Started time.Duration
 }
@@ -54,20 +60,42 @@ func Pids() ([]int, error) {
 	return pids, err
 }
 
-// ReadStat reads one process's Stat. It is called for every process in a scan,
-// so it does without an os.File.
+// ReadStat reads one process's Stat.
 func ReadStat(pid int) (Stat, error) {
-	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	line, err := read(pid, "/stat", make([]byte, 0, 1024))
 	if err != nil {
 		return Stat{}, err
+	}
+	return parseStat(pid, line)
+}
+
+// ReadCmdline returns a process's arguments with spaces between them, in buf's memory if they fit.
+func ReadCmdline(pid int, buf []byte) ([]byte, error) {
+	line, err := read(pid, "/cmdline", buf[:0])
+	for i, c := range line {
+		if c == 0 {
+			line[i] = ' '
+		}
+	}
+	// A process that retitles itself pads the rest.
+	return bytes.TrimRight(line, " "), err
+}
+
+// read appends a file to buf. An os.File would double the system calls.
+func read(pid int, file string, buf []byte) ([]byte, error) {
+	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+file, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return buf, err
 	}
 	defer syscall.Close(fd)
-	var buf [1024]byte
-	n, err := syscall.Read(fd, buf[:])
-	if err != nil {
-		return Stat{}, err
+	for {
+		buf = slices.Grow(buf, 1024)
+		n, err := syscall.Read(fd, buf[len(buf):cap(buf)])
+		// These files fill the buffer unless they end first.
+		if buf = buf[:len(buf)+max(n, 0)]; err != nil || len(buf) < cap(buf) {
+			return buf, err
+		}
 	}
-	return parseStat(pid, buf[:n])
 }
 
 func parseStat(pid int, line []byte) (Stat, error) {
@@ -98,6 +126,7 @@ func parseStat(pid int, line []byte) (Stat, error) {
 		State:   fields[3][0],
 		Parent:  int(number(4)),
 		Group:   int(number(5)),
+		Kernel:  number(9)&kernelThreadFlag != 0,
 		Threads: int(number(20)),
 		Started: time.Duration(number(22)) * Tick,
 	}

@@ -2,7 +2,9 @@ package procfs
 
 import (
 	"os"
+	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -19,6 +21,23 @@ func TestOwnProcess(t *testing.T) {
 	}
 	if _, err := ReadStat(1 << 30); !Gone(err) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLongCommandLine(t *testing.T) {
+	long := strings.Repeat("x", 20000)
+	cmd := exec.Command("sh", "-c", "echo; read line", long, "end")
+	_, _ = cmd.StdinPipe()
+	out, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = out.Read(make([]byte, 1))
+	line, err := ReadCmdline(cmd.Process.Pid, nil)
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+	if string(line) != "sh -c echo; read line "+long+" end" {
+		t.Errorf("got %d bytes, %v", len(line), err)
 	}
 }
 
