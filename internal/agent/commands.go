@@ -147,10 +147,10 @@ func (a *Agent) Hold(name string, req control.Hold) (changed bool, err error) {
 	})
 }
 
-// Release puts a role back into service.
+// Release puts a role back into service, and aborts a drain.
 func (a *Agent) Release(name string) (changed bool, err error) {
 	return a.command(name, "release", func(r *role) ([]verdict.Event, error) {
-		if r.state.Hold == nil && !r.state.Leaving {
+		if draining := r.drain.stop("the role was released"); !draining && r.state.Hold == nil && !r.state.Leaving {
 			return nil, nil
 		}
 		return []verdict.Event{verdict.Release{}}, nil

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/drain"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/report"
 )
@@ -10,17 +11,23 @@ import (
 type Plan struct {
 	*config.Config
 	probes  map[string][]*probe.Probe // by role
+	drains  map[string]*drain.Settings
 	reports []*report.Report
 }
 
 // Load reads and checks a configuration. It runs nothing.
 func Load(path string, host *probe.Host) (*Plan, error) {
-	plan := &Plan{probes: map[string][]*probe.Probe{}}
+	plan := &Plan{probes: map[string][]*probe.Probe{}, drains: map[string]*drain.Settings{}}
 	var err error
 	plan.Config, err = config.Load(path, func(c *config.Config) {
 		for _, role := range c.Roles {
-			for _, p := range role.Probes {
-				plan.probes[role.Name] = append(plan.probes[role.Name], probe.New(p, host))
+			size := 0
+			for _, c := range role.Probes {
+				p := probe.New(c, host)
+				plan.probes[role.Name], size = append(plan.probes[role.Name], p), max(size, p.ClusterSize())
+			}
+			if role.Drain != nil {
+				plan.drains[role.Name] = drain.Read(role.Drain, size)
 			}
 		}
 		for _, r := range c.Reports {

@@ -173,6 +173,7 @@ func (a *Agent) admit(c *config.Role, plan *Plan, now verdict.Instant) (_ *role,
 func (a *Agent) configure(r *role, c *config.Role, plan *Plan) {
 	r.hash, r.fingerprint = c.Hash, c.Fingerprint
 	r.policy = verdict.Policy{Deadline: c.Deadline, Settle: c.Settle, Grace: c.Grace, FlapLimit: c.FlapLimit, FlapWindow: c.FlapWindow}
+	r.drain.configure(plan.drains[c.Name])
 	old := map[string]*task{}
 	for _, t := range r.tasks {
 		old[t.probe.Name] = t
@@ -214,6 +215,7 @@ func (a *Agent) remove(name string, now verdict.Instant) {
 		r = revive(name, a.retired[name])
 	} else {
 		r.cancel()
+		r.drain.stop("the role left the configuration")
 	}
 	for _, t := range r.tasks {
 		a.dismiss(t)

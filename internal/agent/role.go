@@ -32,6 +32,7 @@ type role struct {
 	unreadySince   verdict.Instant
 	verified       verdict.Instant // Never if no round has passed in this epoch
 	lastBreak      string
+	drain          draining
 
 	// ctx ends the runs of an epoch that is over.
 	ctx    context.Context
@@ -100,6 +101,7 @@ func (a *Agent) step(r *role, e verdict.Event, now verdict.Instant, event string
 	if moved || event != "" {
 		a.record(r, now, event)
 	}
+	a.undoIfDue(r)
 	// During a reload the roles are judged in order, and may not all be started yet.
 	if (moved || wasResuming != s.Resuming()) && !a.stopped && !a.installing {
 		for _, d := range r.dependents {

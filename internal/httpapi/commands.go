@@ -16,6 +16,7 @@ func (a api) controlRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/roles/{role}/mark", command(a, a.agent.Mark))
 	mux.Handle("POST /v1/roles/{role}/hold", command(a, a.agent.Hold))
 	mux.Handle("POST /v1/roles/{role}/release", command(a, func(role string, _ struct{}) (bool, error) { return a.agent.Release(role) }))
+	mux.Handle("POST /v1/roles/{role}/drain", handler(a.drain))
 	mux.Handle("POST /v1/roles/{role}/round", handler(a.round))
 	mux.Handle("POST /v1/reload", handler(a.reload))
 	mux.Handle("GET /v1/history", handler(a.history))

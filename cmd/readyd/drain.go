@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/render"
+)
+
+func newDrain(a *app) *cobra.Command {
+	var req drain.Request
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "drain ROLE [--with PEER…]",
+		GroupID: groupOperate,
+		Short:   "Take this node out of service, if its cluster can spare it",
+		Long: `Wait until enough peers are ready and staying, then hold the role and run its
+drain command. Exit 0 means that this node may be stopped now; 1, that it may not.
+It is safe to start on every node at once. The hold lasts until release.`,
+		Example: `  readyd drain db && systemctl restart mariadb && readyd release db
+  readyd drain compute --with node7 node8 --timeout 1h`,
+		ValidArgsFunction: a.completeRole,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("with") && len(args) > 1 {
+				args, req.With = args[:1], append(req.With, args[1:]...)
+			}
+			return nameArgs(1, 1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("with") && (len(req.With) == 0 || slices.Contains(req.With, "")) {
+				return errors.New("--with is empty; is a shell variable unset?")
+			}
+			if cmd.Flags().Changed("timeout") && req.Timeout == 0 {
+				return errors.New("--timeout must be more than 0; --dry-run asks without waiting for a turn")
+			}
+			display := &drainDisplay{printer: render.New(cmd.ErrOrStderr()), role: args[0], start: time.Now()}
+			result, err := followDrain(cmd.Context(), a.control(), args[0], req, display.update)
+			display.stop()
+			if err != nil {
+				return err
+			}
+			return endDrain(cmd, args[0], result, asJSON)
+		},
+	}
+	cmd.Flags().StringSliceVar(&req.With, "with", nil, "`PEER`s from the role's list that leave in the same batch, and so do not count")
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "only say whether the cluster could spare this node now")
+	durationFlag(cmd, &req.Timeout, "timeout", 0, "limit for the whole drain, its command included (default: the drain table's timeout)")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+// followDrain runs a drain in the agent. Returning early aborts it.
+func followDrain(ctx context.Context, agent *control.Client, role string, req drain.Request, show func(drain.Status)) (drain.Status, error) {
+	const patience = 30 * drain.Heartbeat
+	listening, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(patience, cancel)
+	defer silence.Stop()
+
+	stream, err := agent.Open(listening, http.MethodPost, "/v1/roles/"+role+"/drain", req)
+	if err != nil && listening.Err() == nil {
+		return drain.Status{}, agentError(err)
+	}
+	if err == nil {
+		defer stream.Close()
+		for lines := json.NewDecoder(stream); ; silence.Reset(patience) {
+			var s drain.Status
+			if lines.Decode(&s) != nil {
+				break
+			}
+			if s.Final() {
+				return s, nil
+			}
+			show(s)
+		}
+	}
+	advice := fmt.Sprintf("do not stop this node; readyd status %s says whether it is held", role)
+	if ctx.Err() != nil {
+		return drain.Status{}, exitf(exitFailed, "the drain was interrupted: %s", advice)
+	}
+	return drain.Status{}, exitf(exitNoAnswer, "the agent stopped answering during the drain: %s", advice)
+}
+
+func endDrain(cmd *cobra.Command, role string, result drain.Status, asJSON bool) error {
+	if asJSON {
+		if err := printJSON(cmd, result); err != nil {
+			return err
+		}
+	} else {
+		printDrainResult(render.New(cmd.OutOrStdout()), role, result)
+	}
+	if result.Step == drain.Granted {
+		return nil
+	}
+	parts := []string{result.Cause}
+	if result.Counted < result.Keep {
+		for _, p := range result.Peers {
+			if (p.Standing == drain.Blocking || p.Standing == drain.Stale) && len(parts) <= 3 {
+				parts = append(parts, p.Address+": "+p.Why)
+			}
+		}
+	}
+	if result.Held && !result.DryRun {
+		parts = append(parts, fmt.Sprintf("%s stays held until readyd release %[1]s", role))
+	}
+	for i := range parts {
+		parts[i] = render.Safe(parts[i])
+	}
+	return exitf(exitFailed, "%s", strings.Join(parts, "\n  "))
+}

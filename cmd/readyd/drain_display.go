@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/progress"
+	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/readiness"
+)
+
+// drainDisplay shows who is in a drain's way: in a live table on a terminal, and
+// elsewhere with one line for each change.
+type drainDisplay struct {
+	printer *render.Printer
+	role    string
+	start   time.Time
+
+	live *progress.Display
+	said map[string]string // by address; "" for the step
+}
+
+func (d *drainDisplay) update(s drain.Status) {
+	step := d.role + " " + map[drain.Step]string{
+		drain.Asking:     "asks its peers",
+		drain.Waiting:    "waits until the cluster can spare it",
+		drain.Confirming: "waits for fresh word from its peers",
+		drain.Evacuating: "is held, and its command runs",
+		drain.Checking:   "is held, and checks its peers once more",
+	}[s.Step]
+	if d.printer.Terminal {
+		if d.live == nil {
+			d.live = progress.Start(d.printer, time.Duration(s.Timeout*float64(time.Second)))
+		}
+		d.live.Update([]readiness.Tally{asTally(step, s)})
+		return
+	}
+	d.say("", step)
+	for _, p := range s.Peers {
+		if p.Standing != drain.Excluded && p.Standing != drain.Unheard {
+			d.say(p.Address, "  "+p.Address+": "+render.Safe(p.Why))
+		}
+	}
+}
+
+func (d *drainDisplay) say(subject, words string) {
+	if d.said == nil {
+		d.said = map[string]string{}
+	}
+	if d.said[subject] != words {
+		d.said[subject] = words
+		fmt.Fprintf(d.printer, "%6.1fs  %s\n", time.Since(d.start).Seconds(), words)
+	}
+}
+
+func (d *drainDisplay) stop() {
+	if d.live != nil {
+		d.live.Stop()
+	}
+}
+
+func asTally(title string, s drain.Status) readiness.Tally {
+	t := readiness.Tally{Role: title, Ready: s.Counted, Need: s.Keep}
+	for _, p := range s.Peers {
+		switch p.Standing {
+		case drain.Counted:
+			t.Answers = append(t.Answers, readiness.Answer{Node: p.Address})
+		case drain.Blocking, drain.Stale:
+			t.Answers = append(t.Answers, readiness.Answer{Node: p.Address, Err: notCounted(p.Why)})
+		}
+	}
+	return t
+}
+
+type notCounted string
+
+func (why notCounted) Error() string { return string(why) }
+func (notCounted) Unwrap() error     { return readiness.ErrPending }
+
+func printDrainResult(out *render.Printer, role string, s drain.Status) {
+	colour, words := render.Green, "drained, and may be stopped now"
+	switch {
+	case s.DryRun && s.Step == drain.Granted:
+		words = "could be drained now; nothing is reserved"
+	case s.DryRun:
+		colour, words = render.Red, "could not be drained now"
+	case s.Step != drain.Granted:
+		colour, words = render.Red, "not drained; do not stop it"
+	}
+	fmt.Fprintf(out, "%s: %s (%s counted, %d must stay)\n", out.Paint(render.Bold, role), out.Paint(colour, words), count(s.Counted, "peer"), s.Keep)
+	width := 0
+	for _, p := range s.Peers {
+		width = max(width, len(p.Address))
+	}
+	for _, p := range s.Peers {
+		colour := render.Faint
+		switch p.Standing {
+		case drain.Counted:
+			colour = render.Green
+		case drain.Blocking, drain.Stale:
+			colour = render.Yellow
+		}
+		fmt.Fprintf(out, "  %-*s  %s\n", width, p.Address, out.Paint(colour, render.Safe(p.Why)))
+	}
+	for line := range strings.Lines(s.Output) {
+		fmt.Fprintln(out, out.Paint(render.Faint, "  | "+render.Safe(strings.TrimRight(line, "\r\n"))))
+	}
+}

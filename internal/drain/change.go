@@ -1,0 +1,32 @@
+package drain
+
+import "github.com/readyd/readyd/internal/verdict"
+
+// holder marks the holds that a drain may lift.
+const holder = "drain"
+
+// Change picks the events to apply to a role. It is called under the agent's
+// lock, so nothing comes between the look and the events.
+type Change func(*verdict.State) []verdict.Event
+
+func announce(*verdict.State) []verdict.Event { return []verdict.Event{verdict.Leave{}} }
+
+// stay ends the claim, and the hold if it is a drain's. A release may have done so already.
+func stay(s *verdict.State) []verdict.Event {
+	if !s.Leaving {
+		return nil
+	}
+	return []verdict.Event{verdict.Unhold{By: holder}}
+}
+
+// hold leaves an operator's hold as it is. The undo is owed from here, so that a
+// crash in the middle of the command cannot lose it.
+func (d *Drain) hold(s *verdict.State) (events []verdict.Event) {
+	if s.Hold == nil {
+		events = append(events, verdict.Hold{By: holder, Why: "drained"})
+	}
+	if d.HasUndo {
+		events = append(events, verdict.OweUndo{})
+	}
+	return events
+}
