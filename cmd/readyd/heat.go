@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,11 +18,11 @@ func newHeat(a *app) *cobra.Command {
 		// Without this, a mistyped command would print the help and exit 0.
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return fmt.Errorf("a command is missing; use signal or hook")
+				return errors.New("a command is missing; use signal or hook")
 			}
 			return fmt.Errorf("unknown command %q; %s", args[0], text.Suggest(args[0], []string{"signal", "hook"}))
 		},
 	}
-	cmd.AddCommand(newHeatSignal(a))
+	cmd.AddCommand(newHeatSignal(a), newHeatHook(a))
 	return cmd
 }

@@ -35,7 +35,7 @@ func (r *Rejection) Error() string {
 type request struct {
 	method, contentType, token string
 	body                       map[string]string
-	// invalid is the advice for a 400.
+	// invalid is the advice if Heat finds fault with the body.
 	invalid string
 }
 
@@ -103,6 +103,9 @@ func (r request) judge(resp *http.Response) error {
 	switch {
 	case status/100 == 2:
 		return nil
+	case status == http.StatusInternalServerError && r.method == http.MethodPut:
+		// This is also how Heat's CloudFormation API refuses the wrong spelling.
+		return fmt.Errorf("Heat answered 500 (%s)", r.invalid)
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return fmt.Errorf("Heat answered %d %s", status, http.StatusText(status))
 	case r.body["unset_hook"] != "" && isHookNotSet(resp):

@@ -70,6 +70,7 @@ func TestRetries(t *testing.T) {
 		"a lasting 403":             {slices.Repeat([]int{403}, 9), 4, "has expired"},
 		"a 401":                     {[]int{401}, 1, "401"},
 		"a 400":                     {[]int{400}, 1, "--handle aws"},
+		"the wrong spelling":        {slices.Repeat([]int{500}, 999), 0, "--handle aws"},
 		"a 404":                     {[]int{404}, 1, "the stack may be gone"},
 		"a redirect":                {[]int{302}, 1, "redirects are not followed"},
 		"an outage without end":     {slices.Repeat([]int{503}, 999), 0, "503"},

@@ -79,7 +79,7 @@ func (h *standIn) serve(w http.ResponseWriter, r *http.Request) {
 		h.countHeat(body)
 	case route == "PUT "+cfnURL:
 		if !h.countHeat(body) {
-			w.WriteHeader(http.StatusBadRequest)
+			w.WriteHeader(http.StatusInternalServerError)
 		}
 	case route == "PUT "+swiftURL:
 		h.fillIn(body)
@@ -89,7 +89,7 @@ func (h *standIn) serve(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Content-Type") != "" {
 			w.WriteHeader(http.StatusForbidden)
 		} else if !hasKeys(body, "Data", "Reason", "Status", "UniqueId") || !h.count(body, "Status", "Reason", "UniqueId") {
-			w.WriteHeader(http.StatusBadRequest)
+			w.WriteHeader(http.StatusInternalServerError)
 		}
 	case route == "POST "+pausedURL:
 		if body["unset_hook"] != h.hook {
