@@ -12,7 +12,6 @@ import (
 
 // execProbe passes when a command exits 0 and its output is as expected.
 type execProbe struct {
-	doubt
 	args      []string
 	user, dir string
 	env       map[string]config.Secret
@@ -23,7 +22,6 @@ type execProbe struct {
 func newExec(t *config.Table, _ *Host) checker {
 	t.Require("command")
 	p := &execProbe{
-		doubt:  readDoubt(t),
 		args:   t.Command("command"),
 		user:   t.String("user", ""),
 		dir:    t.Path("dir"),
@@ -43,8 +41,7 @@ func newExec(t *config.Table, _ *Host) checker {
 
 func (*execProbe) costly() bool { return true }
 
-func (p *execProbe) check(ctx context.Context, in Input) (r Result) {
-	defer p.settle(&r)
+func (p *execProbe) check(ctx context.Context, in Input) Result {
 	if in.Deployment == "" && slices.ContainsFunc(p.args, usesDeployment) {
 		return noDeploymentYet()
 	}
@@ -66,7 +63,7 @@ func (p *execProbe) check(ctx context.Context, in Input) (r Result) {
 		c.MaxOutput = maxReply
 	}
 	ran := script.Run(ctx, c)
-	r = p.judge(ran, in.Deployment)
+	r := p.judge(ran, in.Deployment)
 	r.Output = excerpt([]byte(ran.Output))
 	return r
 }

@@ -23,7 +23,6 @@ var errHeaderTooLong = errors.New("the header is over the limit")
 // httpProbe passes when a response's status and body are as expected. It speaks
 // HTTP/1.1 on a connection of its own, which costs a fraction of an http.Client.
 type httpProbe struct {
-	doubt
 	request requestTemplate
 	tls     *config.TLS
 	follow  bool
@@ -34,7 +33,6 @@ type httpProbe struct {
 
 func newHTTP(t *config.Table, host *Host) checker {
 	p := &httpProbe{
-		doubt:   readDoubt(t),
 		request: readRequestTemplate(t),
 		tls:     t.TLS("tls"),
 		follow:  t.Bool("follow_redirects", false),
@@ -51,8 +49,7 @@ func newHTTP(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *httpProbe) check(ctx context.Context, in Input) (r Result) {
-	defer p.settle(&r)
+func (p *httpProbe) check(ctx context.Context, in Input) Result {
 	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -159,9 +156,8 @@ func (p *httpProbe) judge(code int, body []byte, deployment string) Result {
 	if code/100 == 3 && !p.follow {
 		r.Cause += "; follow_redirects is off"
 	}
-	if code == http.StatusUnauthorized || code == http.StatusForbidden {
-		r.Outcome = outcomeUnproven // a refused login says nothing about what is behind it
-	}
+	// A refused login says nothing about what is behind it.
+	r.unproven = code == http.StatusUnauthorized || code == http.StatusForbidden
 	return r
 }
 

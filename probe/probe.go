@@ -42,6 +42,9 @@ type Result struct {
 	// Instance tells one life of the probed service or process from the next:
 	// a change between two runs is a restart. It is "" where that is not known.
 	Instance string
+
+	// unproven marks a failure that does not show the opposite either.
+	unproven bool
 }
 
 // checker is one type's way to look. It returns soon after ctx ends, and is
@@ -114,6 +117,8 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	case late && (r.Outcome == readiness.Pass || p.negate):
 		// Running out of time shows neither that a thing works nor that it is gone.
 		r.Outcome, r.Cause = readiness.Unknown, "no answer within "+text.Duration(p.Timeout)
+	case p.negate && r.unproven:
+		r.Outcome = readiness.Unknown
 	case p.negate && r.Outcome == readiness.Pass:
 		r = Result{Outcome: readiness.Fail, Cause: "the check succeeded, and negate says that it must not", Output: r.Output}
 	case p.negate && r.Outcome == readiness.Fail:
@@ -149,4 +154,10 @@ func fail(format string, args ...any) Result {
 
 func unknown(format string, args ...any) Result {
 	return Result{Outcome: readiness.Unknown, Cause: fmt.Sprintf(format, args...)}
+}
+
+// unproven is a failure that negate must not turn into a pass, such as a bad
+// certificate or a garbled reply.
+func unproven(format string, args ...any) Result {
+	return Result{Outcome: readiness.Fail, Cause: fmt.Sprintf(format, args...), unproven: true}
 }

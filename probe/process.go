@@ -23,7 +23,6 @@ const kernelNameLength = 15
 
 // processProbe passes when enough matching processes are alive.
 type processProbe struct {
-	doubt
 	daemonFiles
 	name, user string
 	cmdline    *pattern
@@ -38,7 +37,6 @@ type processProbe struct {
 
 func newProcess(t *config.Table, host *Host) checker {
 	p := &processProbe{
-		doubt:       readDoubt(t),
 		daemonFiles: readDaemonFiles(t, host),
 		name:        t.String("name", ""),
 		cmdline:     readPattern(t, "cmdline"),
@@ -60,8 +58,7 @@ func newProcess(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *processProbe) check(ctx context.Context, in Input) (r Result) {
-	defer p.settle(&r)
+func (p *processProbe) check(ctx context.Context, in Input) Result {
 	if r := p.cmdline.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}

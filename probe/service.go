@@ -31,10 +31,10 @@ func newService(t *config.Table, host *Host) checker {
 		t.Errorf("newer_than", "an init script does not tell when its service started; add pidfile")
 	}
 	if manager == "systemd" || manager == "auto" && name != "" && bootedWithSystemd() {
-		return &unitProbe{doubt: readDoubt(t), daemonFiles: files, name: fullUnitName(name), bus: host.systemd}
+		return &unitProbe{daemonFiles: files, name: fullUnitName(name), bus: host.systemd}
 	}
 	path = cmp.Or(path, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
-	return &initScriptProbe{doubt: readDoubt(t), daemonFiles: files, path: path}
+	return &initScriptProbe{daemonFiles: files, path: path}
 }
 
 // bootedWithSystemd makes the same test as sd_booted(3).
@@ -45,17 +45,16 @@ func bootedWithSystemd() bool {
 
 // initScriptProbe passes when a SysV script's status exits 0, and the pidfile agrees.
 type initScriptProbe struct {
-	doubt
 	daemonFiles
 	path string
 }
 
 func (*initScriptProbe) costly() bool { return true }
 
-func (p *initScriptProbe) check(ctx context.Context, in Input) (r Result) {
-	defer p.settle(&r)
+func (p *initScriptProbe) check(ctx context.Context, in Input) Result {
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
-	if r = p.judge(ran); r.Outcome != readiness.Pass {
+	r := p.judge(ran)
+	if r.Outcome != readiness.Pass {
 		r.Output = excerpt([]byte(ran.Output))
 	}
 	return r

@@ -23,7 +23,6 @@ import (
 // unitProbe passes when a systemd unit is active, and there is more to that
 // than systemd's word.
 type unitProbe struct {
-	doubt
 	daemonFiles
 	name string
 	bus  *systemdBus
@@ -40,7 +39,6 @@ func fullUnitName(name string) string {
 func (p *unitProbe) watch(wake func()) (stop func()) { return p.bus.watch(p.name, wake) }
 
 func (p *unitProbe) check(ctx context.Context, _ Input) (r Result) {
-	defer p.settle(&r)
 	// Each property is a call of its own. The same invocation before and after
 	// shows that they all describe one life of the unit.
 	err := p.bus.read(ctx, p.name, func(u *unit) {

@@ -15,7 +15,6 @@ import (
 
 // tcpProbe passes when it can connect, and the reply is as expected.
 type tcpProbe struct {
-	doubt
 	to      *target
 	host    string // that the certificate must name
 	tls     *config.TLS
@@ -26,7 +25,7 @@ type tcpProbe struct {
 
 func newTCP(t *config.Table, host *Host) checker {
 	t.Require("address")
-	p := &tcpProbe{doubt: readDoubt(t), tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &host.buffers}
+	p := &tcpProbe{tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &host.buffers}
 	address := strings.TrimSpace(t.String("address", ""))
 	if path, ok := strings.CutPrefix(address, "unix:"); ok && strings.IndexAny(path, "/@") == 0 {
 		p.to, p.host = unixTarget(path), "localhost"
@@ -40,8 +39,7 @@ func newTCP(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *tcpProbe) check(ctx context.Context, in Input) (r Result) {
-	defer p.settle(&r)
+func (p *tcpProbe) check(ctx context.Context, in Input) Result {
 	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -91,10 +89,9 @@ func (p *tcpProbe) awaitMatch(ctx context.Context, conn io.Reader) (r Result) {
 		return p.to.failure(ctx, err)
 	case errors.Is(err, errReplyTooLong):
 		r = unproven("%s: the reply does not match %s within the limit of 1 MiB", p.to.label, p.expect)
-	case errors.Is(err, io.EOF):
-		r = fail("%s: the reply does not match %s", p.to.label, p.expect)
 	default:
-		r = unproven("%s: the reply does not match %s", p.to.label, p.expect)
+		r = fail("%s: the reply does not match %s", p.to.label, p.expect)
+		r.unproven = !errors.Is(err, io.EOF) // more might have come
 	}
 	r.Output = excerpt(reply.data)
 	return r
