@@ -14,6 +14,9 @@ import (
 type facter struct{ folder }
 
 func newFacter(t *config.Table, r *Report) {
+	if t.Has("dir") {
+		t.Require("dir")
+	}
 	dir := filepath.Clean(cmp.Or(t.Path("dir"), "/etc/facter/facts.d"))
 	r.Sender = facter{folder{dir: dir, mode: readMode(t), durable: true}}
 	r.Destination, r.Whole, r.Pace = dir, true, localPace

@@ -147,6 +147,9 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 				w.p.repeat(r.Type, s.role)
 			}
 		}
+		if r.Whole && w.dropped {
+			w.p.repeat(r.Type, "")
+		}
 		if w.logged != nil && !w.status().Behind {
 			w.logged = nil
 			w.log().Info("report caught up")

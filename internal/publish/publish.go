@@ -163,7 +163,7 @@ func (p *Publisher) covered(destination, role string) bool {
 // of that type: a new URL or command may lead to the same place as the old.
 func (p *Publisher) repeat(kind, role string) {
 	for _, w := range p.workers {
-		if s := w.slots[role]; s != nil && s.standing == current && w.report.Type == kind {
+		if s := w.slots[role]; s != nil && s.standing == current && !w.dropped && w.report.Type == kind {
 			w.put(role, s.issue, current)
 		}
 	}
