@@ -122,7 +122,7 @@ func (s *slot) issuer(r *report.Report) func() (report.Message, error) {
 // call runs f without the lock, within the report's time-out.
 func (w *worker) call(r *report.Report, f func(context.Context) error) (err error) {
 	w.unlocked(func() {
-		ctx, cancel := context.WithTimeout(w.p.ctx, r.Timeout)
+		ctx, cancel := context.WithTimeout(w.ctx, r.Timeout)
 		defer cancel()
 		defer func() {
 			if v := recover(); v != nil {
@@ -146,6 +146,9 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 			if s.succeeded(now, r.Refresh); s.standing == withdrawn && !r.Whole {
 				w.p.repeat(r.Type, s.role)
 			}
+		}
+		if w.giveUp != nil {
+			w.giveUp.Reset(w.patience())
 		}
 		if r.Whole && w.dropped {
 			w.p.repeat(r.Type, "")
@@ -195,7 +198,7 @@ func (w *worker) sweep() {
 		w.sweepErrors, w.sweepAt = 0, time.Now().Add(r.Refresh)
 		return
 	}
-	if w.sweepErrors++; w.sweepErrors == 1 && w.p.ctx.Err() == nil {
+	if w.sweepErrors++; w.sweepErrors == 1 && w.ctx.Err() == nil {
 		w.log().Warn("cannot look for stale statements", zap.Error(err))
 	}
 	w.sweepAt = time.Now().Add(min(r.Refresh, recheck))

@@ -105,6 +105,8 @@ func (p *Publisher) Update(role string, issue Issue) {
 	for _, w := range p.workers {
 		if w.covers(role) {
 			w.put(role, issue, current)
+		} else if s := w.slots[role]; s != nil && s.standing == retired {
+			w.put(role, issue, withdrawn) // it is back, but not for this report
 		}
 	}
 }
@@ -136,6 +138,7 @@ func (p *Publisher) Status() []Status {
 }
 
 // Close delivers what is still unsent until ctx ends, and stops every report.
+// It gives up sooner on one that gets nothing through.
 func (p *Publisher) Close(ctx context.Context) {
 	p.mu.Lock()
 	p.closing = true
@@ -143,6 +146,8 @@ func (p *Publisher) Close(ctx context.Context) {
 		for _, s := range w.slots {
 			s.retryAt = time.Time{}
 		}
+		w.giveUp = time.AfterFunc(w.patience(), w.cancel)
+		defer w.giveUp.Stop()
 		w.wake()
 	}
 	p.mu.Unlock()

@@ -299,13 +299,24 @@ func TestADroppedReportGivesUpOnADeadReceiver(t *testing.T) {
 	})
 }
 
-func TestCloseRetriesUntilItsTimeIsUp(t *testing.T) {
+func TestCloseGivesUpOnADeadReceiver(t *testing.T) {
 	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
 		r.behave(0, always(errors.New("down")))
 		start := time.Now()
-		n.Stop(5*time.Second, "web")
+		n.Stop(time.Minute, "web")
 		if time.Since(start) != 5*time.Second || r.count() < 3 || !strings.Contains(n.Log(), "before its last word") {
 			t.Errorf("it took %s:\n%s", time.Since(start), n.Log())
+		}
+	})
+}
+
+func TestCloseWaitsForASlowReceiverUntilItsTimeIsUp(t *testing.T) {
+	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
+		r.behave(4*time.Second, nil)
+		start := time.Now()
+		n.Stop(30*time.Second, strings.Split("abcdefghij", "")...)
+		if time.Since(start) != 30*time.Second || r.count() != 8 {
+			t.Errorf("it took %s", time.Since(start))
 		}
 	})
 }

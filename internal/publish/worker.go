@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -15,7 +16,13 @@ const lifetimes = 3
 // worker serves one report. The Publisher's lock guards its fields.
 type worker struct {
 	p      *Publisher
+	ctx    context.Context
+	cancel context.CancelFunc
+	giveUp *time.Timer // set while closing
 	woken  chan struct{}
+	// turn is shared by the workers of one destination. Each holds it from issue
+	// to answer, so that none can overwrite another's newer statement.
+	turn   chan struct{}
 	report *report.Report
 	listed map[string]bool // nil for every role
 	// dropped means that the report has left the configuration, and lives on only
@@ -34,7 +41,13 @@ type worker struct {
 }
 
 func newWorker(p *Publisher, r *report.Report) *worker {
-	w := &worker{p: p, woken: make(chan struct{}, 1), slots: map[string]*slot{}}
+	w := &worker{p: p, woken: make(chan struct{}, 1), turn: make(chan struct{}, 1), slots: map[string]*slot{}}
+	w.ctx, w.cancel = context.WithCancel(p.ctx)
+	for _, other := range p.workers {
+		if other.report.Destination == r.Destination {
+			w.turn = other.turn
+		}
+	}
 	w.adopt(r)
 	return w
 }
@@ -43,6 +56,9 @@ func newWorker(p *Publisher, r *report.Report) *worker {
 // new, everything is sent again.
 func (w *worker) adopt(r *report.Report) {
 	w.dropped = false
+	if r.Whole && w.slots[""] == nil {
+		w.slots[""] = &slot{changed: true}
+	}
 	if old := w.report; old != nil && old.Config.Fingerprint == r.Config.Fingerprint {
 		return
 	}
@@ -53,9 +69,6 @@ func (w *worker) adopt(r *report.Report) {
 		for _, role := range r.Config.Roles {
 			w.listed[role] = true
 		}
-	}
-	if r.Whole {
-		w.put("", nil, current)
 	}
 	for _, s := range w.slots {
 		s.changed, s.paidUntil = true, time.Time{}
@@ -121,30 +134,22 @@ func (w *worker) log() *zap.Logger { return w.p.log.With(zap.String("report", w.
 func (w *worker) run() {
 	w.p.mu.Lock()
 	defer w.p.mu.Unlock()
+	defer w.cancel()
 	inUse := w.report
-	for w.p.ctx.Err() == nil {
-		if old := inUse; old != w.report {
-			inUse = w.report
+	for w.ctx.Err() == nil {
+		w.unlocked(func() { w.turn <- struct{}{} })
+		old := inUse
+		inUse = w.report
+		idle := w.step()
+		<-w.turn
+		if old != inUse {
 			w.unlocked(old.Sender.Close)
-			continue
 		}
-		now := time.Now()
-		w.forget(now)
-		if w.finished(now) {
+		if w.finished() {
 			break
 		}
-		s, at, how := w.next(now)
-		sweeps := !w.dropped && !w.p.closing
-		sweepAt := later(w.sweepAt, w.quietUntil)
-		switch {
-		case sweeps && !sweepAt.After(now) && how == routine:
-			w.sweep()
-		case s != nil:
-			w.deliver(s)
-		case sweeps:
-			w.sleep(earlier(at, sweepAt).Sub(now))
-		default:
-			w.sleep(at.Sub(now))
+		if idle > 0 {
+			w.sleep(idle)
 		}
 	}
 	if n := w.unsent(); n > 0 {
@@ -152,6 +157,26 @@ func (w *worker) run() {
 	}
 	w.p.workers = slices.DeleteFunc(w.p.workers, func(other *worker) bool { return other == w })
 	w.unlocked(inUse.Sender.Close)
+}
+
+// step does the most pressing thing, or returns how long there is nothing to do.
+func (w *worker) step() (idle time.Duration) {
+	now := time.Now()
+	w.forget(now)
+	s, at, how := w.next(now)
+	if !w.dropped && !w.p.closing && how == routine {
+		sweepAt := later(w.sweepAt, w.quietUntil)
+		if !sweepAt.After(now) {
+			w.sweep()
+			return 0
+		}
+		at = earlier(at, sweepAt)
+	}
+	if s == nil {
+		return at.Sub(now)
+	}
+	w.deliver(s)
+	return 0
 }
 
 func (w *worker) unlocked(f func()) {
@@ -167,7 +192,7 @@ func (w *worker) sleep(d time.Duration) {
 		select {
 		case <-timer.C:
 		case <-w.woken:
-		case <-w.p.ctx.Done():
+		case <-w.ctx.Done():
 		}
 	})
 }
@@ -201,8 +226,11 @@ func (w *worker) unsent() (n int) {
 	return n
 }
 
-func (w *worker) finished(now time.Time) bool {
-	if w.p.closing && w.quietUntil.Sub(now) > lastRetry {
+// patience is how long a stop waits for the next delivery to succeed.
+func (w *worker) patience() time.Duration { return max(w.report.Timeout/2, 5*time.Second) }
+
+func (w *worker) finished() bool {
+	if w.p.closing && time.Until(w.quietUntil) > w.patience() {
 		return true
 	}
 	return (w.dropped || w.p.closing) && w.unsent() == 0
