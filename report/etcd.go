@@ -29,17 +29,14 @@ func newEtcd(t *config.Table, r *Report) {
 	t.Require("endpoints")
 	tls := t.TLS("tls")
 	user, password := readLogin(t)
-	options := etcd.Options{TLS: tls.Client, User: user, Password: password.Value}
+	endpoints, err := etcd.ParseEndpoints(t.Strings("endpoints"), tls != nil)
+	if err != nil {
+		t.Errorf("endpoints", "%v", err)
+	}
+	options := etcd.Options{Endpoints: endpoints, TLS: tls.Client, User: user, Password: password.Value}
 	var hosts []string
-	for _, list := range t.Strings("endpoints") {
-		for endpoint := range strings.SplitSeq(list, ",") {
-			u, err := etcd.ParseEndpoint(endpoint, tls != nil)
-			if err != nil {
-				t.Errorf("endpoints", "%v", err)
-				continue
-			}
-			options.Endpoints, hosts = append(options.Endpoints, u), append(hosts, u.Host+u.Path)
-		}
+	for _, u := range endpoints {
+		hosts = append(hosts, u.Host+u.Path)
 	}
 	slices.Sort(hosts)
 	e := &etcdKeys{client: etcd.New(options), prefix: t.String("prefix", etcd.DefaultPrefix)}

@@ -22,6 +22,7 @@ type waitCommand struct {
 	app     *app
 	goal    readiness.Goal
 	remote  remoteFlags
+	etcd    etcdFlags
 	timeout time.Duration
 	json    bool
 }
@@ -40,7 +41,8 @@ func newWait(a *app) *cobra.Command {
 It ends early when a role turns failed. A role that had already failed has until
 --timeout to be repaired. An agent that is restarting, or not there yet, is waited for.`,
 		Example: `  readyd wait web --deployment 1.4.2
-  readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id`,
+  readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id
+  readyd wait web --deployment 1.4.2 --etcd https://etcd1:2379 --count 500 --trust ca.pem`,
 		Args: nameArgs(1, -1),
 		RunE: w.run,
 	}
@@ -49,11 +51,15 @@ It ends early when a role turns failed. A role that had already failed has until
 	cmd.Flags().BoolVar(&w.goal.FailFast, "fail-fast", false, "give up at once on a role that has already failed")
 	jsonFlag(cmd, &w.json)
 	w.remote.add(cmd)
+	w.etcd.add(cmd)
 	return cmd
 }
 
 // source picks where answers come from, and sets the goal's nodes.
 func (w *waitCommand) source(cmd *cobra.Command) (waitFunc, error) {
+	if w.etcd.given() {
+		return w.etcdSource(cmd)
+	}
 	if w.remote.given() {
 		client, addresses, err := w.remote.open(cmd.InOrStdin())
 		if err != nil {

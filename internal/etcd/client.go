@@ -22,16 +22,30 @@ import (
 const (
 	// DefaultPrefix is where reports go unless told otherwise.
 	DefaultPrefix = "/readyd"
-	// patience is how long one member may take while there are others to try.
-	patience = 3 * time.Second
+	// longest is what one member may take over one request.
+	longest  = 10 * time.Second
 	maxReply = 64 << 20
 )
 
 // Folder is the start of the keys of a role's reports. The node's id follows it.
 func Folder(prefix, role string) string { return strings.TrimRight(prefix, "/") + "/" + role + "/" }
 
-// ParseEndpoint reads a member's URL, or HOST[:PORT] with the scheme that secure implies.
-func ParseEndpoint(s string, secure bool) (*url.URL, error) {
+// ParseEndpoints reads the members' addresses, which may also be joined with
+// commas. Each is a URL, or HOST[:PORT] with the scheme that secure implies.
+func ParseEndpoints(lists []string, secure bool) (endpoints []*url.URL, err error) {
+	for _, list := range lists {
+		for s := range strings.SplitSeq(list, ",") {
+			u, err := parseEndpoint(s, secure)
+			if err != nil {
+				return nil, err
+			}
+			endpoints = append(endpoints, u)
+		}
+	}
+	return endpoints, nil
+}
+
+func parseEndpoint(s string, secure bool) (*url.URL, error) {
 	s = strings.TrimSpace(s)
 	bare := !strings.Contains(s, "://")
 	switch {
@@ -48,7 +62,7 @@ func ParseEndpoint(s string, secure bool) (*url.URL, error) {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(u.Host, ",") || u.RawQuery != "":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "":
 		return nil, errors.New(`an endpoint is not valid; write each as in "https://etcd1.example.com:2379"`)
 	case u.User != nil:
 		return nil, errors.New("an endpoint holds a login; give the user and password apart from it")
@@ -90,12 +104,9 @@ func (c *Client) call(ctx context.Context, path string, request any, reply heade
 	var failures []string
 	for left := n; left > 0; left-- {
 		member, u := c.current()
-		limit := 4 * patience
-		if n > 1 {
-			limit = patience
-		}
+		limit := longest
 		if deadline, ok := ctx.Deadline(); ok {
-			limit = time.Until(deadline) / time.Duration(left)
+			limit = min(limit, time.Until(deadline)/time.Duration(left))
 		}
 		attempt, cancel := context.WithTimeout(ctx, limit)
 		err := c.callMember(attempt, u, path, request, reply)

@@ -50,9 +50,14 @@ func (e *Error) Error() string {
 	return e.Host + ": " + phrase
 }
 
+// Permanent reports whether the login is at fault, which no waiting will mend.
+func (e *Error) Permanent() bool {
+	return e.Code == codeBadLogin || e.Code == codeNoLogin || e.Code == codeDenied
+}
+
 // final reports whether every other member would say the same.
 func (e *Error) final() bool {
-	return slices.Contains([]int{codeBadLogin, codeNoLogin, codeInvalid, CodeNotFound, codeDenied, CodeExhausted, codeCompacted}, e.Code)
+	return e.Permanent() || slices.Contains([]int{codeInvalid, CodeNotFound, CodeExhausted, codeCompacted}, e.Code)
 }
 
 // envelope is what every answer has. The gateway writes 64-bit numbers as text.

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/readyd/readyd/internal/etcd"
+	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/readiness"
+)
+
+// etcdFlags say where etcd reports are. The --tls flags apply to etcd too.
+type etcdFlags struct {
+	endpoints                  []string
+	prefix, user, passwordFile string
+
+	flags *pflag.FlagSet
+}
+
+func (e *etcdFlags) add(cmd *cobra.Command) {
+	e.flags = pflag.NewFlagSet("etcd", pflag.ContinueOnError)
+	e.flags.StringArrayVar(&e.endpoints, "etcd", nil, "watch the nodes' reports in the etcd at this `URL`; needs --count and --deployment (repeatable)")
+	e.flags.StringVar(&e.prefix, "etcd-prefix", etcd.DefaultPrefix, "the `PREFIX` that the reports use")
+	e.flags.StringVar(&e.user, "etcd-user", "", "log in to etcd as this `USER`")
+	e.flags.StringVar(&e.passwordFile, "etcd-password-file", "", "the `FILE` with that user's password (or set READYD_ETCD_PASSWORD)")
+	cmd.Flags().AddFlagSet(e.flags)
+}
+
+func (e *etcdFlags) given() (given bool) {
+	e.flags.VisitAll(func(f *pflag.Flag) { given = given || f.Changed })
+	return given
+}
+
+func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
+	switch {
+	case len(w.etcd.endpoints) == 0:
+		return nil, errors.New("the --etcd-… flags need --etcd URL")
+	case w.remote.given() || cmd.Flags().Changed("token-file"):
+		return nil, errors.New("--etcd takes the place of --node, --nodes-file and --token-file; keep one way")
+	case w.goal.Count == 0:
+		return nil, errors.New("--etcd needs --count N, since etcd cannot tell how many nodes there should be")
+	case w.goal.Deployment == "":
+		return nil, errors.New("--etcd needs --deployment ID, or the reports of the last deploy would count")
+	}
+	if cmd.Flags().Changed("max-age") {
+		w.goal.MaxAge = max(w.goal.MaxAge, time.Nanosecond) // to Follow, 0 means any age
+	}
+	verifier, err := w.remote.verifier()
+	if err != nil {
+		return nil, err
+	}
+	secure, err := w.remote.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := w.etcd.open(secure)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, g readiness.Goal) ([]readiness.Tally, error) {
+		defer client.Close()
+		return verifier.Follow(ctx, etcd.NewFeed(client, w.etcd.prefix, g.Roles), g)
+	}, nil
+}
+
+func (e *etcdFlags) open(secure *tls.Config) (*etcd.Client, error) {
+	password, err := e.password()
+	if err != nil {
+		return nil, err
+	}
+	options := etcd.Options{
+		TLS:  func(string) (*tls.Config, error) { return secure.Clone(), nil },
+		User: e.user, Password: func() (string, error) { return password, nil },
+	}
+	if options.Endpoints, err = etcd.ParseEndpoints(e.endpoints, secure != nil); err != nil {
+		return nil, fmt.Errorf("--etcd: %w", err)
+	}
+	return etcd.New(options), nil
+}
+
+// password takes no flag of its own, which every user could read in the process list.
+func (e *etcdFlags) password() (string, error) {
+	password, fromFile := os.Getenv("READYD_ETCD_PASSWORD"), e.flags.Changed("etcd-password-file")
+	if fromFile {
+		data, err := readInput(e.passwordFile)
+		if err != nil {
+			return "", fmt.Errorf("--etcd-password-file: %w", err)
+		}
+		password = strings.TrimRight(text.Decode(data), "\n")
+	}
+	switch {
+	case e.user == "" && (fromFile || e.flags.Changed("etcd-user")):
+		return "", errors.New("--etcd-user is missing or empty")
+	case e.user != "" && password == "":
+		return "", errors.New("--etcd-user needs a password, in --etcd-password-file or READYD_ETCD_PASSWORD")
+	}
+	return password, nil
+}
