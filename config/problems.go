@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/readyd/readyd/internal/text"
 )
 
 // maxProblems bounds the work on a hopeless file: finding a line reads the whole file.
@@ -63,7 +65,7 @@ func (p *problems) add(at place, format string, args ...any) {
 }
 
 func (p *problems) addLine(f *file, line int, format string, args ...any) {
-	p.list = append(p.list, problem{f, line, fmt.Sprintf(format, args...)})
+	p.list = append(p.list, problem{f, line, text.Line(fmt.Sprintf(format, args...), 1000)})
 }
 
 func (p *problems) err() error {

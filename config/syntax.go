@@ -137,7 +137,8 @@ func (f *file) line(key []string) int {
 		_ = f.meta.PrimitiveDecode(value, &table) // a scalar leaves it empty
 	}
 	if e, ok := errors.AsType[toml.ParseError](f.meta.PrimitiveDecode(value, &refusal{})); ok && e.Position.Line > 0 {
-		return e.Position.Line
+		// Position.Line is where a multi-line string ends.
+		return min(e.Position.Line, 1+strings.Count(f.text[:min(e.Position.Start, len(f.text))], "\n"))
 	}
 	// A table that is only implied, as role.web is by [role.web.probe.x],
 	// begins where its first member does.

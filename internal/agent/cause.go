@@ -86,9 +86,6 @@ func (r *role) obstacle(now verdict.Instant) string {
 	return r.lastBreak
 }
 
-// noteBreak keeps the cause of a break, for when the probes pass again.
-func (r *role) noteBreak(now verdict.Instant) { r.lastBreak = r.obstacle(now) }
-
 func (t *task) cause(now verdict.Instant) string {
 	switch {
 	case now >= t.track.Expires:

@@ -64,7 +64,7 @@ func (a *Agent) commit(name, event string, decide decision) (changed bool, err e
 		if r.state.Epoch != epoch {
 			t.track.Instance = "" // a restart before a begin or release was meant
 		} else if t.probe.Type == "mark" {
-			a.hurry(t, now)
+			a.recheckMark(t, now)
 		}
 	}
 	a.touch()

@@ -86,8 +86,8 @@ func (a *Agent) step(r *role, e verdict.Event, now verdict.Instant, event string
 	wasResuming := r.state.Resuming()
 	a.advance(r, e, now)
 	s := &r.state
-	if s.Seen.Health == verdict.Broken {
-		r.noteBreak(now)
+	if s.Seen.Health == verdict.Broken && r.verified != verdict.Never {
+		r.lastBreak = r.obstacle(now) // for when the probes pass again
 	}
 	r.verify()
 	if next := s.Next(r.policy, now); next < a.reviewAt {
@@ -183,7 +183,7 @@ func (a *Agent) announce(r *role) {
 func (a *Agent) record(r *role, now verdict.Instant, event string) {
 	s := &r.state
 	t := control.Transition{
-		Time: a.wall(), Role: r.name, Sequence: r.sequence, Deployment: s.Deployment,
+		Time: a.opts.Machine.Wall().UTC(), Role: r.name, Sequence: r.sequence, Deployment: s.Deployment,
 		State: s.State, Reason: s.Reason, Leaving: s.Leaving, Event: event, Cause: r.cause(now),
 	}
 	a.remember(t)

@@ -95,7 +95,7 @@ func (a *Agent) work() {
 		if a.taken++; t.role == nil {
 			continue
 		}
-		run := a.begin(t, now)
+		run := a.launch(t, now)
 		a.mu.Unlock()
 		result := a.opts.RunProbe(run.probe, run.ctx, run.input)
 		now = a.lock()

@@ -62,15 +62,14 @@ func (a *Agent) maxAge(p *probe.Probe) time.Duration {
 	return p.Interval + p.Timeout + slack
 }
 
-func (a *Agent) begin(t *task, now verdict.Instant) run {
-	r := t.role
+func (a *Agent) launch(t *task, now verdict.Instant) run {
 	t.phase, t.rush, t.started = running, false, now
-	return run{r.ctx, t.probe, probe.Input{
-		Role:       r.name,
-		Deployment: r.state.Deployment,
-		Marked:     r.state.Marked(t.probe.Name),
-		NodeID:     a.node.ID,
-	}, r.state.Epoch}
+	return run{t.role.ctx, t.probe, a.input(t), t.role.state.Epoch}
+}
+
+func (a *Agent) input(t *task) probe.Input {
+	s := &t.role.state
+	return probe.Input{Role: t.role.name, Deployment: s.Deployment, Marked: s.Marked(t.probe.Name), NodeID: a.node.ID}
 }
 
 // finish counts a run's result, if the run still counts, and schedules the next.
@@ -84,14 +83,27 @@ func (a *Agent) finish(t *task, done run, result probe.Result, now verdict.Insta
 		if result.Outcome == readiness.Pass && now-t.started > t.probe.Timeout+slack {
 			result = probe.Result{Outcome: readiness.Unknown, Cause: "the agent was frozen during the run, so its result is too old to count"}
 		}
-		a.count(t, result, now)
+		restarted := a.count(t, result, now)
+		o := r.observe(now)
+		o.Restarted = restarted
+		a.step(r, o, now, "")
 	}
 	a.pace(t, now)
 }
 
-func (a *Agent) count(t *task, result probe.Result, now verdict.Instant) {
+// recheckMark runs a mark probe on the spot, which costs nothing, so that a mark
+// shows as soon as it is acknowledged.
+func (a *Agent) recheckMark(t *task, now verdict.Instant) {
+	if t.phase != running {
+		t.started = now
+		a.count(t, t.probe.Run(t.role.ctx, a.input(t)), now)
+	}
+	a.hurry(t, now)
+}
+
+// count takes in a result, and reports whether it shows a restart that breaks the role.
+func (a *Agent) count(t *task, result probe.Result, now verdict.Instant) (restarted bool) {
 	r, old := t.role, t.track
-	var restarted bool
 	t.track, restarted = old.Record(verdict.Run{Result: result.Outcome, Started: t.started, Ended: now, Instance: result.Instance},
 		t.probe.Attempts, a.maxAge(t.probe))
 	news := t.track.Result != old.At(now) || result.Cause != t.last.cause
@@ -106,17 +118,17 @@ func (a *Agent) count(t *task, result probe.Result, now verdict.Instant) {
 	if news {
 		a.logResult(t, old.Result)
 	}
-	o := r.observe(now)
-	if !t.probe.Optional {
-		if t.track.Instance != old.Instance {
-			a.touch()
-		}
-		if o.Restarted = restarted; restarted {
-			r.lastBreak = "probe " + t.probe.Name + ": the " + t.probe.Type + " restarted"
-			a.log.Warn("probe saw a restart", zap.String("role", r.name), zap.String("probe", t.probe.Name))
-		}
+	if t.probe.Optional {
+		return false
 	}
-	a.step(r, o, now, "")
+	if t.track.Instance != old.Instance {
+		a.touch()
+	}
+	if restarted {
+		r.lastBreak = "probe " + t.probe.Name + ": the " + t.probe.Type + " restarted"
+		a.log.Warn("probe saw a restart", zap.String("role", r.name), zap.String("probe", t.probe.Name))
+	}
+	return restarted
 }
 
 func (a *Agent) logResult(t *task, before readiness.Result) {

@@ -35,8 +35,6 @@ type (
 	Release struct{}
 	// Leave announces a drain.
 	Leave struct{}
-	// Stay withdraws the announcement.
-	Stay struct{}
 	// OweUndo notes that a drain's command is about to run.
 	OweUndo struct{}
 	// Undone is the end of a run of the undo command. A failure is a break.
@@ -53,7 +51,6 @@ func (Hold) event()        {}
 func (Unhold) event()      {}
 func (Release) event()     {}
 func (Leave) event()       {}
-func (Stay) event()        {}
 func (OweUndo) event()     {}
 func (Undone) event()      {}
 func (Observation) event() {}
@@ -99,8 +96,6 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 		}
 	case Leave:
 		s.Leaving = true
-	case Stay:
-		s.Leaving = false
 	case OweUndo:
 		s.UndoOwed = true
 	case Undone:

@@ -1,0 +1,328 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/readiness"
+)
+
+const markProbe = "\n[role.web.probe.run2]\ntype = 'mark'\n"
+
+func TestLyingStartThenGoodDeployThenDrift(t *testing.T) {
+	inBubble(t, "[role.web]\ndeadline = 20"+tcp("web", "port"), func(r *rig) {
+		r.begin("web", "bad")
+		r.sleep(time.Second)
+		r.set("web.port", readiness.Fail)
+		r.sleep(19 * time.Second)
+		if s := r.expect("web", "never_ready"); s.Cause != "probe port: it is down" || s.FirstReadyAt != nil {
+			t.Errorf("cause %q, first ready %v", s.Cause, s.FirstReadyAt)
+		}
+		r.set("web.port", readiness.Pass)
+		r.begin("web", "good")
+		r.sleep(2 * time.Second)
+		r.expect("web", "settling")
+		r.sleep(10 * time.Millisecond)
+		r.expect("web", "ready")
+		r.set("web.port", readiness.Fail)
+		r.sleep(21 * time.Second)
+		r.expect("web", "regressed")
+	})
+}
+
+func TestRunFromBeforeBeginDoesNotCount(t *testing.T) {
+	inBubble(t, "[role.web]\nsettle = 0"+tcp("web", "port"), func(r *rig) {
+		r.with("web.port", func(s *service) { s.takes = time.Second })
+		r.must(r.Round("web"))
+		r.sleep(500 * time.Millisecond)
+		r.set("web.port", readiness.Fail)
+		r.begin("web", "v2")
+		r.sleep(0)
+		if s := r.expect("web", "waiting"); s.VerifiedAge != nil {
+			t.Errorf("verified_age is %v", *s.VerifiedAge)
+		}
+	})
+}
+
+func TestRestartKeepsMarksAndHoldsAndNeedsOneRound(t *testing.T) {
+	inBubble(t, "[role.web]\nsettle = 30"+tcp("web", "port")+markProbe+tcp("db", "port"), func(r *rig) {
+		r.begin("web", "v1")
+		r.changed(r.Mark("web", control.Mark{Probe: "run2"}))
+		r.changed(r.Hold("db", control.Hold{Why: "disk"}))
+		r.sleep(time.Minute)
+		before := r.expect("web", "ready")
+
+		r.kill()
+		r.start()
+		r.expect("web", "waiting")
+		r.sleep(time.Millisecond)
+		after := r.expect("web", "ready")
+		if after.Deployment != "v1" || after.Sequence <= before.Sequence || !after.FirstReadyAt.Equal(*before.FirstReadyAt) {
+			t.Errorf("before %+v\nafter %+v", before, after)
+		}
+
+		r.reboot()
+		r.sleep(29 * time.Second)
+		r.expect("web", "settling")
+		r.sleep(2 * time.Second)
+		r.expect("web", "ready")
+		if s := r.expect("db", "held"); s.Hold.Why != "disk" {
+			t.Errorf("hold %+v", s.Hold)
+		}
+	})
+}
+
+func TestRestartOfTheServiceWhileTheAgentWasDown(t *testing.T) {
+	inBubble(t, tcp("web", "port"), func(r *rig) {
+		r.sleep(time.Minute)
+		r.must(r.Stop())
+		r.with("web.port", func(s *service) { s.instance = "2" })
+		r.start()
+		r.sleep(time.Second)
+		if s := r.expect("web", "settling"); !strings.Contains(s.Cause, "probe port: the tcp restarted") {
+			t.Errorf("cause %q", s.Cause)
+		}
+	})
+}
+
+func TestBegin(t *testing.T) {
+	inBubble(t, markProbe, func(r *rig) {
+		r.begin("web", "v1")
+		r.changed(r.Mark("web", control.Mark{Probe: "run2"}))
+		r.sleep(time.Minute)
+		if changed, err := r.Begin("web", control.Begin{Deployment: "v1", IfNew: true}); changed || err != nil {
+			t.Errorf("--if-new on the same id: %v, %v", changed, err)
+		}
+		r.expect("web", "ready")
+
+		r.write("[role.web]\nsetle = 1" + markProbe)
+		if _, err := r.Begin("web", control.Begin{Deployment: "v2"}); err == nil || r.expect("web", "ready").Deployment != "v1" {
+			t.Errorf("begin went on after a rejected reload: %v", err)
+		}
+
+		r.write(markProbe)
+		r.changed(r.Begin("web", control.Begin{Deployment: "v1", Deadline: new(time.Second)}))
+		r.sleep(time.Second)
+		r.expect("web", "never_ready") // the mark is gone
+	})
+}
+
+func TestReloadDisturbsOnlyWhatItChanges(t *testing.T) {
+	inBubble(t, tcp("a", "p")+tcp("b", "p")+tcp("c", "p"), func(r *rig) {
+		r.begin("c", "v1")
+		r.changed(r.Hold("c", control.Hold{}))
+		r.sleep(61 * time.Second)
+		a, b, c, runs := r.expect("a", "ready"), r.expect("b", "ready"), r.expect("c", "held"), len(r.runs("a.p"))
+
+		done := r.reload("# a comment" + tcp("a", "p") + tcp("b", "p", "timeout = 1") + tcp("d", "p"))
+		if diff := cmp.Diff(control.Reloaded{Added: []string{"d"}, Changed: []string{"b"}, Removed: []string{"c"}}, done); diff != "" {
+			t.Error(diff)
+		}
+		r.expect("b", "waiting")
+		r.sleep(time.Millisecond)
+		if now := r.expect("a", "ready"); now.Sequence != a.Sequence || len(r.runs("a.p")) != runs {
+			t.Error("the unchanged role was disturbed")
+		}
+		if r.expect("b", "ready").ConfigHash == b.ConfigHash {
+			t.Error("the edited role kept its hash")
+		}
+		past, err := r.History("c")
+		if r.must(err); past[len(past)-1].Reason != readiness.Removed {
+			t.Errorf("last word %+v", past[len(past)-1])
+		}
+
+		r.reload(tcp("c", "p"))
+		if back := r.expect("c", "held"); back.Deployment != "v1" || back.Sequence <= c.Sequence {
+			t.Errorf("the role came back as %+v", back)
+		}
+	})
+}
+
+func TestRoleRemovedWhileTheAgentWasDownGetsALastWord(t *testing.T) {
+	inBubble(t, tcp("a", "p")+tcp("b", "p"), func(r *rig) {
+		r.sleep(time.Minute)
+		r.kill()
+		r.write(tcp("a", "p"))
+		r.start()
+		r.sleep(0)
+		past, err := r.History("b")
+		if r.must(err); past[len(past)-1].Reason != readiness.Removed {
+			t.Errorf("last word %+v", past[len(past)-1])
+		}
+	})
+}
+
+func TestRequires(t *testing.T) {
+	const roles = "[role.web]\nrequires = 'app'\n[role.app]\nrequires = 'db'\n"
+	inBubble(t, roles+tcp("web", "p", "interval = 1")+tcp("app", "p", "interval = 1")+tcp("db", "p", "interval = '1h'"), func(r *rig) {
+		r.sleep(time.Minute)
+		if age := *r.expect("web", "ready").VerifiedAge; age < 57 {
+			t.Errorf("verified_age %v leaves out a required role's evidence", age)
+		}
+		r.must(r.Round("web"))
+		r.sleep(time.Millisecond)
+		if age := *r.expect("web", "ready").VerifiedAge; age > 0.002 {
+			t.Errorf("verified_age is %v after a round", age)
+		}
+
+		r.reload(roles + tcp("web", "p", "interval = 1") + tcp("app", "p", "interval = 1") + tcp("db", "p", "interval = 1"))
+		r.expect("web", "waiting")
+		r.sleep(time.Millisecond)
+		r.expect("web", "ready")
+
+		r.changed(r.Hold("db", control.Hold{}))
+		if s := r.expect("web", "held"); s.Cause != "requires role app, which is held" || s.Hold != nil {
+			t.Errorf("%+v", s)
+		}
+		r.changed(r.Release("db"))
+		r.sleep(7 * time.Second)
+		r.expect("web", "ready")
+		r.set("db.p", readiness.Fail)
+		r.sleep(2 * time.Second)
+		r.expect("web", "dipping")
+	})
+}
+
+func TestOptionalProbeDecidesNothing(t *testing.T) {
+	inBubble(t, tcp("web", "main")+tcp("web", "extra", "optional = true"), func(r *rig) {
+		r.set("web.extra", readiness.Fail)
+		r.sleep(time.Minute)
+		if p := r.expect("web", "ready").Probes[0]; p.Name != "extra" || p.Result != readiness.Fail || !p.Optional {
+			t.Errorf("%+v", p)
+		}
+	})
+}
+
+func TestWallClockStepsChangeNoVerdict(t *testing.T) {
+	inBubble(t, tcp("up", "p")+tcp("down", "p"), func(r *rig) {
+		r.set("down.p", readiness.Fail)
+		r.sleep(time.Minute)
+		up, down := r.expect("up", "ready"), r.expect("down", "waiting")
+		for _, skew := range []time.Duration{time.Hour, -time.Hour} {
+			r.mu.Lock()
+			r.skew = skew
+			r.mu.Unlock()
+			r.sleep(30 * time.Second)
+			if r.expect("up", "ready").Sequence != up.Sequence || r.expect("down", "waiting").Sequence != down.Sequence {
+				t.Errorf("a step to %v moved a sequence", skew)
+			}
+		}
+	})
+}
+
+func TestFrozenAgentIsNotReadyWhenItThaws(t *testing.T) {
+	inBubble(t, tcp("web", "p"), func(r *rig) {
+		r.sleep(61 * time.Second)
+		r.expect("web", "ready")
+		r.mu.Lock()
+		r.frozen = 15 * time.Second
+		r.mu.Unlock()
+		if s := r.expect("web", "dipping"); s.Probes[0].Result != readiness.Unknown {
+			t.Errorf("%+v", s.Probes[0])
+		}
+	})
+}
+
+func TestOutputIsOnlyForLocalReaders(t *testing.T) {
+	inBubble(t, tcp("web", "p"), func(r *rig) {
+		r.set("web.p", readiness.Fail)
+		r.sleep(time.Second)
+		local, public := r.read("web", Reader{Local: true}), r.read("web", Reader{})
+		past, _ := r.History("web")
+		if local.Probes[0].Output != "hunter2" || strings.Contains(fmt.Sprint(public.Probes, public.Cause, past), "hunter2") {
+			t.Errorf("local %+v, public %+v", local.Probes, public.Probes)
+		}
+	})
+}
+
+func TestAwaitEndsWithTheNextSequence(t *testing.T) {
+	inBubble(t, tcp("web", "p"), func(r *rig) {
+		r.sleep(time.Second)
+		r.Await(context.Background(), "web", r.expect("web", "settling").Sequence)
+		r.expect("web", "ready")
+	})
+}
+
+func TestIdleAgentWritesNothing(t *testing.T) {
+	inBubble(t, tcp("up", "p")+tcp("down", "p"), func(r *rig) {
+		r.set("down.p", readiness.Fail)
+		r.sleep(10 * time.Minute)
+		saves, lines := r.disk.saves, len(r.disk.history["up"])+len(r.disk.history["down"])
+		r.changed(r.Begin("up", control.Begin{Deployment: "x", IfNew: true}))
+		r.sleep(time.Minute)
+		if r.disk.saves == saves {
+			t.Fatal("the stand-in counts no writes")
+		}
+		saves, lines = r.disk.saves, lines+3
+		r.changed(r.Begin("up", control.Begin{Deployment: "x", IfNew: true}))
+		r.sleep(time.Hour)
+		if r.disk.saves != saves || len(r.disk.history["up"])+len(r.disk.history["down"]) != lines {
+			t.Errorf("%d saves while idle; history %v", r.disk.saves-saves, r.disk.history)
+		}
+	})
+}
+
+func TestCommandThatCannotBeStoredChangesNothing(t *testing.T) {
+	inBubble(t, tcp("web", "p")+tcp("db", "p"), func(r *rig) {
+		r.changed(r.Hold("db", control.Hold{}))
+		r.sleep(time.Minute)
+		r.disk.fail(syscall.ENOSPC)
+		_, hold := r.Hold("web", control.Hold{})
+		_, begin := r.Begin("web", control.Begin{Deployment: "v2"})
+		_, release := r.Release("db")
+		for _, err := range []error{hold, begin, release} {
+			if err == nil || !strings.Contains(err.Error(), "no space left") {
+				t.Errorf("got %v", err)
+			}
+		}
+		if r.expect("db", "held"); r.expect("web", "ready").Deployment != "" || !errors.Is(r.Trouble(), syscall.ENOSPC) {
+			t.Errorf("trouble: %v", r.Trouble())
+		}
+		r.disk.fail(nil)
+		r.sleep(2 * time.Second)
+		r.must(r.Trouble())
+	})
+}
+
+func TestSequenceNeverGoesBackThoughTheDiskFailsForLong(t *testing.T) {
+	inBubble(t, "[role.web]\nsettle = 0\nflap_limit = 0"+tcp("web", "p", "interval = 0.1"), func(r *rig) {
+		r.sleep(time.Second)
+		r.disk.fail(syscall.EROFS)
+		for range sequenceMargin {
+			for _, result := range []readiness.Result{readiness.Fail, readiness.Pass} {
+				r.set("web.p", result)
+				r.sleep(200 * time.Millisecond)
+			}
+		}
+		before := r.expect("web", "regressed")
+		if !strings.Contains(before.Cause, "cannot store") {
+			t.Errorf("cause %q", before.Cause)
+		}
+		r.kill()
+		r.start()
+		if after := r.read("web", Reader{}); after.Sequence <= before.Sequence+1 { // the stop took one more
+			t.Errorf("sequence went from %d to %d", before.Sequence, after.Sequence)
+		}
+	})
+}
+
+func TestSequenceGoesOnAfterTheStateFileIsTakenAway(t *testing.T) {
+	inBubble(t, tcp("web", "p"), func(r *rig) {
+		r.sleep(time.Minute)
+		before := r.expect("web", "ready")
+		r.kill()
+		r.disk.state = nil
+		r.start()
+		if after := r.read("web", Reader{}); after.Sequence <= before.Sequence {
+			t.Errorf("sequence went from %d to %d", before.Sequence, after.Sequence)
+		}
+	})
+}

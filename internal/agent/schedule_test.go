@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/readiness"
+)
+
+// lastPause returns the time between the end of the last run but one and the start of the last.
+func lastPause(runs []seenRun) time.Duration {
+	return runs[len(runs)-1].started.Sub(runs[len(runs)-2].ended)
+}
+
+func TestPace(t *testing.T) {
+	inBubble(t, "[role.web]\ndeadline = '1h'"+tcp("web", "p"), func(r *rig) {
+		between := func(what string, least, most time.Duration) {
+			t.Helper()
+			if got := lastPause(r.runs("web.p")); got < least || got > most {
+				t.Errorf("%s: paused %v, want %v to %v", what, got, least, most)
+			}
+		}
+		r.set("web.p", readiness.Fail)
+		r.sleep(2 * time.Second)
+		between("at first, retry", 100*time.Millisecond, 100*time.Millisecond)
+		r.sleep(98 * time.Second)
+		between("later, a fiftieth", 1900*time.Millisecond, 2*time.Second)
+		r.sleep(20 * time.Minute)
+		between("at most interval", 9990*time.Millisecond, 10*time.Second)
+
+		r.begin("web", "v2")
+		r.sleep(time.Second)
+		between("after begin", 100*time.Millisecond, 100*time.Millisecond)
+		r.changed(r.Hold("web", control.Hold{}))
+		r.sleep(time.Minute)
+		between("held", 9990*time.Millisecond, 10*time.Second)
+
+		r.set("web.p", readiness.Pass)
+		r.changed(r.Release("web"))
+		r.sleep(time.Minute)
+		between("ready", 9990*time.Millisecond, 10*time.Second)
+	})
+}
+
+func TestSettleIsConfirmedOnTimeAtASlowPace(t *testing.T) {
+	inBubble(t, tcp("web", "p", "retry = 10"), func(r *rig) {
+		r.sleep(2010 * time.Millisecond)
+		r.expect("web", "ready")
+	})
+}
+
+func TestAttemptsAreRetryApart(t *testing.T) {
+	inBubble(t, tcp("web", "p", "attempts = 3", "retry = 1"), func(r *rig) {
+		r.sleep(time.Minute + time.Second)
+		r.set("web.p", readiness.Fail)
+		r.must(r.Round("web"))
+		r.sleep(1500 * time.Millisecond)
+		if p := r.expect("web", "ready").Probes[0]; !strings.HasPrefix(p.Cause, "attempt 2 of 3 failed") {
+			t.Errorf("%+v", p)
+		}
+		r.sleep(time.Second)
+		r.expect("web", "dipping")
+	})
+}
+
+func TestProbeSlowerThanItsIntervalStaysReady(t *testing.T) {
+	inBubble(t, tcp("web", "p", "interval = 1", "timeout = 10"), func(r *rig) {
+		r.with("web.p", func(s *service) { s.takes = 9 * time.Second })
+		r.sleep(time.Minute)
+		before := r.expect("web", "ready")
+		r.sleep(10 * time.Minute)
+		if r.expect("web", "ready").Sequence != before.Sequence {
+			t.Error("the role dipped")
+		}
+	})
+}
+
+func TestHangingProbesDelayNoOthers(t *testing.T) {
+	toml := tcp("web", "p", "interval = 1")
+	for i := range 500 {
+		toml += tcp(fmt.Sprint("hung", i/100), fmt.Sprint("p", i%100), "interval = 1")
+	}
+	inBubble(t, toml, func(r *rig) {
+		for i := range 500 {
+			r.with(fmt.Sprintf("hung%d.p%d", i/100, i%100), func(s *service) { s.takes = time.Hour })
+		}
+		r.sleep(time.Minute)
+		runs := r.runs("web.p")
+		for i := 1; i < len(runs); i++ {
+			if gap := runs[i].started.Sub(runs[i-1].started); gap > 1100*time.Millisecond {
+				t.Errorf("run %d came after %v", i, gap)
+			}
+		}
+		if r.expect("web", "ready"); len(runs) < 60 || len(r.runs("hung4.p99")) < 15 {
+			t.Errorf("%d quick runs, %d hanging ones", len(runs), len(r.runs("hung4.p99")))
+		}
+	})
+}
+
+func TestReadsTriggerNoProbes(t *testing.T) {
+	inBubble(t, tcp("web", "p", "interval = '1h'"), func(r *rig) {
+		r.sleep(time.Minute)
+		before := len(r.runs("web.p"))
+		for range 20 {
+			r.read("web", Reader{Nonce: "n"})
+			r.sleep(time.Second)
+		}
+		if after := len(r.runs("web.p")); after != before {
+			t.Errorf("%d runs more", after-before)
+		}
+	})
+}

@@ -1,0 +1,25 @@
+package text
+
+import (
+	"testing"
+	"time"
+)
+
+func TestWording(t *testing.T) {
+	for _, c := range [][2]string{
+		{Cut("naïve words", 6), "na…"},
+		{Line("a\x1b[2J\nb\xff", 20), "a [2J b\uFFFD"},
+		{Suggest("TIMEOUTT", []string{"type", "timeout"}), `did you mean "timeout"?`},
+		{Suggest("x", []string{"db", "web"}), "use one of db, web"},
+		{Duration(1500 * time.Microsecond), "2ms"},
+		{Duration(2340 * time.Millisecond), "2.3s"},
+		{Duration(5 * time.Minute), "5m"},
+		{Duration(90 * time.Second), "1m30s"},
+		{Duration(2*time.Hour + 10*time.Second), "2h"},
+		{Duration(100 * time.Hour), "4d"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package verdict
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+func TestMain(m *testing.M) {
+	// Defaults, which -rapid.seed and -rapid.checks on the command line override.
+	_ = flag.Set("rapid.seed", "7323")
+	_ = flag.Set("rapid.checks", "2000")
+	os.Exit(m.Run())
+}
+
+// witness keeps its own account of the evidence, in the plainest terms.
+type witness struct {
+	from, last Instant // the first and latest pass of the unbroken series; from is Never without one
+	fresh      bool    // there has been a pass since the latest edit or restart
+	freshFrom  Instant // the first such pass
+	instance   string
+}
+
+func (w *witness) lapse(now Instant) {
+	if w.fresh && now >= w.last+testMaxAge {
+		w.from, w.fresh = Never, false
+	}
+}
+
+func (w *witness) saw(result readiness.Result, instance string, now Instant) {
+	if result != readiness.Pass || w.instance != "" && instance != w.instance {
+		w.from = Never
+	}
+	if !w.fresh {
+		w.freshFrom = now
+	}
+	if w.instance, w.fresh = instance, result == readiness.Pass; w.fresh {
+		w.from, w.last = min(w.from, now), now
+	}
+}
+
+func TestLaws(t *testing.T) {
+	seconds := func(t *rapid.T, name string, most int) time.Duration {
+		return time.Duration(rapid.IntRange(0, most).Draw(t, name)) * time.Second
+	}
+	reached := map[string]bool{}
+	rapid.Check(t, func(t *rapid.T) {
+		p := Policy{seconds(t, "deadline", 20), seconds(t, "settle", 4), seconds(t, "grace", 8), rapid.IntRange(0, 3).Draw(t, "limit"), seconds(t, "window", 60)}
+		b, w := newBench(p), witness{from: Never}
+		before := b.State
+		newAllowance := false
+		event := func(e Event, voids bool) func(*rapid.T) {
+			return func(*rapid.T) {
+				if _, release := e.(Release); release && b.Hold == nil {
+					return
+				}
+				b.do(e)
+				w.fresh, newAllowance = false, e != Start{}
+				if voids {
+					w.from = Never
+				}
+			}
+		}
+		run := func(t *rapid.T) {
+			b.now += seconds(t, "pause", 3)
+			result := rapid.SampledFrom([]readiness.Result{"pass", "pass", "pass", "pass", "fail", "unknown"}).Draw(t, "result")
+			instance := b.track.Instance
+			if instance == "" || rapid.IntRange(0, 9).Draw(t, "crash") == 9 {
+				instance += "x"
+			}
+			w.lapse(b.now)
+			w.saw(result, instance, b.now)
+			b.run(result, instance)
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"run": run, "run2": run, "run3": run, "run4": run, "run5": run, "run6": run, "run7": run,
+			"begin": event(Begin{"v", p.Deadline}, true), "reboot": event(Start{Afresh: true}, true),
+			"hold": event(Hold{}, true), "release": event(Release{}, true),
+			"edit": event(Edit{}, false), "restart": event(Start{}, false),
+			"wait": func(t *rapid.T) {
+				next := b.Next(p, b.now)
+				b.now += seconds(t, "pause", 120)
+				w.lapse(b.now)
+				if b.do(Tick{}); b.now < next && (b.State.State != before.State || b.Reason != before.Reason) {
+					t.Fatalf("the verdict changed at %v, though Next said %v", b.now, next)
+				}
+			},
+			"": func(t *rapid.T) {
+				reached[b.verdict()] = true
+				if b.State.State == readiness.Ready && (!w.fresh || w.from == Never || w.last-w.from < p.Settle || b.Hold != nil) {
+					t.Fatalf("ready without unbroken passing evidence: %+v", w)
+				}
+				if b.Hold == nil && w.fresh && w.last-max(w.from, w.freshFrom) > p.Settle && b.State.State != readiness.Ready && b.Reason != readiness.Flapping {
+					t.Fatalf("%s, though the evidence is complete", b.verdict())
+				}
+				if before.State == readiness.Failed && b.State.State == readiness.Pending && !newAllowance && b.Allowance == before.Allowance {
+					t.Fatalf("failed turned into %s with no new allowance", b.verdict())
+				}
+				if b.Reason == readiness.NeverReady && b.EverReady || b.Reason == readiness.Regressed && !b.EverReady {
+					t.Fatalf("%s, with EverReady %v", b.Reason, b.EverReady)
+				}
+				checkPure(t, b)
+				before, newAllowance = b.State, false
+			},
+		})
+	})
+	for _, verdict := range []string{"ready", "held", "flapping", "never_ready", "regressed", "settling", "dipping", "waiting"} {
+		if !reached[verdict] {
+			t.Errorf("no run reached %s", verdict)
+		}
+	}
+}
+
+// checkPure shows that Step leaves its argument alone, and that a Tick at the same instant changes nothing.
+func checkPure(t *rapid.T, b *bench) {
+	dips := slices.Clone(b.Dips)
+	Step(b.State, b.policy, Observation{Epoch: b.Epoch, Health: Broken}, b.now)
+	if !slices.Equal(dips, b.Dips) {
+		t.Fatalf("Step changed its argument's dips")
+	}
+	if again := Step(b.State, b.policy, Tick{}, b.now); again.State != b.State.State || again.Reason != b.Reason {
+		t.Fatalf("an idle Tick changed the verdict:\n%s", cmp.Diff(b.State, again))
+	}
+}
