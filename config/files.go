@@ -26,8 +26,8 @@ type file struct {
 	root  map[string]any
 
 	// Parsed a second time, only to find the line of a mistake.
-	meta *toml.MetaData
-	top  map[string]toml.Primitive
+	meta   *toml.MetaData
+	tables map[string]map[string]toml.Primitive // by key, as far as they have been opened
 }
 
 func readFiles(path string, found *problems) []*file {

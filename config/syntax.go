@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -123,18 +124,21 @@ func (refusal) UnmarshalTOML(any) error { return errors.New("refused") }
 // line returns the line on which key is defined, or 0.
 func (f *file) line(key []string) int {
 	if f.meta == nil {
-		meta, _ := toml.Decode(f.text, &f.top)
-		f.meta = &meta
+		var top map[string]toml.Primitive
+		meta, _ := toml.Decode(f.text, &top)
+		f.meta, f.tables = &meta, map[string]map[string]toml.Primitive{"": top}
 	}
 	var value toml.Primitive
-	table := f.top
-	for _, part := range key {
-		next, ok := table[part]
+	for i, part := range key {
+		parent := toml.Key(key[:i]).String()
+		table, ok := f.tables[parent]
 		if !ok {
+			_ = f.meta.PrimitiveDecode(value, &table) // a scalar leaves it empty
+			f.tables[parent] = table
+		}
+		if value, ok = table[part]; !ok {
 			return 0
 		}
-		value, table = next, nil
-		_ = f.meta.PrimitiveDecode(value, &table) // a scalar leaves it empty
 	}
 	if e, ok := errors.AsType[toml.ParseError](f.meta.PrimitiveDecode(value, &refusal{})); ok && e.Position.Line > 0 {
 		// Position.Line is where a multi-line string ends.
@@ -143,7 +147,7 @@ func (f *file) line(key []string) int {
 	// A table that is only implied, as role.web is by [role.web.probe.x],
 	// begins where its first member does.
 	for _, k := range f.meta.Keys() {
-		if len(k) > len(key) && k[:len(key)].String() == toml.Key(key).String() {
+		if len(k) > len(key) && slices.Equal(k[:len(key)], key) {
 			return f.line(k)
 		}
 	}
