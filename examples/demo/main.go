@@ -21,7 +21,7 @@ import (
 
 const configuration = `[role.web]
 deadline = "3s"
-settle = "1.5s"
+settle = "2s"
 grace = "1s"
 
 [role.web.probe.daemon]
@@ -116,7 +116,7 @@ func (d *demo) tell() {
 
 	d.heading("4. Later the daemon is killed.")
 	d.step("kill -9 $(cat shop.pid)", 0, "")
-	d.quietly("rm shop.pid; until readyd status web; [ $? = 1 ]; do sleep 0.1; done")
+	d.quietly("until readyd status web; [ $? = 1 ]; do sleep 0.1; done")
 	d.step("readyd status", 1, "regressed")
 	d.step("readyd history web", 0, "")
 }
