@@ -63,7 +63,7 @@ func (w *worker) deliver(first *slot) {
 	if w.mustWait(first) {
 		return
 	}
-	batch := []*slot{first}
+	batch, dropped := []*slot{first}, w.dropped
 	if r.Whole {
 		batch = slices.Collect(maps.Values(w.slots))
 	}
@@ -94,6 +94,9 @@ func (w *worker) deliver(first *slot) {
 		issuedFor[i].promise = promiseOf(m.Statement)
 	}
 	w.record(r, batch, err)
+	if err == nil && r.Whole && (dropped || w.dropped) {
+		w.p.repeat(r.Type, "") // or the roles of a report that stays would be missing
+	}
 }
 
 // mustWait looks at a change that comes faster than the pace allows. Only a
@@ -149,9 +152,6 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 		}
 		if w.giveUp != nil {
 			w.giveUp.Reset(w.patience())
-		}
-		if r.Whole && w.dropped {
-			w.p.repeat(r.Type, "")
 		}
 		if w.logged != nil && !w.status().Behind {
 			w.logged = nil
