@@ -98,7 +98,7 @@ func (p *processProbe) checkPidfile(ctx context.Context, uid string) Result {
 func (p *processProbe) stillThere(ctx context.Context, uid string) bool {
 	for _, was := range p.found {
 		now, err := procfs.ReadStat(was.PID)
-		if err != nil || now.Started != was.Started {
+		if err != nil || now.Started != was.Started || now.Name != was.Name {
 			return false
 		}
 		if ok, _ := p.matches(ctx, now, uid); !ok {
@@ -126,7 +126,7 @@ func (p *processProbe) scan(ctx context.Context, uid string) Result {
 		if err == nil {
 			ok, err = p.matches(ctx, stat, uid)
 		}
-		if ok && !isReadyds(ctx, stat) {
+		if ok && !p.isReadyds(stat) {
 			found = append(found, stat)
 		} else if err != nil && !procfs.Gone(err) {
 			unreadable = err
@@ -199,20 +199,19 @@ func fullName(ctx context.Context, stat procfs.Stat) string {
 
 // isReadyds reports whether a process is readyd, a script that it runs, or a
 // shell or sudo that calls it. Their arguments often name the very service.
-func isReadyds(ctx context.Context, stat procfs.Stat) bool {
+// One that has ended meanwhile may have been any of these.
+func (p *processProbe) isReadyds(stat procfs.Stat) bool {
 	if self, _ := procfs.ReadStat(os.Getpid()); stat.Name == self.Name || stat.Name == "readyd" {
 		return true
 	}
-	line, _ := inspect(stat).CmdlineWithContext(ctx)
-	if line == script.KeeperName || callsReadyd(line) {
-		return true
-	}
-	for err := error(nil); err == nil; stat, err = procfs.ReadStat(stat.Parent) {
-		if stat.Name == script.KeeperName {
+	for at, err := stat, error(nil); err == nil; at, err = procfs.ReadStat(at.Parent) {
+		if at.Name == script.KeeperName {
 			return true
 		}
 	}
-	return false
+	line, err := procfs.ReadCmdline(stat.PID, nil)
+	ended := procfs.Gone(err) || len(line) == 0 && p.cmdline != nil
+	return ended || string(line) == script.KeeperName || callsReadyd(string(line))
 }
 
 func callsReadyd(line string) bool {

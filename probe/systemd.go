@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -13,13 +14,22 @@ import (
 	"github.com/readyd/readyd/internal/neterr"
 )
 
+// reconnectEvery is how often a lost connection is looked for between runs.
+const reconnectEvery = 2 * time.Second
+
 // systemdBus is the connection to systemd that all service probes share. The
-// first run to need it opens it, and so does the first run after it is lost.
+// first run to need it opens it.
 type systemdBus struct {
-	// turn is held while connecting. Unlike a mutex, it can be given up on.
-	turn      chan struct{}
-	session   *busSession
-	listeners sync.WaitGroup
+	// life ends with the Host.
+	life     context.Context
+	stop     func()
+	listener sync.WaitGroup
+	updates  chan *systemd.PropertiesUpdate
+	overflow chan error
+
+	// turn guards session. Unlike a mutex, it can be given up on.
+	turn    chan struct{}
+	session *busSession
 
 	mu      sync.Mutex
 	watches map[*unitWatch]struct{}
@@ -41,16 +51,13 @@ type unitWatch struct {
 }
 
 func newSystemdBus() *systemdBus {
-	return &systemdBus{turn: make(chan struct{}, 1), watches: map[*unitWatch]struct{}{}}
+	life, stop := context.WithCancel(context.Background())
+	return &systemdBus{life: life, stop: stop, turn: make(chan struct{}, 1), watches: map[*unitWatch]struct{}{}}
 }
 
 func (b *systemdBus) close() {
-	b.turn <- struct{}{}
-	defer func() { <-b.turn }()
-	if b.session != nil {
-		b.session.end()
-	}
-	b.listeners.Wait()
+	b.stop()
+	b.listener.Wait()
 }
 
 // read calls look, whose findings count only if read returns nil. After a lost
@@ -63,14 +70,18 @@ func (b *systemdBus) read(ctx context.Context, name string, look func(*unit)) er
 		}
 		u := &unit{ctx: ctx, conn: s.conn, asked: name}
 		// Only closing the connection ends a write to a bus that has stopped reading.
-		stop := context.AfterFunc(ctx, s.end)
+		stop := context.AfterFunc(ctx, func() {
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				s.end()
+			}
+		})
 		look(u)
 		stop()
 		if u.err == nil {
 			b.noteID(name, u.Name)
 			return nil
 		}
-		if !isRefusal(u.err) {
+		if !isRefusal(u.err) && ctx.Err() == nil {
 			s.end()
 		}
 		if retried || isRefusal(u.err) || ctx.Err() != nil {
@@ -93,7 +104,7 @@ func (b *systemdBus) connect(ctx context.Context) (*busSession, error) {
 		s.end()
 	}
 	// The connection outlives this run, unless the run ends while it is being opened.
-	life, end := context.WithCancel(context.Background())
+	life, end := context.WithCancel(b.life)
 	defer context.AfterFunc(ctx, end)()
 	open := systemd.NewWithContext // as root, this falls back to systemd's own socket
 	if os.Getenv("DBUS_SYSTEM_BUS_ADDRESS") != "" {
@@ -104,25 +115,36 @@ func (b *systemdBus) connect(ctx context.Context) (*busSession, error) {
 		end()
 		return nil, err
 	}
-	updates, overflow := make(chan *systemd.PropertiesUpdate, 256), make(chan error, 256)
-	conn.SetPropertiesSubscriber(updates, overflow)
-	b.listeners.Go(func() {
-		defer conn.Close()
-		b.listen(life, updates, overflow)
-	})
 	// Signals only save time, so probes go on without them if they are denied.
 	if err := conn.Subscribe(); err != nil && !isRefusal(err) {
 		end()
 		return nil, err
 	}
-	b.session = &busSession{conn, life, end}
-	return b.session, nil
+	s := &busSession{conn, life, end}
+	if b.session == nil {
+		b.updates, b.overflow = make(chan *systemd.PropertiesUpdate, 256), make(chan error, 256)
+		b.listener.Go(func() { b.listen(b.life, s) })
+	}
+	conn.SetPropertiesSubscriber(b.updates, b.overflow)
+	b.session = s
+	return s, nil
 }
 
-func (b *systemdBus) listen(ctx context.Context, updates <-chan *systemd.PropertiesUpdate, overflow <-chan error) {
+// listen wakes the probes whose unit has changed, and all of them if signals may have been lost.
+func (b *systemdBus) listen(ctx context.Context, heard *busSession) {
+	all := func(*unitWatch) bool { return true }
+	ticker := time.NewTicker(reconnectEvery)
+	defer ticker.Stop()
 	for {
 		select {
-		case update := <-updates:
+		case <-ticker.C:
+			attempt, cancel := context.WithTimeout(ctx, 5*reconnectEvery)
+			if s, err := b.connect(attempt); err == nil && s != heard {
+				heard = s
+				b.wake(all)
+			}
+			cancel()
+		case update := <-b.updates:
 			// Merely asking about an unloaded unit makes systemd signal, so only news counts.
 			state := fmt.Sprint(update.Changed["ActiveState"], update.Changed["SubState"], update.Changed["InvocationID"])
 			b.wake(func(w *unitWatch) (news bool) {
@@ -131,8 +153,8 @@ func (b *systemdBus) listen(ctx context.Context, updates <-chan *systemd.Propert
 				}
 				return news
 			})
-		case <-overflow:
-			b.wake(func(*unitWatch) bool { return true })
+		case <-b.overflow:
+			b.wake(all)
 		case <-ctx.Done():
 			return
 		}
@@ -203,49 +225,4 @@ func explainBusError(ctx context.Context, err error) string {
 		return "the connection was lost"
 	}
 	return neterr.Explain(err)
-}
-
-// unit reads one unit during one run. After an error it returns zero values,
-// and keeps that error.
-//
-// It asks for properties one by one: asking for all makes systemd read the disk,
-// and send hundreds.
-type unit struct {
-	systemd.UnitStatus
-	ctx   context.Context
-	conn  *systemd.Conn
-	asked string
-	err   error
-}
-
-// refresh reads UnitStatus.
-func (u *unit) refresh() {
-	if u.err != nil {
-		return
-	}
-	var list []systemd.UnitStatus
-	if list, u.err = u.conn.ListUnitsByNamesContext(u.ctx, []string{u.asked}); len(list) == 1 {
-		u.UnitStatus = list[0]
-	} else if u.err == nil {
-		u.err = errUnitName
-	}
-}
-
-func (u *unit) invocation() []byte { return property[[]byte](u, "Unit", "InvocationID") }
-
-// triggers returns nothing from an old systemd that does not tell.
-func (u *unit) triggers() []string {
-	scratch := *u
-	return property[[]string](&scratch, "Unit", "TriggeredBy")
-}
-
-func property[T any](u *unit, kind, name string) (value T) {
-	if u.err != nil {
-		return value
-	}
-	var p *systemd.Property
-	if p, u.err = u.conn.GetUnitTypePropertyContext(u.ctx, u.asked, kind, name); u.err == nil {
-		u.err = p.Value.Store(&value)
-	}
-	return value
 }

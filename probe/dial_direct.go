@@ -1,0 +1,119 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+// directConn is a connection that joins Go's poller only once it has to
+// wait. A local port check never does, and so costs six system calls in all.
+type directConn struct {
+	ctx  context.Context
+	fd   int
+	file *os.File // owns fd, once set
+	stop func() bool
+}
+
+func (t *target) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
+	fd, err := syscall.Socket(t.family, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	t.avoidTimeWait(fd)
+	c := &directConn{ctx: ctx, fd: fd}
+	if err := c.connect(t.direct); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *directConn) connect(to syscall.Sockaddr) error {
+	// A repeated connect tells how the first one went.
+	err := syscall.Connect(c.fd, to)
+	if errors.Is(err, syscall.EINPROGRESS) {
+		err = syscall.Connect(c.fd, to)
+	}
+	if errors.Is(err, syscall.EALREADY) {
+		err = c.awaitConnect(to)
+	}
+	if err != nil {
+		return err
+	}
+	// When nothing listens on a local port, the kernel may pick that very port
+	// as the source, and the socket connects to itself.
+	from, err := syscall.Getsockname(c.fd)
+	if err == nil && sameAddress(from, to) {
+		return syscall.ECONNREFUSED
+	}
+	return err
+}
+
+func (c *directConn) awaitConnect(to syscall.Sockaddr) (outcome error) {
+	raw, err := c.polled().SyscallConn()
+	if err != nil {
+		return err
+	}
+	if err := raw.Write(func(fd uintptr) bool {
+		outcome = syscall.Connect(int(fd), to)
+		return !errors.Is(outcome, syscall.EALREADY)
+	}); err != nil {
+		return err
+	}
+	return outcome
+}
+
+func sameAddress(a, b syscall.Sockaddr) bool {
+	switch a := a.(type) {
+	case *syscall.SockaddrInet4:
+		b, ok := b.(*syscall.SockaddrInet4)
+		return ok && a.Port == b.Port && a.Addr == b.Addr
+	case *syscall.SockaddrInet6:
+		b, ok := b.(*syscall.SockaddrInet6)
+		return ok && a.Port == b.Port && a.Addr == b.Addr
+	}
+	return false
+}
+
+func (c *directConn) polled() *os.File {
+	if c.file == nil {
+		c.file = os.NewFile(uintptr(c.fd), "socket")
+		c.stop = context.AfterFunc(c.ctx, func() { _ = c.file.SetDeadline(time.Unix(1, 0)) })
+	}
+	return c.file
+}
+
+func (c *directConn) Read(p []byte) (int, error) {
+	if c.file == nil {
+		switch n, err := syscall.Read(c.fd, p); {
+		case n > 0:
+			return n, nil
+		case err == nil:
+			return 0, io.EOF
+		case !errors.Is(err, syscall.EAGAIN):
+			return 0, err
+		}
+	}
+	return c.polled().Read(p)
+}
+
+func (c *directConn) Write(p []byte) (int, error) {
+	n, err := syscall.Write(c.fd, p)
+	if n = max(n, 0); n == len(p) || err != nil && !errors.Is(err, syscall.EAGAIN) {
+		return n, err
+	}
+	more, err := c.polled().Write(p[n:])
+	return n + more, err
+}
+
+func (c *directConn) Close() error {
+	if c.file == nil {
+		return syscall.Close(c.fd)
+	}
+	c.stop()
+	return c.file.Close()
+}

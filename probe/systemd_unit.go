@@ -1,0 +1,52 @@
+package probe
+
+import (
+	"context"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+)
+
+// unit reads one unit during one run. After an error it returns zero values,
+// and keeps that error.
+//
+// It asks for properties one by one: asking for all makes systemd read the disk,
+// and send hundreds.
+type unit struct {
+	systemd.UnitStatus
+	ctx   context.Context
+	conn  *systemd.Conn
+	asked string
+	err   error
+}
+
+// refresh reads UnitStatus.
+func (u *unit) refresh() {
+	if u.err != nil {
+		return
+	}
+	var list []systemd.UnitStatus
+	if list, u.err = u.conn.ListUnitsByNamesContext(u.ctx, []string{u.asked}); len(list) == 1 {
+		u.UnitStatus = list[0]
+	} else if u.err == nil {
+		u.err = errUnitName
+	}
+}
+
+func (u *unit) invocation() []byte { return property[[]byte](u, "Unit", "InvocationID") }
+
+// triggers returns nothing from an old systemd that does not tell.
+func (u *unit) triggers() []string {
+	scratch := *u
+	return property[[]string](&scratch, "Unit", "TriggeredBy")
+}
+
+func property[T any](u *unit, kind, name string) (value T) {
+	if u.err != nil {
+		return value
+	}
+	var p *systemd.Property
+	if p, u.err = u.conn.GetUnitTypePropertyContext(u.ctx, u.asked, kind, name); u.err == nil {
+		u.err = p.Value.Store(&value)
+	}
+	return value
+}
