@@ -14,10 +14,18 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
   end
 
   def state=(_ready)
-    refuse(@result.complaint)
+    refuse([@result.complaint, *other_causes].join("\n"))
   end
 
   private
+
+  # readyd's error names one probe, and the report is often all that an operator has.
+  def other_causes
+    probes = @result.json&.dig('roles', 0, 'nodes', 0, 'statement', 'probes') unless resource.remote?
+    causes = Array(probes).reject { |probe| probe['optional'] || probe['result'] == 'pass' }
+                          .map { |probe| "probe #{probe['name']}: #{probe['cause']}" }
+    causes.reject { |cause| @result.complaint.include?(cause) }
+  end
 
   def goal
     names = %i[max_age nodes_file count agree trust insecure token_file tls tls_ca tls_cert tls_key tls_server_name tls_insecure]
