@@ -19,5 +19,10 @@ class readyd::config {
       ensure => absent,
       backup => false,
     }
+    if $readyd::fact {
+      file { "${readyd::fact_dir}/readyd.json":
+        ensure => absent,
+      }
+    }
   }
 }

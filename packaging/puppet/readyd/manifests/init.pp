@@ -9,7 +9,7 @@
 #     roles => { 'web' => { 'probes' => { 'unit' => { 'type' => 'service', 'name' => 'shop' } } } },
 #   }
 #
-# @param ensure `absent` stops the agent and removes the drop-in and the package.
+# @param ensure `absent` stops the agent and removes the drop-in, the fact and the package.
 # @param agent The keys of the `[agent]` table.
 # @param roles The parameters of a `readyd::role`, by role.
 # @param reports The keys of a `[report.NAME]` table, by report.
