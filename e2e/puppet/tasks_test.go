@@ -1,0 +1,115 @@
+//go:build e2e
+
+package puppet
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/readiness"
+)
+
+type params = map[string]any
+
+// task is a stand-in for Bolt, which Debian does not have. It keeps to Bolt's
+// contract: only the task and the files that its metadata lists are uploaded,
+// only declared parameters are passed, and they come as JSON on standard input.
+// An empty kind stands for success.
+func (m *machine) task(t *testing.T, name string, given params, kind string) (answer map[string]any) {
+	t.Helper()
+	var metadata struct {
+		InputMethod  string `json:"input_method"`
+		SupportsNoop bool   `json:"supports_noop"`
+		Files        []string
+		Parameters   map[string]any
+	}
+	decode(t, lab.Result{Stdout: readFile(t, module(t)+"/tasks/"+name+".json")}, &metadata)
+	if metadata.InputMethod != "stdin" {
+		t.Fatalf("the input method is %q", metadata.InputMethod)
+	}
+	for key := range given {
+		if metadata.Parameters[key] == nil && !(key == "_noop" && metadata.SupportsNoop) {
+			t.Fatalf("the task %s does not take %s", name, key)
+		}
+	}
+	folder, script := "/run/bolt-"+name+"/", "readyd/tasks/"+name+".rb"
+	for _, file := range append(metadata.Files, script) {
+		m.write(t, folder+file, readFile(t, filepath.Join(module(t), "..", file)))
+	}
+	input := params{"_task": "readyd::" + name, "_installdir": folder}
+	maps.Copy(input, given)
+	stdin, err := json.Marshal(input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := m.command(folder + script)
+	cmd.Stdin = bytes.NewReader(stdin)
+	result := lab.Run(t, cmd)
+	t.Log(result)
+	expectNo(t, result.String(), "hunter2", `"jws"`)
+
+	decode(t, result, &answer)
+	failure, _ := answer["_error"].(map[string]any)
+	if kind == "" && (result.Code != 0 || failure != nil) || kind != "" && (result.Code == 0 || failure["kind"] != kind || failure["msg"] == "") {
+		t.Fatalf("want the error kind %q, got %s", kind, result)
+	}
+	return answer
+}
+
+func TestTasks(t *testing.T) {
+	t.Parallel()
+	network := lab.NewNetwork(t, 2)
+	m := newMachine(t, network.Nodes[0])
+	m.task(t, "wait", params{"role": "db"}, "readyd/error")
+	m.startAgent(t)
+
+	const role = "[role.db]\nsettle = 0\nprobe.up = { type = 'exec', command = 'echo hunter2', interval = '200ms' }\n"
+	peer := network.Nodes[1].StartAgent(t, role)
+	peer.SaveKey(t, m.path("/etc/readyd/keys"))
+	m.write(t, "/etc/readyd/readyd.toml", role+fmt.Sprintf(`drain = { peers = [%q], trust = "keys", keep = 1 }
+		[role.broken]
+		deadline = 0
+		probe.down = { type = "exec", command = "echo hunter2; false" }`, peer.Address))
+	m.run(t, "readyd", "begin", "db", "--deployment", "1.4.2").Expect(t, 0)
+
+	if answer := m.task(t, "wait", params{"role": "db", "deployment": "1.4.2", "timeout": nil, "fail_fast": false}, ""); answer["ready"] != true {
+		t.Errorf("the answer is %v", answer)
+	}
+	m.task(t, "wait", params{"role": "db", "deployment": "1.4.3", "timeout": 2}, "readyd/pending")
+	m.task(t, "wait", params{"role": "db", "deployment": ""}, "readyd/usage")
+	m.task(t, "wait", params{"role": "broken", "fail_fast": true}, "readyd/failed")
+	m.task(t, "wait", params{"role": "db", "socket": "/run/none.sock", "timeout": "500ms"}, "readyd/no-answer")
+	m.task(t, "wait", params{"role": "db", "nodes": []string{peer.Address}, "trust": "/etc/readyd/keys"}, "")
+	m.task(t, "wait", params{"role": "db", "nodes": "127.0.0.1", "trust": "/etc/readyd/keys", "timeout": 3}, "readyd/not-trusted")
+	m.task(t, "wait", params{"role": "db", "nodes": []string{}}, "readyd/usage")
+
+	// A value reaches the command as it is, with no shell in between.
+	m.write(t, "/run/"+awkward, peer.Address+"\n")
+	m.task(t, "wait", params{"role": "db", "nodes_file": "/run/" + awkward, "insecure": true}, "")
+
+	m.task(t, "drain", params{"role": "db", "_noop": true}, "")
+	m.expectRole(t, "db", readiness.Ready, "1.4.2")
+	m.task(t, "drain", params{"role": "db"}, "")
+	if s := m.statement(t, "db"); s.Reason != readiness.Held {
+		t.Fatalf("after the drain the role is %s (%s)", s.State, s.Reason)
+	}
+	for _, want := range []bool{true, false} {
+		if answer := m.task(t, "release", params{"role": "db"}, ""); answer["changed"] != want {
+			t.Errorf("want changed to be %v in %v", want, answer)
+		}
+	}
+	m.task(t, "wait", params{"role": "db"}, "")
+
+	peer.Readyd(t, "hold", "db").Expect(t, 0)
+	refused := m.task(t, "drain", params{"role": "db", "timeout": 2}, "readyd/failed")
+	if !strings.Contains(fmt.Sprint(refused["peers"]), peer.Address) {
+		t.Errorf("the refusal does not name the peer: %v", refused)
+	}
+	m.expectRole(t, "db", readiness.Ready, "1.4.2")
+}
