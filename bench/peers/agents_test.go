@@ -1,0 +1,115 @@
+//go:build bench
+
+// Package peers measures readyd beside Monit and a Consul client agent, all
+// probing one nginx in a private network namespace.
+package peers
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+const (
+	targetAddress = "127.0.0.1:8080"
+	targetURL     = "http://" + targetAddress
+)
+
+// contender starts an agent with n probes a second, of which the even ones are
+// HTTP requests for path and the odd ones TCP connects.
+type contender struct {
+	name  string
+	start func(t *testing.T, node *lab.Node, n int, path string) agent
+}
+
+type agent struct {
+	*lab.Process
+	statusURL string
+	// passing reports whether the agent says that its probes pass.
+	passing func() bool
+	// begin tells the agent of a deployment, if it knows of such things.
+	begin    func()
+	stateDir string
+}
+
+func contenders() []contender {
+	return []contender{{"readyd", startReadyd}, {"Monit", startMonit}, {"Consul", startConsul}}
+}
+
+func startReadyd(t *testing.T, node *lab.Node, n int, path string) agent {
+	const perRole = 100
+	var toml strings.Builder
+	for i := range n {
+		if i%perRole == 0 {
+			fmt.Fprintf(&toml, "[role.r%d]\nsettle = 0\n", i/perRole)
+		}
+		fmt.Fprintf(&toml, "[role.r%d.probe.p%d]\ninterval = 1\n", i/perRole, i)
+		if i%2 == 0 {
+			fmt.Fprintf(&toml, "type = 'http'\nurl = '%s%s'\n", targetURL, path)
+		} else {
+			fmt.Fprintf(&toml, "type = 'tcp'\naddress = '%s'\n", targetAddress)
+		}
+	}
+	a := node.StartAgent(t, toml.String())
+	url := "http://" + a.Address + "/v1/roles/r0"
+	return agent{
+		Process: a.Process, statusURL: url, stateDir: a.StateDir,
+		passing: func() bool { _, err := node.Get(url); return err == nil },
+		begin:   func() { a.Readyd(t, "begin", "r0", "--deployment", "next").Expect(t, 0) },
+	}
+}
+
+func startMonit(t *testing.T, node *lab.Node, n int, path string) agent {
+	dir := lab.Dir(t)
+	var rc strings.Builder
+	fmt.Fprintf(&rc, "set daemon 1\nset pidfile %s/pid\nset idfile %[1]s/id\nset statefile %[1]s/state\n", dir)
+	rc.WriteString("set httpd port 2812 use address 127.0.0.1 allow 127.0.0.1\n")
+	for i := range n {
+		protocol := ""
+		if i%2 == 0 {
+			protocol = fmt.Sprintf("protocol http request %q", path)
+		}
+		fmt.Fprintf(&rc, "check host p%d with address 127.0.0.1\n  if failed port 8080 %s then alert\n", i, protocol)
+	}
+	file := lab.WriteFile(t, filepath.Join(dir, "monitrc"), rc.String())
+	if err := os.Chmod(file, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const url = "http://127.0.0.1:2812/_status?format=xml"
+	return agent{Process: node.Start(t, "monit", "-I", "-c", file), statusURL: url, passing: func() bool {
+		body, _ := node.Get(url)
+		// The machine itself is listed as one more service.
+		return strings.Count(body, "<status>0</status><status_hint>0</status_hint><monitor>1</monitor>") == n+1
+	}}
+}
+
+func startConsul(t *testing.T, node *lab.Node, n int, path string) agent {
+	dir := lab.Dir(t)
+	var checks []map[string]string
+	for i := range n {
+		check := map[string]string{"name": fmt.Sprint("p", i), "interval": "1s", "tcp": targetAddress}
+		if i%2 == 0 {
+			delete(check, "tcp")
+			check["http"] = targetURL + path
+		}
+		checks = append(checks, check)
+	}
+	settings, err := json.Marshal(map[string]any{
+		"data_dir": dir, "bind_addr": "127.0.0.1", "disable_update_check": true, "log_level": "err",
+		"service": map[string]any{"name": "web", "checks": checks},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := lab.WriteFile(t, filepath.Join(dir, "agent.json"), string(settings))
+	const url = "http://127.0.0.1:8500/v1/agent/health/service/name/web"
+	return agent{
+		Process: node.Start(t, "consul", "agent", "-config-file", file), statusURL: url,
+		passing: func() bool { _, err := node.Get(url); return err == nil },
+	}
+}
