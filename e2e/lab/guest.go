@@ -24,7 +24,6 @@ import (
 const (
 	guestBootTimeout    = 10 * time.Minute
 	guestCommandTimeout = 5 * time.Minute
-	guestUntilTimeout   = 3 * time.Minute
 )
 
 // A Guest is a Debian machine under QEMU, with its own kernel and a real systemd.
@@ -39,16 +38,6 @@ type Guest struct {
 	client  *ssh.Client
 }
 
-// GuestResult is how a script ended.
-type GuestResult struct {
-	Code           int
-	Stdout, Stderr string
-}
-
-func (r GuestResult) String() string {
-	return fmt.Sprintf("exit %d\n%s%s", r.Code, r.Stdout, r.Stderr)
-}
-
 // StartGuest boots a guest, waits until systemd has started everything, and stops it when the test ends.
 func StartGuest(t testing.TB) *Guest {
 	t.Helper()
@@ -61,13 +50,10 @@ func StartGuest(t testing.TB) *Guest {
 		t.Fatal(err)
 	}
 	g := &Guest{login: login}
-	dir := t.TempDir()
-	t.Cleanup(g.stop)
+	t.Cleanup(g.disconnect)
 	// Another process may take the free port before QEMU binds it.
 	for range 5 {
-		if g.machine, err = startGuestMachine(image, dir); err != nil {
-			break
-		}
+		g.machine = startGuestMachine(t, image)
 		if err = g.awaitBoot(""); !errors.Is(err, errGuestPortTaken) {
 			break
 		}
@@ -90,7 +76,7 @@ func (g *Guest) Run(t testing.TB, script string) string {
 }
 
 // Try is Run for a script that may fail.
-func (g *Guest) Try(t testing.TB, script string) GuestResult {
+func (g *Guest) Try(t testing.TB, script string) Result {
 	t.Helper()
 	r, err := g.exec(script, nil)
 	if err != nil {
@@ -102,17 +88,14 @@ func (g *Guest) Try(t testing.TB, script string) GuestResult {
 // Until repeats a script until it succeeds, and returns its trimmed standard output.
 func (g *Guest) Until(t testing.TB, script string) string {
 	t.Helper()
-	deadline := time.Now().Add(guestUntilTimeout)
-	for {
-		r := g.Try(t, script)
-		if r.Code == 0 {
-			return strings.TrimSpace(r.Stdout)
+	var r Result
+	Eventually(t, "the guest to pass: "+script, func() error {
+		if r = g.Try(t, script); r.Code != 0 {
+			return errors.New(r.String())
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("in the guest, still failing after %v: %s\n%s", guestUntilTimeout, script, r)
-		}
-		time.Sleep(300 * time.Millisecond)
-	}
+		return nil
+	})
+	return strings.TrimSpace(r.Stdout)
 }
 
 // Put copies a file of the host into the guest, with its mode, and makes the folders above it.
@@ -178,11 +161,10 @@ func (g *Guest) awaitBoot(previous string) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the guest did not boot in %v: %w\n%s", guestBootTimeout, err, g.machine.console())
 		}
-		select {
-		case <-g.machine.exited:
+		if !g.machine.Running() {
 			return g.machine.failure()
-		case <-time.After(500 * time.Millisecond):
 		}
+		time.Sleep(500 * time.Millisecond)
 	}
 }
 
@@ -224,7 +206,7 @@ func (c *guestConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (g *Guest) exec(script string, stdin io.Reader) (GuestResult, error) {
+func (g *Guest) exec(script string, stdin io.Reader) (Result, error) {
 	// Closing the whole connection is the one thing that ends every wait on a hung guest.
 	client := g.client
 	timeout := time.AfterFunc(guestCommandTimeout, func() { client.Close() })
@@ -232,13 +214,13 @@ func (g *Guest) exec(script string, stdin io.Reader) (GuestResult, error) {
 
 	session, err := client.NewSession()
 	if err != nil {
-		return GuestResult{}, err
+		return Result{}, err
 	}
 	defer session.Close()
 	var stdout, stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = stdin, &stdout, &stderr
 	err = session.Run("set -e -o pipefail\n" + script)
-	r := GuestResult{Stdout: stdout.String(), Stderr: stderr.String()}
+	r := Result{Stdout: stdout.String(), Stderr: stderr.String()}
 	if !timeout.Stop() {
 		return r, fmt.Errorf("no end after %v", guestCommandTimeout)
 	}
@@ -251,13 +233,6 @@ func (g *Guest) exec(script string, stdin io.Reader) (GuestResult, error) {
 func (g *Guest) disconnect() {
 	if g.client != nil {
 		g.client.Close()
-	}
-}
-
-func (g *Guest) stop() {
-	g.disconnect()
-	if g.machine != nil {
-		g.machine.kill()
 	}
 }
 
