@@ -2,14 +2,45 @@ GO      ?= go
 PREFIX  ?= /usr/local
 VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -tags nethttpomithttp2 -ldflags '-s -w -X main.version=$(VERSION)'
+WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual,nethttpomithttp2 -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build install demo test e2e lint clean
+.PHONY: build manual install uninstall packages demo test e2e lint clean
 
 build:
 	$(GOBUILD) -o bin/readyd ./cmd/readyd
 
-install: build
-	install -D -m 0755 bin/readyd $(DESTDIR)$(PREFIX)/bin/readyd
+# Man pages and completions.
+manual:
+	rm -rf bin/manual
+	$(WRITE_MANUAL) bin/manual
+
+# Files rather than names, so that after "make build manual", "sudo make install" needs no Go.
+SOURCES = $(shell find . -name '*.go' ! -name '*_test.go') go.mod go.sum VERSION
+bin/readyd: $(SOURCES)
+	$(MAKE) build
+bin/manual/readyd.1: $(SOURCES)
+	$(MAKE) manual
+
+INSTALLER = PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' SYSTEM='$(SYSTEM)' BIN=bin packaging/install.sh
+install: bin/readyd bin/manual/readyd.1
+	$(INSTALLER) install
+
+uninstall:
+	$(INSTALLER) uninstall
+
+ARCHES   ?= amd64 arm64
+DIST     ?= dist
+NFPM     ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+PACKAGER ?= readyd maintainers <maintainers@readyd.invalid>
+packages: export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+packages:
+	set -e; bin=$$(mktemp -d); trap 'rm -rf "$$bin"' EXIT; \
+	$(WRITE_MANUAL) "$$bin/manual"; \
+	for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(GOBUILD) -o "$$bin/readyd" ./cmd/readyd; \
+		CGO_ENABLED=0 GO='$(GO)' NFPM='$(NFPM)' VERSION='$(VERSION)' PACKAGER='$(PACKAGER)' \
+			packaging/build.sh $$arch "$$bin" '$(DIST)'; \
+	done
 
 demo: build
 	CGO_ENABLED=0 $(GO) run ./examples/demo bin/readyd
