@@ -19,6 +19,7 @@ type etcdKeys struct {
 	unswept
 	client *etcd.Client
 	prefix string
+	keys   map[string]string // by role
 
 	lease      int64
 	leaseUntil time.Time // for new keys; it lasts well past that
@@ -39,13 +40,20 @@ func newEtcd(t *config.Table, r *Report) {
 		hosts = append(hosts, u.Host+u.Path)
 	}
 	slices.Sort(hosts)
-	e := &etcdKeys{client: etcd.New(options), prefix: t.String("prefix", etcd.DefaultPrefix)}
+	e := &etcdKeys{client: etcd.New(options), keys: map[string]string{}, prefix: t.String("prefix", etcd.DefaultPrefix)}
 	r.Sender, r.Destination = e, etcd.Folder(e.prefix, strings.Join(hosts, ","))
 }
 
 func (e *etcdKeys) Send(ctx context.Context, messages []Message) error {
 	m := messages[0]
 	key := etcd.Folder(e.prefix, m.Statement.Role) + m.Statement.Node.ID
+	// A node that is given a new key must not be counted under the old one too.
+	if old := e.keys[m.Statement.Role]; old != "" && old != key {
+		if err := e.client.Delete(ctx, old); err != nil {
+			return err
+		}
+	}
+	e.keys[m.Statement.Role] = key
 	err := e.put(ctx, key, m)
 	if refusal, ok := errors.AsType[*etcd.Error](err); ok && refusal.Code == etcd.CodeExhausted {
 		_ = e.client.Delete(ctx, key) // what is there may be a stale "ready"; the try has failed either way

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -83,8 +83,10 @@ func (f *foreman) Close() { f.client.Close() }
 
 // hostName returns the name of the host to write to.
 func (f *foreman) hostName() (string, error) {
-	machine, _ := os.Hostname() // "" is refused below
-	name := strings.ToLower(cmp.Or(f.host, f.nodeName, machine))
+	name := strings.ToLower(cmp.Or(f.host, f.nodeName))
+	if name == "" {
+		return "", errors.New("with no role to report, the node's name is not known; set host")
+	}
 	if !isHostName(name) {
 		return "", fmt.Errorf("the node's name, %q, cannot be that of a host in Foreman; set host", name)
 	}

@@ -25,7 +25,6 @@ const (
 // is a complete set, gathered afresh.
 type foremanFacts struct {
 	*foreman
-	unswept
 	command []string
 }
 
@@ -44,6 +43,9 @@ func newForemanFacts(t *config.Table, f *foreman) *foremanFacts {
 func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
 	if len(messages) > 0 {
 		f.nodeName = messages[0].Statement.Node.Name
+	}
+	if f.host+f.nodeName == "" {
+		return nil // Sweep tells of it
 	}
 	name, err := f.hostName()
 	if err != nil {
@@ -82,6 +84,13 @@ func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
 		return fmt.Errorf("cannot upload the facts: the answer of %s is not that of Foreman's API", f.url.Host)
 	}
 	return nil
+}
+
+// Sweep has nothing to do, since each upload replaces the whole fact, provided
+// that there is a host to upload to.
+func (f *foremanFacts) Sweep(context.Context, func(string) bool) ([]string, error) {
+	_, err := f.hostName()
+	return nil, err
 }
 
 func (f *foremanFacts) gather(ctx context.Context) (factSet, error) {

@@ -210,6 +210,19 @@ func TestForemanClearsTheReadyOfARoleThatIsGone(t *testing.T) {
 	}
 }
 
+func TestForemanGuessesNoHostWhenThereIsNoRole(t *testing.T) {
+	f := reporttest.NewForeman()
+	facts := newSender(t, factsReceiver(t, f, completeFacts).Keys)
+	must(t, facts.send(readiness.Ready))
+	for _, s := range []sender{facts, newSender(t, parametersReceiver(t, f).Keys)} {
+		_, err := s.Sender.Sweep(t.Context(), func(string) bool { return false })
+		wantError(t, err, "set host")
+	}
+	if got := requests(f); len(got) != 0 {
+		t.Errorf("the requests were %q", got)
+	}
+}
+
 func TestForemanKeepsTheFactsOfAThousandRoles(t *testing.T) {
 	f := reporttest.NewForeman()
 	roles := []string{"docker", "lo", "tap", "env", "calico"}

@@ -146,7 +146,8 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 	now := time.Now()
 	if err == nil {
 		for _, s := range batch {
-			if s.succeeded(now, r.Refresh); s.standing == withdrawn && !r.Whole {
+			s.succeeded(now, time.Duration(w.haste*float64(r.Refresh)))
+			if s.standing == withdrawn && !r.Whole {
 				w.p.repeat(r.Type, s.role)
 			}
 		}

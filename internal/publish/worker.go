@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -32,6 +33,9 @@ type worker struct {
 	// no role at all, what an earlier agent left must still be replaced.
 	slots map[string]*slot
 
+	// haste shortens the refresh period a little, so that nodes which were
+	// deployed together drift apart.
+	haste        float64
 	quietUntil   time.Time // the receiver asked for silence
 	retriesAfter time.Time // spaces the retries of many roles
 	sweepAt      time.Time
@@ -41,7 +45,7 @@ type worker struct {
 }
 
 func newWorker(p *Publisher, r *report.Report) *worker {
-	w := &worker{p: p, woken: make(chan struct{}, 1), turn: make(chan struct{}, 1), slots: map[string]*slot{}}
+	w := &worker{p: p, haste: 1 - rand.Float64()/10, woken: make(chan struct{}, 1), turn: make(chan struct{}, 1), slots: map[string]*slot{}}
 	w.ctx, w.cancel = context.WithCancel(p.ctx)
 	for _, other := range p.workers {
 		if other.report.Destination == r.Destination {

@@ -86,6 +86,13 @@ func (n *Node) Say(s readiness.Statement) uint64 {
 	return n.sequence
 }
 
+// Rekey gives the node another identity, for the verdicts that follow.
+func (n *Node) Rekey() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.Identity = identity.Ephemeral()
+}
+
 // Remove takes a role out of the configuration.
 func (n *Node) Remove(role string) { n.retire(role, readiness.Removed) }
 
@@ -152,14 +159,14 @@ func (n *Node) store(s readiness.Statement) {
 func (n *Node) issuer(role string) publish.Issue {
 	return func(ttl time.Duration, withdrawn bool) (*readiness.Statement, []byte, error) {
 		n.mu.Lock()
-		s := n.roles[role]
+		s, signer := n.roles[role], n.Identity
 		n.mu.Unlock()
 		if withdrawn {
 			s.State, s.Reason = readiness.Pending, readiness.Removed
 		}
 		s.IssuedAt = time.Now().UTC()
 		s.ExpiresAt = s.IssuedAt.Add(ttl)
-		document, err := n.Identity.Sign(&s)
+		document, err := signer.Sign(&s)
 		return &s, document, err
 	}
 }
