@@ -1,0 +1,118 @@
+//go:build bench
+
+// Package etcd measures wait --etcd with a large fleet.
+package etcd
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/readiness"
+	"github.com/readyd/readyd/report"
+)
+
+var size = flag.Int("nodes", 10000, "how many nodes to simulate")
+
+const mostMiB = 300
+
+// TestWaitFollowsAFleet has simulated nodes, each with a key of its own, go from
+// waiting to settling to ready through the real report and a real etcd.
+func TestWaitFollowsAFleet(t *testing.T) {
+	endpoint := lab.StartEtcd(t, []*lab.Node{lab.Host()}).URLs[0]
+	nodes, keys := make([]*identity.Identity, *size), lab.Dir(t)
+	for i := range nodes {
+		nodes[i] = identity.Ephemeral()
+		lab.WriteFile(t, filepath.Join(keys, nodes[i].ID()+".jwk"), string(nodes[i].JWK()))
+	}
+	publish(t, endpoint, nodes, 1, readiness.Pending, readiness.Waiting)
+
+	cmd := lab.Host().Command(lab.Binary(t), "wait", "db", "--etcd", endpoint, "--count", strconv.Itoa(*size), "--deployment", "1.4.2", "--trust", keys, "--timeout", "20m")
+	start := time.Now()
+	wait := lab.Start(t, cmd)
+	lab.Eventually(t, "wait to list the fleet", func() error {
+		if listed := strings.Count(wait.Output(), "waiting"); listed < *size {
+			return fmt.Errorf("it has listed %d", listed)
+		}
+		return nil
+	})
+	listed := time.Since(start)
+	peak := make(chan int)
+	go func() { peak <- peakKiB(wait.PID()) }()
+	publish(t, endpoint, nodes, 2, readiness.Pending, readiness.Settling)
+	publish(t, endpoint, nodes, 3, readiness.Ready, "")
+	last := time.Now()
+	if result := wait.Wait(t); result.Code != 0 || !strings.Contains(result.Stdout, fmt.Sprintf("ready on %d of %[1]d", *size)) {
+		t.Fatalf("exit %d: %s", result.Code, result.Stderr)
+	}
+	decided, mib := time.Since(last), float64(<-peak)/1024
+	fmt.Printf("wait --etcd, %d nodes: listed in %.1f s, done %.1f s after the last turned ready, %.1f s of CPU, %.0f MiB resident at most\n",
+		*size, listed.Seconds(), decided.Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), mib)
+	if mib == 0 || mib >= mostMiB {
+		t.Errorf("the target is under %d MiB", mostMiB)
+	}
+}
+
+// peakKiB samples a process's high-water mark until it ends. Its rusage would
+// not do, which starts from this process's own size.
+func peakKiB(pid int) (peak int) {
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, rest, running := strings.Cut(string(status), "VmHWM:")
+		if !running {
+			return peak
+		}
+		peak, _ = strconv.Atoi(strings.Fields(rest)[0])
+	}
+}
+
+func publish(t *testing.T, endpoint string, nodes []*identity.Identity, sequence uint64, state readiness.State, reason readiness.Reason) {
+	const writers = 32
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	for first := range writers {
+		reports, err := reporttest.Load(t, fmt.Sprintf("[report.fleet]\ntype = 'etcd'\nendpoints = %q", endpoint))
+		if err != nil {
+			t.Fatal(err)
+		}
+		writing.Go(func() {
+			defer reports[0].Sender.Close()
+			for i := first; i < len(nodes); i += writers {
+				s := statement(nodes[i], i)
+				s.Sequence, s.State, s.Reason = sequence, state, reason
+				document, err := nodes[i].Sign(s)
+				if err == nil {
+					err = reports[0].Sender.Send(t.Context(), []report.Message{{Statement: s, Document: document}})
+				}
+				if err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+}
+
+// statement is as large as that of a role with three probes.
+func statement(node *identity.Identity, i int) *readiness.Statement {
+	now := time.Now().UTC()
+	return &readiness.Statement{
+		Version: 1, Role: "db", Deployment: "1.4.2", ConfigHash: "sha256:" + strings.Repeat("5d", 32),
+		Node:  readiness.Node{ID: node.ID(), Name: fmt.Sprintf("db%d.example.com", i), BootID: node.ID(), Labels: map[string]string{"rack": fmt.Sprint("r", i/40)}},
+		Since: now, IssuedAt: now, ExpiresAt: now.Add(30 * time.Minute), VerifiedAge: new(1.5),
+		Probes: []readiness.Probe{
+			{Name: "unit", Type: "service", Result: readiness.Pass},
+			{Name: "health", Type: "http", Result: readiness.Pass, Values: map[string]string{"version": "1.4.2"}},
+			{Name: "galera", Type: "quorum", Result: readiness.Pass, Values: map[string]string{"cluster_id": node.ID(), "members": "3"}},
+		},
+	}
+}
