@@ -3,6 +3,7 @@ package quorum
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -18,11 +19,21 @@ const (
 )
 
 type patroniNode struct {
-	State    string
-	SystemID string  `json:"database_system_identifier"`
-	Unlocked bool    `json:"cluster_unlocked"`
-	LastSeen float64 `json:"dcs_last_seen"`
-	Patroni  struct{ Name string }
+	State       string
+	SystemID    string  `json:"database_system_identifier"`
+	Unlocked    bool    `json:"cluster_unlocked"`
+	LastSeen    float64 `json:"dcs_last_seen"`
+	Role        string
+	Replication string `json:"replication_state"`
+	Patroni     struct{ Name, Version string }
+}
+
+// tellsReplication reports whether this Patroni is 3.0.4 or later. There, a
+// replica that is merely "running" has stopped following the leader.
+func (n patroniNode) tellsReplication() bool {
+	version := make([]int, 3)
+	_, err := fmt.Sscanf(n.Patroni.Version, "%d.%d.%d", &version[0], &version[1], &version[2])
+	return err != nil || slices.Compare(version, []int{3, 0, 4}) >= 0
 }
 
 func newPatroni(t *config.Table) system {
@@ -51,18 +62,20 @@ func lookAtPatroni(ask asker) (view, error) {
 	case stopped || self.State != "running":
 		v.trouble = "PostgreSQL is not running"
 	case self.Unlocked:
-		v.trouble = "no leader"
+		v.trouble = "no leader, or cut off from the configuration store"
+	case self.Role == "replica" && self.Replication == "" && self.tellsReplication():
+		v.trouble = "a replica that is not replicating"
 	default:
 		v.trouble, err = patroniStale(ask, self, health.time)
 	}
 	if v.trouble != "" || err != nil {
 		return v, err
 	}
-	return countPatroni(ask, v, self.Patroni.Name)
+	return countPatroni(ask, v, self)
 }
 
-// patroniStale catches a node that is cut off from the configuration store: it
-// goes on serving its last list of members. Both times are the server's own.
+// patroniStale catches a node that has stopped reading the configuration store,
+// and goes on serving its last list of members. Both times are the server's own.
 func patroniStale(ask asker, self patroniNode, now int64) (trouble string, err error) {
 	if self.LastSeen == 0 || now == 0 {
 		return "", errors.New("this Patroni does not say when it last reached its configuration store")
@@ -77,8 +90,7 @@ func patroniStale(ask asker, self patroniNode, now int64) (trouble string, err e
 	return "", nil
 }
 
-// countPatroni takes "" as the node's name from versions that do not tell it.
-func countPatroni(ask asker, v view, name string) (view, error) {
+func countPatroni(ask asker, v view, self patroniNode) (view, error) {
 	var cluster struct {
 		Members []struct{ Name, Role, State string }
 	}
@@ -87,11 +99,13 @@ func countPatroni(ask asker, v view, name string) (view, error) {
 	}
 	var leader string
 	for _, m := range cluster.Members {
-		if m.State != "running" && m.State != "streaming" && m.State != "in archive recovery" {
+		leads := m.Role == "leader" || m.Role == "standby_leader"
+		follows := m.State == "streaming" || m.State == "in archive recovery"
+		if !follows && (m.State != "running" || !leads && self.tellsReplication()) {
 			continue
 		}
 		v.live, v.names = v.live+1, append(v.names, m.Name)
-		if m.Role == "leader" || m.Role == "standby_leader" {
+		if leads {
 			leader = m.Name
 		}
 	}
@@ -99,7 +113,7 @@ func countPatroni(ask asker, v view, name string) (view, error) {
 	switch {
 	case leader == "":
 		v.trouble = "no leader"
-	case name != "" && !slices.Contains(v.names, name):
+	case self.Patroni.Name != "" && !slices.Contains(v.names, self.Patroni.Name): // older versions tell no name
 		v.trouble = "this node is not listed as running"
 	}
 	return v, nil
