@@ -14,6 +14,9 @@ const (
 	etcdMembers = "POST /v3/cluster/member/list"
 	etcdMetrics = "GET /metrics"
 	etcdHealth  = "GET /health"
+
+	etcdNoLeader = "no leader"
+	etcdLearner  = "a learner, which has no vote"
 )
 
 func newEtcd(t *config.Table) system {
@@ -46,7 +49,7 @@ func lookAtEtcd(ask asker) (view, error) {
 	}
 	v := view{clusterID: etcdID(status.Header.Cluster)}
 	if status.IsLearner {
-		v.trouble = "a learner, which has no vote"
+		v.trouble = etcdLearner
 		return v, nil
 	}
 	self := etcdID(status.Header.Member)
@@ -62,7 +65,7 @@ func lookAtEtcd(ask asker) (view, error) {
 	case !slices.Contains(v.names, self):
 		v.trouble = "not in the cluster's member list"
 	case status.Leader == 0:
-		v.trouble = "no leader"
+		v.trouble = etcdNoLeader
 	case strings.Contains(alarms, "NOSPACE"):
 		v.trouble = "the NOSPACE alarm stops all writes"
 	case strings.Contains(alarms, "CORRUPT"):

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -46,7 +47,7 @@ func (s *server) setAddress(address, port string, web bool) error {
 		wrong = errors.New("address must be HOST, HOST:PORT, unix:/PATH or an http(s) URL")
 	}
 	if path := strings.TrimPrefix(address, "unix:"); strings.HasPrefix(path, "/") {
-		s.network, s.address, s.host = "unix", path, "localhost"
+		s.network, s.address, s.host = "unix", filepath.Clean(path), "localhost"
 		return nil
 	}
 	if ip := net.ParseIP(address); ip != nil {
@@ -58,7 +59,7 @@ func (s *server) setAddress(address, port string, web bool) error {
 	}
 	u, err := url.Parse(address)
 	switch {
-	case err != nil || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "":
+	case err != nil || u.Hostname() == "" || strings.ContainsAny(u.Host, ",;") || u.RawQuery != "" || u.Fragment != "":
 		return wrong
 	case u.User != nil:
 		return errors.New("address must hold no login; set user and password instead")

@@ -3,6 +3,7 @@ package quorum
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 )
@@ -45,14 +46,26 @@ func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
 		}
 		e.login.token = "" // it may have expired
 	}
+	refusal := e.refusedLogin()
 	if e.user != "" {
-		if r, err := e.authenticate(ctx); err != nil {
+		r, err := e.authenticate(ctx)
+		// A member that can grant no token is asked without one. Older versions
+		// answer all the same, and say more about how it stands.
+		switch {
+		case err == nil, strings.Contains(r.body, "authentication is not enabled"):
+		case strings.Contains(r.body, "no leader"):
+			refusal = down{errors.New(etcdNoLeader)}
+		case strings.Contains(r.body, "for learner"):
+			refusal = down{errors.New(etcdLearner)}
+		case strings.Contains(r.body, "authentication failed"):
+			return r, refusal
+		default:
 			return r, err
 		}
 	}
 	r, err := call()
 	if err == nil && (r.status == http.StatusUnauthorized || strings.Contains(r.body, "user name is empty")) {
-		err = e.refusedLogin()
+		err = refusal
 	}
 	return r, err
 }
@@ -64,19 +77,14 @@ func (e etcdSession) authenticate(ctx context.Context) (reply, error) {
 		// Otherwise a member without a leader waits for one.
 		r.Header.Set("Grpc-Metadata-hasleader", "true")
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return r, err
-	case strings.Contains(r.body, "authentication failed"):
-		return r, e.refusedLogin()
-	case strings.Contains(r.body, "authentication is not enabled"), strings.Contains(r.body, "no leader"), strings.Contains(r.body, "for learner"):
-		// The status, asked for without a token, says how the member stands.
-		return r, nil
+	}
+	if r.status != http.StatusOK {
+		return r, wrongStatus(request, r.status)
 	}
 	var granted struct{ Token string }
-	if err := r.decode(request, &granted); err != nil {
-		return reply{}, err // the body might hold a token
-	}
+	err = r.decode(request, &granted)
 	e.login.token = granted.Token
-	return reply{}, nil
+	return reply{}, err // without the body, which holds the token
 }

@@ -1,12 +1,14 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -17,6 +19,21 @@ import (
 type mysqlSession struct {
 	server
 	conn driver.Conn
+
+	mu sync.Mutex
+	// broken is why the connection broke, which the driver tells only its logger.
+	broken error
+}
+
+// Print makes the session the driver's logger.
+func (m *mysqlSession) Print(items ...any) {
+	for _, item := range items {
+		if err, ok := item.(error); ok {
+			m.mu.Lock()
+			m.broken = cmp.Or(m.broken, err)
+			m.mu.Unlock()
+		}
+	}
 }
 
 func (s server) openMySQL(ctx context.Context) (session, error) {
@@ -26,8 +43,8 @@ func (s server) openMySQL(ctx context.Context) (session, error) {
 	}
 	c := mysql.NewConfig()
 	c.Net, c.Addr, c.User, c.Passwd, c.TLS = s.network, s.address, s.user, a.secret, a.tlsConfig
-	c.Logger = &mysql.NopLogger{}
 	m := &mysqlSession{server: s}
+	c.Logger = m
 	connector, err := mysql.NewConnector(c)
 	if err == nil {
 		m.conn, err = connector.Connect(ctx)
@@ -69,7 +86,9 @@ func (m *mysqlSession) explainMySQL(err error) error {
 	case errors.Is(err, mysql.ErrNoTLS):
 		return say("the server does not offer TLS")
 	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):
-		return m.explain(io.ErrUnexpectedEOF)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return m.explain(cmp.Or(m.broken, io.ErrUnexpectedEOF))
 	case errors.Is(err, mysql.ErrUnknownPlugin), errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword):
 		return say("the account's authentication plugin is not supported")
 	}
