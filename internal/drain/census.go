@@ -41,29 +41,35 @@ func newCensus(plan Plan) census {
 func (c *census) begin(self *readiness.Statement, since time.Time) {
 	c.self, c.since = self.Identity(), since
 	maps.Copy(c.clusters, clusterIDs(self))
-	c.peers = make([]Peer, len(c.plan.Peers)) // a Status may still hold the last round's
+	last := c.peers // a Status may still hold it
+	c.peers = make([]Peer, len(c.plan.Peers))
 	for i, address := range c.plan.Peers {
-		c.peers[i] = Peer{Address: address, Standing: Unheard, Why: "not waited for"}
-		if slices.Contains(c.plan.With, address) {
-			c.peers[i].Standing, c.peers[i].Why = Excluded, inBatch
+		p := &c.peers[i]
+		*p = Peer{Address: address, Standing: Unheard, Why: "not waited for", with: slices.Contains(c.plan.With, address)}
+		if last != nil && last[i].Why == thisNode {
+			p.Standing, p.Why = Excluded, thisNode
+		} else if p.with {
+			p.Standing, p.Why = Excluded, inBatch
 		}
 	}
 }
 
-const inBatch = "leaves with this node"
+const (
+	thisNode = "this node"
+	inBatch  = "leaves with this node"
+)
 
 func (c *census) add(i int, a Answer) {
 	p := &c.peers[i]
 	p.answered = true
-	listedInBatch := p.Standing == Excluded
 	if a.Statement == nil {
-		if !listedInBatch {
+		if p.Standing != Excluded {
 			p.Standing, p.Why = Blocking, a.Err.Error()
 		}
 		return
 	}
 	identity := a.Statement.Identity()
-	if listedInBatch {
+	if p.with {
 		c.batch[identity] = p.Address
 		for j := range c.peers {
 			if other := &c.peers[j]; other.identity == identity && other.Standing != Excluded {
@@ -77,7 +83,7 @@ func (c *census) add(i int, a Answer) {
 
 func (c *census) judge(address, identity string, a Answer) (Standing, string) {
 	if identity == c.self {
-		return Excluded, "this node"
+		return Excluded, thisNode
 	}
 	if listed, ok := c.batch[identity]; ok && listed == address {
 		return Excluded, inBatch
@@ -148,7 +154,7 @@ func (c *census) has(q quota) bool {
 
 // isStranger reports whether p is in the batch, and may yet say who it is.
 func (c *census) isStranger(p Peer) bool {
-	return p.Standing == Excluded && !p.answered && !slices.Contains(slices.Collect(maps.Values(c.batch)), p.Address)
+	return p.with && !p.answered && !slices.Contains(slices.Collect(maps.Values(c.batch)), p.Address)
 }
 
 func (c *census) count(s Standing) int {

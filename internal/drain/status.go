@@ -68,6 +68,7 @@ type Peer struct {
 	Why      string   `json:"why"`
 
 	identity string
+	with     bool
 	answered bool
 }
 

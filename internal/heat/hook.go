@@ -178,7 +178,8 @@ func (h *Hook) compare(roles []*config.Role, loaded []*readiness.Statement) erro
 }
 
 func (h *Hook) wait(ctx context.Context, roles []string, deployment string) (string, error) {
-	goal := readiness.Goal{Roles: roles, Nodes: []string{"unix:" + h.Socket}, Deployment: deployment}
+	// The roles have just begun, so even a failure from before the wait is this deployment's.
+	goal := readiness.Goal{FailFast: true, Roles: roles, Nodes: []string{"unix:" + h.Socket}, Deployment: deployment}
 	tallies, err := new(readiness.Client).Wait(ctx, goal)
 	var all, unready []string
 	for _, tally := range tallies {
