@@ -1,0 +1,34 @@
+//go:build e2e
+
+package salt_test
+
+import (
+	"testing"
+)
+
+// The steps share one cluster, and each starts where the last one ended.
+func TestSalt(t *testing.T) {
+	c := startCluster(t)
+	for _, s := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"test=True changes nothing", c.dryRun},
+		{"bring-up goes tier by tier", c.bringUp},
+		{"a second run changes nothing", c.secondRun},
+		{"the grain has the node's id and key", c.grain},
+		{"configuration", c.configuration},
+		{"states", c.states},
+		{"a rolling update drains each node", c.rolling},
+		{"a bad release stops a batch at its first node", c.badBatch},
+		{"bring-up stops at the tier that fails", c.badTier},
+		{"bring-up fails if its batch does", c.badLastTier},
+		{"the beacon tells of transitions, and never blocks", c.beacon},
+		{"counting finds a minion that a batch skipped", c.skippedMinion},
+		{"no secret is logged", c.logs},
+	} {
+		if !t.Run(s.name, s.run) {
+			return
+		}
+	}
+}

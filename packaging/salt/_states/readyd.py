@@ -1,0 +1,136 @@
+"""States that configure readyd and gate a run on its verdict.
+
+The name of each state is the role, unless it says otherwise.
+
+.. code-block:: yaml
+
+    web:
+      readyd.ready:
+        - deployment: "1.4.2"
+"""
+
+from typing import Any, Callable, Dict, Optional
+
+from salt.exceptions import CommandExecutionError
+from salt.utils.data import traverse_dict_and_list
+
+from readyd_node import ANY
+
+__salt__: Dict[str, Callable[..., Any]]
+__opts__: Dict[str, Any]
+__pillar__: Dict[str, Any]
+
+Return = Dict[str, Any]
+
+
+def configured(name: str, config: object = None, config_pillar: Optional[str] = None) -> Return:
+    """conf.d/NAME.toml holds the mapping config, or the one at the pillar key config_pillar.
+
+    The latter keeps secrets out of the rendered SLS, which Salt may log.
+    """
+    if (config is None) == (config_pillar is None):
+        return _return(name, False, "give either config or config_pillar")
+    if config_pillar is not None:
+        config = traverse_dict_and_list(dict(__pillar__), config_pillar, None)
+        if config is None:
+            return _return(name, False, f"pillar has nothing at {config_pillar}")
+    return _apply("configured", name, config)
+
+
+def begun(name: str, deployment: object, deadline: object = None) -> Return:
+    """The role is in this deployment. A change in a watched state begins it again."""
+    outcome = _apply("begun", name, deployment, deadline)
+    return {**outcome, "skip_watch": outcome["result"] is False}
+
+
+def marked(name: str, probe: str, deployment: object = ANY) -> Return:
+    """The role's mark probe is set."""
+    return _apply("marked", name, probe, deployment)
+
+
+def ready(
+    name: str,
+    deployment: object = ANY,
+    timeout: object = None,
+    max_age: object = None,
+    fail_fast: bool = False,
+) -> Return:
+    """The role is ready. It checks on every run, and never reports a change."""
+    try:
+        outcome = __salt__["readyd.ready"](name, deployment, timeout, max_age, fail_fast, test=_test())
+    except CommandExecutionError as error:
+        return _return(name, False, str(error))
+    return _return(name, True if outcome["statement"] else None, outcome["comment"])
+
+
+def drained(
+    name: str, unless_deployment: object = None, with_peers: object = None, timeout: object = None
+) -> Return:
+    """The role is out of service, with the consent of its peers."""
+    return _apply("drained", name, unless_deployment, with_peers, timeout)
+
+
+def released(name: str, only_drained: bool = False) -> Return:
+    """The role is not held."""
+    return _apply("released", name, only_drained)
+
+
+def counted(
+    name: str,
+    tgt: object,
+    count: int,
+    tgt_type: str = "glob",
+    deployment: object = ANY,
+    timeout: object = None,
+) -> Return:
+    """The role is ready on at least count distinct nodes. This state is for orchestrate.
+
+    A batch skips minions that are down, and a target may match too few. Both
+    leave a step green, and only counting shows it.
+    """
+    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
+        return _return(name, False, f"count must be a whole number, 1 or more, not {count!r}")
+    kwarg = {"role": name, "deployment": deployment, "timeout": timeout, "test": _test()}
+    replies = __salt__["saltutil.cmd"](
+        tgt, "readyd.ready", tgt_type=tgt_type, kwarg=kwarg, expect_minions=True
+    )
+
+    minion_of: Dict[str, str] = {}
+    lines = []
+    for minion, reply in sorted(replies.items()):
+        answer = reply.get("ret") or "no answer"
+        if not isinstance(answer, dict) or not answer.get("statement"):
+            lines.append(f"{minion}: {answer.get('comment') if isinstance(answer, dict) else answer}")
+            continue
+        first = minion_of.setdefault(answer["statement"]["node"]["id"], minion)
+        if first != minion:
+            lines.append(f"{minion}: it has the same node id as {first}")
+    comment = "\n".join([f"{name} is ready on {len(minion_of)} of {count} nodes", *lines])
+    if len(minion_of) >= count:
+        return _return(name, True, comment)
+    return _return(name, None if _test() else False, comment)
+
+
+def mod_watch(name: str, sfun: Optional[str] = None, **kwargs: object) -> Return:
+    """Begins a deployment again after a watched state has changed."""
+    if sfun != "begun":
+        return _return(name, False, f"readyd.{sfun} cannot listen to other states; use require")
+    return _apply("begun", name, kwargs.get("deployment"), kwargs.get("deadline"), True)
+
+
+def _apply(function: str, name: str, *args: object) -> Return:
+    try:
+        outcome = __salt__["readyd." + function](name, *args, test=_test())
+    except CommandExecutionError as error:
+        return _return(name, False, str(error))
+    result = None if _test() and outcome["changes"] else True
+    return {**_return(name, result, outcome["comment"]), "changes": outcome["changes"]}
+
+
+def _test() -> bool:
+    return bool(__opts__["test"])
+
+
+def _return(name: str, result: Optional[bool], comment: str) -> Return:
+    # Under a watch, Salt would replace any result that has no changes with mod_watch's.
+    return {"name": name, "result": result, "changes": {}, "comment": comment, "skip_watch": True}

@@ -1,0 +1,9 @@
+"""Drives readyd on a managed node, for the Salt formula and the Ansible role.
+
+It needs only the standard library, and runs on Python 3.6.
+"""
+
+from .agent import ANY, Agent, Outcome, ReadydError, Statement
+from .dropin import configure
+
+__all__ = ["ANY", "Agent", "Outcome", "ReadydError", "Statement", "configure"]

@@ -1,0 +1,4 @@
+base:
+  "db_tier:*":
+    - match: grain
+    - db

@@ -1,0 +1,33 @@
+{#- Ends a run by beginning each of readyd:deployments, and fails it unless all become ready. #}
+{%- from tpldir ~ "/map.jinja" import readyd, given with context %}
+{%- if not readyd.deployments or readyd.deployments is not mapping %}
+{{- raise("readyd:deployments in pillar must map at least one role to its deployment id") }}
+{%- endif %}
+
+include:
+  - {{ tpldot }}
+
+{%- for role, deployment in readyd.deployments.items() %}
+
+{{ ("readyd-begin-" ~ role) | yaml }}:
+  readyd.begun:
+    - name: {{ role | yaml }}
+    - deployment: {{ deployment | yaml }}
+    - order: last
+    {%- if "config" in given %}
+    - require:
+        - readyd: readyd-config
+    {%- endif %}
+
+{{ ("readyd-ready-" ~ role) | yaml }}:
+  readyd.ready:
+    - name: {{ role | yaml }}
+    - deployment: {{ deployment | yaml }}
+    - timeout: {{ readyd.timeout | yaml }}
+    - order: last
+    # One role may require another, so all begin before any is awaited.
+    - require:
+        {%- for other in readyd.deployments %}
+        - readyd: {{ ("readyd-begin-" ~ other) | yaml }}
+        {%- endfor %}
+{%- endfor %}
