@@ -1,0 +1,57 @@
+# Updates hosts one at a time, and stops at the first that does not become ready.
+#
+#   ansible-playbook -i inventory rolling-update.yml \
+#     -e target=web -e role=web -e release=1.4.2 -e deploy_tasks=$PWD/deploy.yml
+#
+# Optional: batch (1), drain (false), drain_timeout, ready_timeout (5m).
+- name: Roll out a release
+  hosts: "{{ target }}"
+  serial: "{{ batch | default(1) }}"
+  # Otherwise a play goes on for as long as one host of each batch survives.
+  any_errors_fatal: true
+  gather_facts: false
+  module_defaults:
+    readyd_role:
+      name: "{{ role }}"
+      binary: "{{ readyd_binary }}"
+      socket: "{{ readyd_socket }}"
+
+  pre_tasks:
+    - name: Refuse a release that YAML may have changed
+      ansible.builtin.assert:
+        that: release is string and release is match('[\w.+:~@/=-]{1,128}$')
+        fail_msg: release must be a deployment id, as text; in YAML put it in quotes, as in "1.10"
+        quiet: true
+
+    - name: Leave, if the other hosts can spare this one
+      readyd_role:
+        state: drained
+        unless_deployment: "{{ release }}"
+        timeout: "{{ drain_timeout | default(omit) }}"
+      when: drain | default(false) | bool
+
+  roles:
+    - readyd
+
+  tasks:
+    - name: Deploy the release
+      ansible.builtin.include_tasks: "{{ deploy_tasks }}"
+
+  # These follow the handlers, so a notified restart has happened by now.
+  post_tasks:
+    - name: Judge the release from now on
+      readyd_role:
+        state: begun
+        deployment: "{{ release }}"
+
+    - name: Return to service
+      readyd_role:
+        state: released
+        only_drained: true
+      when: drain | default(false) | bool
+
+    - name: Wait until the role is ready
+      readyd_role:
+        state: ready
+        deployment: "{{ release }}"
+        timeout: "{{ ready_timeout | default(omit) }}"
