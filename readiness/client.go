@@ -74,7 +74,11 @@ func (c *Client) ask(ctx context.Context, node, role string, after uint64, wait 
 	_ = json.Unmarshal(body, &shape) // what is not JSON has none of the three
 	switch {
 	case status == http.StatusNotFound && shape.Error != nil:
-		a.Err = refuse(ErrNoRole, "has no role %s", role)
+		words := "it has no role " + role
+		if _, local := controlSocket(node); local {
+			_ = json.Unmarshal(shape.Error, &words) // the local agent may be quoted, and it suggests a name
+		}
+		a.Err = refuse(ErrNoRole, "%s", words)
 	case (status == http.StatusOK || status == http.StatusServiceUnavailable) && (shape.State != nil || shape.JWS != nil):
 		c.accept(&a, body, nonce)
 	default:
@@ -94,7 +98,7 @@ func (c *Client) askAll(ctx context.Context, node string) []Answer {
 	case status != http.StatusOK || json.Unmarshal(body, &documents) != nil:
 		blank.Err = unexpected(status)
 	case len(documents) == 0:
-		blank.Err = refuse(ErrNoRole, "has no roles")
+		blank.Err = refuse(ErrNoRole, "it has no roles")
 	}
 	if blank.Err != nil {
 		return []Answer{blank}

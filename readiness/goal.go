@@ -72,7 +72,7 @@ func (g *Goal) checkNodes() error {
 	return g.check()
 }
 
-var errStale = refuse(ErrNoAnswer, "ready, but on evidence that is too old; its probes have yet to run again")
+var errStale = refuse(ErrNoAnswer, "ready, but the evidence is too old; a fresh round of probes is needed")
 
 // judge sets a.Err by the goal's deployment, and by the evidence having to be
 // later than cutoff, unless that is zero.

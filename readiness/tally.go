@@ -141,9 +141,11 @@ func outcome(tallies []Tally) error {
 			}
 		}
 	}
-	switch {
+	switch _, local := controlSocket(worst.Node); {
 	case worst.Err == nil:
 		return refuse(ErrPending, "too few nodes are ready")
+	case local:
+		return fmt.Errorf("%s: %w", cmp.Or(worst.Role, "the agent"), worst.Err)
 	case worst.Role == "":
 		return fmt.Errorf("%s: %w", worst.Node, worst.Err)
 	}

@@ -47,7 +47,7 @@ func (c *Client) exchange(ctx context.Context, method, node, route string, query
 	}
 	conn, err := dial(ctx, network, address)
 	if err != nil {
-		return 0, nil, explainDial(ctx, err, local)
+		return 0, nil, explainDial(ctx, err, address, local)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
@@ -95,12 +95,12 @@ func roundTrip(stream io.ReadWriter, request *http.Request) (int, []byte, error)
 	return response.StatusCode, body, err
 }
 
-func explainDial(ctx context.Context, err error, local bool) error {
+func explainDial(ctx context.Context, err error, address string, local bool) error {
 	switch {
 	case local && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)):
-		return refuse(ErrNoAnswer, "no answer: the agent is not running")
+		return refuse(ErrNoAnswer, "no answer: no agent is running at %s", address)
 	case local && errors.Is(err, fs.ErrPermission):
-		return refuse(ErrNoAnswer, "no permission to open the agent's socket; run as the agent's user, or join the socket's group")
+		return refuse(ErrNoAnswer, "no permission to open %s; run as the agent's user, or join the socket's group", address)
 	}
 	return explain(ctx, err)
 }

@@ -190,6 +190,9 @@ func (v *Verifier) readHeader(data []byte, now time.Time) (*signer, error) {
 		if s.vouched = err == nil; !errors.Is(err, errUnknownCA) || !v.keys[s.id] {
 			return s, err
 		}
+		if s.until, err = v.checkRevocation(chain[0], nil, now); err != nil {
+			return nil, errors.New("the certificate " + err.Error())
+		}
 	}
 	if !v.keys[s.id] {
 		return nil, errors.New("the key of node " + s.id + " is not among the trusted ones")

@@ -79,6 +79,7 @@ func (w *waiter) decide(ctx context.Context) []Tally {
 	defer cancel()
 	context.AfterFunc(rolling, func() { signal(w.changed) })
 	var round *confirmation
+	var respite time.Duration // after a round that came to nothing, so that a restless node is not hammered
 	for {
 		select {
 		case <-w.changed:
@@ -102,7 +103,10 @@ func (w *waiter) decide(ctx context.Context) []Tally {
 				return confirmed
 			}
 			if !allMet(w.goal.tally(round.apply(answers, nil))) {
-				round = nil
+				sleep(ctx, respite-time.Since(round.start))
+				round, respite = nil, min(2*respite+time.Millisecond, 250*time.Millisecond)
+				signal(w.changed)
+				continue
 			}
 		}
 		if round == nil && allMet(tallies) {

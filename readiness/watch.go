@@ -27,7 +27,7 @@ type watch struct {
 }
 
 func (w *watch) run(ctx context.Context) {
-	for w.askNow(ctx) {
+	for ctx.Err() == nil && w.askNow(ctx) {
 		if w.local {
 			w.requestRound(ctx)
 		}
@@ -129,7 +129,8 @@ func (w *watch) poll(ctx context.Context, wait time.Duration) bool {
 		after = s.Sequence
 	}
 	w.mu.Lock()
-	w.due = time.Now().Add(wait)
+	// An abandoned request leaves its debt standing.
+	w.due = earlier(time.Now().Add(wait), w.due)
 	w.mu.Unlock()
 	a := w.client.ask(ctx, w.node, w.role, after, wait)
 	// A dial can see the deadline pass before ctx does.

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -85,6 +88,26 @@ func (r *remoteFlags) stray() (err error) {
 		}
 	})
 	return err
+}
+
+// connect sets the goal's nodes, the local agent if none is named, and returns a client for them.
+func (r *remoteFlags) connect(cmd *cobra.Command, a *app, g *readiness.Goal) (client *readiness.Client, err error) {
+	if r.given() {
+		client, g.Nodes, err = r.open(cmd.InOrStdin())
+		return client, err
+	}
+	if err := r.stray(); err != nil {
+		return nil, err
+	}
+	if g.Count > 1 {
+		return nil, errors.New("--count is for other nodes, but none is named; add --node or --nodes-file")
+	}
+	socket, err := filepath.Abs(a.socket())
+	g.Nodes = []string{"unix:" + socket}
+	return &readiness.Client{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		// Which socket is the default depends on what is installed, and that may change meanwhile.
+		return (&net.Dialer{}).DialContext(ctx, network, a.socket())
+	}}, err
 }
 
 // open returns the addresses, and a client for them.
@@ -186,7 +209,7 @@ const maxInput = 1 << 20
 
 // goalFlags adds the flags that say what counts as ready.
 func goalFlags(cmd *cobra.Command, g *readiness.Goal, maxAgeUsage string) {
-	deploymentFlag(cmd, &g.Deployment, "count only this deployment")
+	deploymentFlag(cmd, &g.Deployment, "count any other deployment as pending")
 	cmd.Flags().IntVar(&g.Count, "count", 0, "need `N` distinct nodes (default: every listed one)")
 	cmd.Flags().StringArrayVar(&g.Agree, "agree", nil, "need the same `PROBE.VALUE` on all nodes that count (repeatable)")
 	durationFlag(cmd, &g.MaxAge, "max-age", 0, maxAgeUsage)
@@ -197,6 +220,16 @@ func checkCount(cmd *cobra.Command, g readiness.Goal) error {
 		return errors.New("--count must be at least 1")
 	}
 	return nil
+}
+
+// exitCodeFor gives the exit code for the results of a wait or survey.
+func exitCodeFor(tallies []readiness.Tally, verdict error) int {
+	for _, t := range tallies {
+		if len(t.Answers) == 1 && progress.IsLocal(t.Answers[0]) && errors.Is(t.Answers[0].Err, readiness.ErrNoRole) {
+			return exitUsage
+		}
+	}
+	return exitCodeOf(verdict)
 }
 
 // exitCodeOf gives the exit code for an error of the readiness package about another node.

@@ -17,15 +17,17 @@ import (
 )
 
 func newStatus(a *app) *cobra.Command {
-	var format, deployment string
+	var format string
+	var remote remoteStatus
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status [ROLE...]",
 		GroupID: groupJudge,
-		Short:   "Show the current verdicts",
-		Long: `Show the current verdicts, and exit by the worst: 0 ready, 1 failed, 3 pending.
+		Short:   "Show the current verdicts, here or on other nodes",
+		Long: `Show the current verdicts, and exit by the worst: 0 ready, 1 failed, 3 pending,
+4 no fresh answer, 5 not trusted.
 A verdict may be one probe interval old. To gate a change, use wait.`,
-		Example:           "  readyd status\n  readyd status web --json | jq .state",
+		Example:           "  readyd status\n  readyd status web --json | jq .state\n  readyd status db --nodes-file db.txt --trust keys/",
 		Args:              nameArgs(0, -1),
 		ValidArgsFunction: a.completeRoles,
 		RunE: func(cmd *cobra.Command, roles []string) error {
@@ -35,11 +37,14 @@ A verdict may be one probe interval old. To gate a change, use wait.`,
 			if format != "text" && format != "json" && format != "nagios" {
 				return fmt.Errorf("unknown format %q; use text, json or nagios", format)
 			}
-			return localStatus(cmd, a.control(), roles, deployment, format)
+			if remote.wanted(cmd) {
+				return remote.run(cmd, a, roles, format)
+			}
+			return localStatus(cmd, a.control(), roles, remote.goal.Deployment, format)
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "`FORMAT`: text, json, or nagios (one line, and a plugin's exit codes)")
-	deploymentFlag(cmd, &deployment, "count any other deployment as pending")
+	remote.add(cmd)
 	jsonFlag(cmd, &asJSON)
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return cmd

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,19 +19,72 @@ type remoteStatus struct {
 	goal readiness.Goal
 }
 
-func (r *remoteStatus) survey(cmd *cobra.Command, roles []string) (tallies []readiness.Tally, code int, err error) {
+func (r *remoteStatus) add(cmd *cobra.Command) {
+	goalFlags(cmd, &r.goal, "count a role as ready only on evidence no older than this")
+	r.remoteFlags.add(cmd)
+}
+
+// wanted reports whether the command line asks for more than the local verdicts as they are.
+func (r *remoteStatus) wanted(cmd *cobra.Command) bool {
+	return r.given() || r.stray() != nil || slices.ContainsFunc([]string{"count", "agree", "max-age"}, cmd.Flags().Changed)
+}
+
+func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format string) error {
+	tallies, verdict := r.survey(cmd, a, roles)
+	switch {
+	case format == "nagios":
+		return printNagiosTallies(cmd, tallies, verdict)
+	case tallies == nil:
+		return verdict
+	case format == "json":
+		if err := r.printJSON(cmd, tallies); err != nil {
+			return err
+		}
+	default:
+		r.printText(cmd, tallies)
+	}
+	return exit(exitCodeFor(tallies, verdict))
+}
+
+func (r *remoteStatus) survey(cmd *cobra.Command, a *app, roles []string) ([]readiness.Tally, error) {
 	if err := checkCount(cmd, r.goal); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	client, addresses, err := r.open(cmd.InOrStdin())
+	if cmd.Flags().Changed("max-age") && r.goal.MaxAge == 0 {
+		return nil, errors.New("--max-age must be more than 0; `readyd wait` waits for new evidence")
+	}
+	client, err := r.connect(cmd, a, &r.goal)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	r.goal.Roles, r.goal.Nodes = roles, addresses
-	if tallies, err = client.Survey(cmd.Context(), r.goal); tallies == nil {
-		return nil, 0, err
+	r.goal.Roles = roles
+	return client.Survey(cmd.Context(), r.goal)
+}
+
+func printNagiosTallies(cmd *cobra.Command, tallies []readiness.Tally, verdict error) error {
+	if tallies == nil {
+		return nagiosLine(cmd, nagiosUnknown, verdict.Error(), "")
 	}
-	return tallies, exitCodeOf(err), nil
+	var parts []string
+	if verdict != nil {
+		parts = append(parts, verdict.Error())
+	}
+	counts := map[progress.Outcome]int{}
+	for _, t := range tallies {
+		if t.Role != "" {
+			parts = append(parts, progress.Summary(t))
+		}
+		for _, a := range t.Answers {
+			counts[progress.OutcomeOf(a.Err)]++
+		}
+	}
+	code := map[int]int{
+		exitReady: nagiosOK, exitPending: nagiosWarning, exitFailed: nagiosCritical, exitUntrusted: nagiosCritical,
+		exitNoAnswer: nagiosUnknown, exitUsage: nagiosUnknown,
+	}[exitCodeFor(tallies, verdict)]
+	return nagiosLine(cmd, code, strings.Join(parts, "; "), fmt.Sprintf(" | ready=%d pending=%d failed=%d no_answer=%d not_trusted=%d",
+		counts[progress.Ready], counts[progress.Pending]+counts[progress.NoRole], counts[progress.Failed],
+		counts[progress.NoAnswer], counts[progress.NotTrusted]))
 }
 
 // printText gives one node's verdicts in full, and a line each for those of several.
@@ -65,7 +120,7 @@ func (r *remoteStatus) printJSON(cmd *cobra.Command, tallies []readiness.Tally) 
 		}
 	}
 	// The shape follows from the command line, not from the length of a file.
-	if len(r.goal.Roles) != 1 || len(r.nodes) != 1 || len(r.nodesFiles) > 0 {
+	if len(r.goal.Roles) != 1 || len(r.nodes) > 1 || len(r.nodesFiles) > 0 {
 		return printJSON(cmd, statements)
 	}
 	if len(statements) == 0 {

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,8 +40,9 @@ It ends early when a role turns failed. A role that had already failed has until
 		Example: `  readyd wait web --deployment 1.4.2
   readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id
   readyd wait web --deployment 1.4.2 --etcd https://etcd1:2379 --count 500 --trust ca.pem`,
-		Args: nameArgs(1, -1),
-		RunE: w.run,
+		Args:              nameArgs(1, -1),
+		ValidArgsFunction: a.completeRoles,
+		RunE:              w.run,
 	}
 	goalFlags(cmd, &w.goal, "also accept evidence from this long before the start")
 	durationFlag(cmd, &w.timeout, "timeout", 5*time.Minute, "give up after this long")
@@ -60,27 +58,11 @@ func (w *waitCommand) source(cmd *cobra.Command) (waitFunc, error) {
 	if w.etcd.given() {
 		return w.etcdSource(cmd)
 	}
-	if w.remote.given() {
-		client, addresses, err := w.remote.open(cmd.InOrStdin())
-		if err != nil {
-			return nil, err
-		}
-		w.goal.Nodes = addresses
-		return client.Wait, nil
-	}
-	if err := w.remote.stray(); err != nil {
+	client, err := w.remote.connect(cmd, w.app, &w.goal)
+	if err != nil {
 		return nil, err
 	}
-	if w.goal.Count > 1 {
-		return nil, errors.New("--count is for other nodes, but none is named; add --node or --nodes-file")
-	}
-	socket, err := filepath.Abs(w.app.socket())
-	w.goal.Nodes = []string{"unix:" + socket}
-	client := &readiness.Client{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		// Which socket is the default depends on what is installed, and that may change meanwhile.
-		return (&net.Dialer{}).DialContext(ctx, network, w.app.socket())
-	}}
-	return client.Wait, err
+	return client.Wait, nil
 }
 
 func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
@@ -108,10 +90,7 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 		return verdict
 	}
 
-	code := exitCodeOf(verdict)
-	if slices.ContainsFunc(tallies, lacksLocalRole) {
-		code = exitUsage
-	}
+	code := exitCodeFor(tallies, verdict)
 	if w.json {
 		if err := printJSON(cmd, newWaitResult(tallies, verdict, code, took)); err != nil {
 			return err
@@ -129,10 +108,6 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 		ending, took = "timed out", w.timeout
 	}
 	return exitf(code, "%s after %s: %s", ending, text.Duration(took), strings.Join(progress.Obstacles(tallies), "\n"))
-}
-
-func lacksLocalRole(t readiness.Tally) bool {
-	return len(t.Answers) == 1 && progress.IsLocal(t.Answers[0]) && errors.Is(t.Answers[0].Err, readiness.ErrNoRole)
 }
 
 func printEnding(out *render.Printer, tallies []readiness.Tally, ready bool, took time.Duration) {

@@ -51,6 +51,10 @@ func (d *Display) Update(tallies []readiness.Tally) {
 	var lines bytes.Buffer
 	for _, t := range tallies {
 		for _, a := range t.Answers {
+			// The local agent's evidence is always too old at first, and soon replaced.
+			if IsLocal(a) && a.Statement != nil && OutcomeOf(a.Err) == NoAnswer && time.Since(d.start) < time.Second/2 {
+				continue
+			}
 			key, now := [2]string{a.Role, a.Node}, ""
 			if a.Err != nil {
 				now = a.Err.Error()

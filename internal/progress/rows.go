@@ -77,7 +77,7 @@ func Label(a readiness.Answer) string {
 func Subject(a readiness.Answer) string {
 	switch {
 	case IsLocal(a):
-		return a.Role
+		return cmp.Or(a.Role, "the agent")
 	case a.Role == "":
 		return Label(a)
 	}
