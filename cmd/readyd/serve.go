@@ -127,7 +127,7 @@ func notify(state string) { _, _ = daemon.SdNotify(false, state) }
 
 // stop gives up on a probe that is stuck in the kernel, as on a dead NFS mount.
 func stop(a *agent.Agent) error {
-	giveUp := time.AfterFunc(15*time.Second, func() { os.Exit(exitFailed) })
+	giveUp := time.AfterFunc(25*time.Second, func() { os.Exit(exitFailed) })
 	defer giveUp.Stop()
 	if err := a.Stop(); err != nil {
 		return exitf(exitFailed, "%w", err)

@@ -24,7 +24,8 @@ import (
 )
 
 // farewell is how long a stop waits for reports to deliver the last word.
-const farewell = 5 * time.Second
+// One that gets nothing through gives up sooner.
+const farewell = 20 * time.Second
 
 // Options are an agent's ties to the world.
 type Options struct {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/internal/verdict"
@@ -56,7 +57,7 @@ func (r *role) obstacle(now verdict.Instant) string {
 		return "the agent cannot store its state, so it cannot vouch for the role; see its log"
 	}
 	var failing, unheard *task
-	others := 0
+	var others []string
 	for _, t := range r.tasks {
 		switch result := t.track.At(now); {
 		case t.probe.Optional || result == readiness.Pass:
@@ -67,11 +68,11 @@ func (r *role) obstacle(now verdict.Instant) string {
 		case failing == nil:
 			failing = t
 		default:
-			others++
+			others = append(others, t.probe.Name)
 		}
 	}
-	if failing != nil && others > 0 {
-		return fmt.Sprintf("probe %s: %s (and %d more)", failing.probe.Name, failing.cause(now), others)
+	if len(others) > 0 {
+		return fmt.Sprintf("probe %s: %s (also not passing: %s)", failing.probe.Name, failing.cause(now), text.Cut(strings.Join(others, ", "), 100))
 	} else if failing != nil {
 		return "probe " + failing.probe.Name + ": " + failing.cause(now)
 	}

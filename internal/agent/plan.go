@@ -1,8 +1,12 @@
 package agent
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/identity"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/report"
 )
@@ -45,8 +49,26 @@ func Validate(path string) (*config.Config, error) {
 	host := probe.NewHost()
 	defer host.Close()
 	plan, err := Load(path, host)
+	if err == nil {
+		err = checkAgentFiles(plan.Agent)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return plan.Config, nil
+}
+
+// checkAgentFiles reads the files without which an agent refuses to start.
+func checkAgentFiles(c config.Agent) error {
+	var mistakes []error
+	if c.Certificate != "" {
+		_, err := identity.Open("", identity.Options{Name: c.Name, Key: c.Key, Certificate: c.Certificate})
+		mistakes = append(mistakes, err)
+	}
+	if c.TLS != nil && c.Listen != "" {
+		if _, err := c.TLS.Server(); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("agent.tls: %w", err))
+		}
+	}
+	return errors.Join(mistakes...)
 }

@@ -74,7 +74,7 @@ func (s *Server) Configure(c config.Agent) error {
 		}
 	}
 	if _, err := c.Token.Value(); err != nil {
-		return fmt.Errorf("agent.token: %w", err)
+		s.log.Error("the listener refuses every reader until agent.token can be read", zap.Error(err))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -206,11 +206,9 @@ func TestOutputAndCommandsAreOnlyOnTheControlSocket(t *testing.T) {
 
 func TestToken(t *testing.T) {
 	f := serve(t)
-	if err := f.reload(anyPort + "token = { file = 'token' }"); err == nil {
-		t.Error("a token that cannot be read was accepted")
-	}
-	f.write("token", "one\n")
 	f.must(f.reload(anyPort + "token = { file = 'token' }"))
+	f.expect("GET /v1/roles", 500, "cannot read its token")
+	f.write("token", "one\n")
 	f.expect("GET /v1/roles", 401, "token")
 	f.expect("GET /metrics", 401, "token", "Authorization", "Bearer on")
 	f.expect("GET /v1/roles", 200, "web", "Authorization", "Bearer one")

@@ -1,0 +1,137 @@
+//go:build e2e || soak
+
+// Package faults shows that the agent survives crashes, bad disks, overload and bad input.
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/readiness"
+)
+
+var kills = flag.Int("kills", 100, "rounds of kill -9")
+
+// stored is what commands have told the role web.
+type stored struct {
+	deployment   string
+	marked, held bool
+}
+
+// commander gives random commands until one gets no answer.
+type commander struct {
+	t        *testing.T
+	agent    *lab.Agent
+	random   *rand.Rand
+	count    int
+	done     int
+	known    stored // all that was acknowledged
+	perhaps  stored // the same, with the command that got no answer
+	sequence uint64 // the highest seen
+}
+
+func killConfig(reports string, edition int) string {
+	return fmt.Sprintf("[role.web]\nsettle = 0\ngrace = %d\nprobe.done.type = 'mark'\n[report.r]\ntype = 'file'\ndir = %q\n", edition, reports)
+}
+
+func (c *commander) run(reports string) {
+	client := control.New(c.agent.Socket)
+	for {
+		c.count++
+		c.perhaps = c.known
+		var change control.Change
+		var err error
+		send := func(command string, request any) {
+			change, err = client.Command(context.Background(), "web", command, request)
+		}
+		switch c.random.IntN(5) {
+		case 0:
+			c.perhaps.deployment, c.perhaps.marked = fmt.Sprint("v", c.count), false
+			send("begin", control.Begin{Deployment: c.perhaps.deployment})
+		case 1:
+			c.perhaps.marked = true
+			send("mark", control.Mark{Probe: "done"})
+		case 2:
+			c.perhaps.held = true
+			send("hold", nil)
+		case 3:
+			c.perhaps.held = false
+			send("release", nil)
+		case 4:
+			c.agent.Configure(c.t, killConfig(reports, c.count))
+			err = client.Post(context.Background(), "/v1/reload", nil, new(any))
+		}
+		if refusal, ok := errors.AsType[*control.Refusal](err); ok {
+			c.t.Errorf("refused: %v", refusal)
+		}
+		if err != nil {
+			return
+		}
+		c.known, c.done = c.perhaps, c.done+1
+		var s readiness.Statement
+		if json.Unmarshal(change.Statement, &s) == nil {
+			c.sequence = max(c.sequence, s.Sequence)
+		}
+	}
+}
+
+// reported returns the sequence in the report file, which must be whole.
+func reported(t *testing.T, reports string) uint64 {
+	data, err := os.ReadFile(filepath.Join(reports, "web.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0
+	}
+	s, err := readiness.InsecureVerifier().Verify(data)
+	if err != nil {
+		t.Fatalf("the report file is torn: %v\n%s", err, data)
+	}
+	return s.Sequence
+}
+
+func TestKillLosesNothingAcknowledged(t *testing.T) {
+	reports := lab.Dir(t)
+	agent := lab.Host().StartAgent(t, killConfig(reports, 0))
+	c := &commander{t: t, agent: agent, random: rand.New(rand.NewPCG(7, 323))}
+	id := agent.Statement(t, "web").Node.ID
+	for round := range *kills {
+		life := time.Duration(c.random.IntN(20000)) * time.Microsecond
+		var commanding sync.WaitGroup
+		commanding.Go(func() { c.run(reports) })
+		time.Sleep(life)
+		reported(t, reports)
+		agent.Kill()
+		commanding.Wait()
+		c.sequence = max(c.sequence, reported(t, reports))
+
+		agent.Start(t)
+		var s readiness.Statement
+		lab.Eventually(t, "the first round", func() error {
+			if s = agent.Statement(t, "web"); s.Probes[0].Result == readiness.Unknown {
+				return errors.New(s.Cause)
+			}
+			return nil
+		})
+		got := stored{s.Deployment, s.Probes[0].Result == readiness.Pass, s.Hold != nil}
+		if got != c.known && got != c.perhaps || s.Sequence <= c.sequence || s.Node.ID != id {
+			t.Fatalf("round %d: %+v at sequence %d, want %+v or %+v after %d", round, got, s.Sequence, c.known, c.perhaps, c.sequence)
+		}
+		c.known, c.sequence = got, s.Sequence
+	}
+	leftovers, _ := filepath.Glob(filepath.Join(agent.StateDir, ".*"))
+	if c.done == 0 || len(leftovers) > 1 { // the running agent may be writing one
+		t.Errorf("%d commands were acknowledged, and these are left: %v", c.done, leftovers)
+	}
+	t.Logf("%d kills among %d acknowledged commands", *kills, c.done)
+}
