@@ -4,7 +4,7 @@ VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -tags nethttpomithttp2 -ldflags '-s -w -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual,nethttpomithttp2 -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages demo test e2e lint clean
+.PHONY: build manual install uninstall packages demo test e2e bench soak fuzz lint clean
 
 build:
 	$(GOBUILD) -o bin/readyd ./cmd/readyd
@@ -52,6 +52,18 @@ test:
 E2E ?= ./e2e/...
 e2e: build
 	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -p 2 -timeout 20m $(E2E)
+
+# Needs root and an idle machine; docs/performance.md says what else.
+BENCH ?= ./bench/...
+bench:
+	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -p 1 -timeout 30m -v $(BENCH)
+
+soak:
+	CGO_ENABLED=0 $(GO) test -tags soak -count=1 -timeout 40m -v -run 'Kill|Soak' ./e2e/faults -kills 1000
+
+FUZZTIME ?= 2m
+fuzz:
+	.ci/fuzz $(FUZZTIME)
 
 lint:
 	.ci/lint
