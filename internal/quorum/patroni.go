@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -80,11 +81,12 @@ func patroniStale(ask asker, self patroniNode, now int64) (trouble string, err e
 	if self.LastSeen == 0 || now == 0 {
 		return "", errors.New("this Patroni does not say when it last reached its configuration store")
 	}
-	var settings struct{ TTL float64 }
+	var settings struct{ TTL json.Number } // Patroni takes it in quotes too
 	if err := ask.json(patroniConfig, &settings); err != nil {
 		return "", err
 	}
-	if float64(now)-self.LastSeen > cmp.Or(settings.TTL, patroniDefaultTTL) {
+	ttl, _ := settings.TTL.Float64()
+	if float64(now)-self.LastSeen > cmp.Or(ttl, patroniDefaultTTL) {
 		return "out of touch with the configuration store for longer than ttl", nil
 	}
 	return "", nil

@@ -1,0 +1,186 @@
+package quorum
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+func TestMistakesInTheKeys(t *testing.T) {
+	for keys, want := range map[string]string{
+		"size = 3":                                    "system",
+		"system = 'galeria'; size = 3":                "galera",
+		"system = 'etcd'":                             "size",
+		"system = 'etcd'; size = 0":                   "size",
+		"system = 'etcd'; size = 3; min = 0":          "min",
+		"system = 'etcd'; size = 3; min = 4":          "min must be at most size",
+		"system = 'etcd'; size = 3; user = 'u'":       "password",
+		"system = 'galera'; size = 3":                 "user",
+		"system = 'rabbitmq'; size = 3":               "password",
+		"system = 'sentinel'; size = 3":               "master",
+		"system = 'sentinel'; size = 3; master='a b'": "has no spaces",
+
+		"system = 'etcd'; size = 3; allow_donor = true":               "allow_donor",
+		"system = 'corosync'; size = 3; address = 'a'":                "address",
+		"system = 'etcd'; size = 3; address = ''":                     "address must be",
+		"system = 'etcd'; size = 3; address = 'a:0'":                  "from 1 to 65535",
+		"system = 'etcd'; size = 3; address = 'a:65536'":              "from 1 to 65535",
+		"system = 'etcd'; size = 3; address = 'a:1,b:2'":              "address must be",
+		"system = 'etcd'; size = 3; address = 'a,b'":                  "address must be",
+		"system = 'etcd'; size = 3; address = 'unix:relative'":        "address must be",
+		"system = 'etcd'; size = 3; address = 'ftp://a'":              "address must be",
+		"system = 'etcd'; size = 3; address = 'http://u:hunter2@a'":   "must hold no login",
+		"system = 'etcd'; size = 3; address = 'http://a'; tls = true": "use https://",
+		"system = 'zookeeper'; size = 3; address = 'http://a'":        "address must be",
+	} {
+		_, err := load(t, strings.ReplaceAll(keys, "; ", "\n"))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), canary) {
+			t.Errorf("%s: want a mistake with %q, got %v", keys, want, err)
+		}
+	}
+}
+
+func TestAddresses(t *testing.T) {
+	for address, want := range map[string]string{
+		"db1":                  "tcp db1:99 false ",
+		"db1:7":                "tcp db1:7 false ",
+		"::1":                  "tcp [::1]:99 false ",
+		"[::1]:7":              "tcp [::1]:7 false ",
+		"/run/a.sock":          "unix /run/a.sock false ",
+		"unix:/run/a.sock":     "unix /run/a.sock false ",
+		"unix:///run/a.sock":   "unix /run/a.sock false ",
+		"http://mq/":           "tcp mq:99 false ",
+		"HTTPS://mq:7/rabbit/": "tcp mq:7 true /rabbit",
+	} {
+		var s server
+		err := s.setAddress(address, "99", true)
+		if got := fmt.Sprint(s.network, " ", s.address, " ", s.secure, " ", s.prefix); err != nil || got != want {
+			t.Errorf("%s: got %q, %v; want %q", address, got, err, want)
+		}
+	}
+}
+
+// serve listens on loopback, and calls handle for each connection.
+func serve(t *testing.T, handle func(net.Conn)) (address string) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var handlers sync.WaitGroup
+	t.Cleanup(func() { l.Close(); handlers.Wait() })
+	handlers.Go(func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			handlers.Go(func() { handle(conn); conn.Close() })
+		}
+	})
+	return l.Addr().String()
+}
+
+func TestServersThatMisbehave(t *testing.T) {
+	for _, system := range []string{"galera", "etcd", "zookeeper", "rabbitmq", "sentinel", "patroni"} {
+		check := func(address string, timeout time.Duration, outcome readiness.Result, cause string) {
+			t.Helper()
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			defer cancel()
+			r := cluster(t, system, fmt.Sprintf("address = %q", address)).Check(ctx)
+			if r.Outcome != outcome || !strings.Contains(r.Cause, cause) || strings.Contains(r.Cause, canary) {
+				t.Errorf("%s: want %s %q, got %s %q", system, outcome, cause, r.Outcome, r.Cause)
+			}
+		}
+		silent := func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
+		check(serve(t, silent), 50*time.Millisecond, readiness.Unknown, "timed out")
+		check(serve(t, func(net.Conn) {}), time.Minute, readiness.Unknown, "")
+		check(serve(t, func(conn net.Conn) { fmt.Fprintln(conn, canary) }), time.Minute, readiness.Unknown, "")
+		check("unix:/nonexistent/socket", time.Minute, readiness.Fail, "no such file or socket")
+		if system == "galera" {
+			continue // the driver frames its packets
+		}
+		endless := func(conn net.Conn) {
+			_, err := conn.Read(make([]byte, 4096))
+			if system == "sentinel" {
+				fmt.Fprint(conn, "+")
+			} else {
+				fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\n")
+			}
+			for chunk := make([]byte, 64<<10); err == nil; {
+				_, err = conn.Write(chunk)
+			}
+		}
+		check(serve(t, endless), time.Minute, readiness.Unknown, "longer than 1 MiB")
+	}
+}
+
+func TestAMissingPasswordFileOpensNoConnection(t *testing.T) {
+	address := serve(t, func(net.Conn) { t.Error("it connected") })
+	r := cluster(t, "galera", fmt.Sprintf("address = %q\npassword = { file = 'missing' }", address)).Check(t.Context())
+	if r.Outcome != readiness.Unknown || !strings.Contains(r.Cause, "missing") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	elsewhere := serve(t, func(net.Conn) { t.Error("the login went to another server") })
+	s := httptest.NewServer(http.RedirectHandler("http://"+elsewhere, http.StatusFound))
+	defer s.Close()
+	if r := cluster(t, "rabbitmq", fmt.Sprintf("address = %q", s.URL)).Check(t.Context()); r.Cause != "GET /api/overview gave status 302" {
+		t.Errorf("got %+v", r)
+	}
+}
+
+// The stand-in wants a token for every call to the gateway, as etcd 3.7 does.
+func TestEtcdKeepsItsTokenUntilItIsRefused(t *testing.T) {
+	replies := parseRecording(recorded(t, "etcd/healthy"))
+	var mu sync.Mutex
+	var logins int
+	var token string
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		body, _ := io.ReadAll(r.Body)
+		switch login := r.URL.Path == "/v3/auth/authenticate"; {
+		case login && string(body) != `{"name":"u","password":"right"}`:
+			http.Error(w, `{"message":"etcdserver: authentication failed, invalid user ID or password"}`, http.StatusBadRequest)
+		case login:
+			logins++
+			token = fmt.Sprint("token", logins)
+			fmt.Fprintf(w, `{"token":%q}`, token)
+		case r.Method == http.MethodPost && (token == "" || r.Header.Get("Authorization") != token):
+			http.Error(w, `{"message":"etcdserver: invalid auth token"}`, http.StatusUnauthorized)
+		default:
+			fmt.Fprint(w, replies[r.Method+" "+r.URL.Path].body)
+		}
+	}))
+	defer s.Close()
+	file := filepath.Join(t.TempDir(), "password")
+	c := cluster(t, "etcd", fmt.Sprintf("address = %q\nuser = 'u'\npassword = { file = %q }", s.URL, file))
+	check := func(password string, want readiness.Result, wantLogins int) {
+		t.Helper()
+		if err := os.WriteFile(file, []byte(password), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r := c.Check(t.Context())
+		mu.Lock()
+		defer mu.Unlock()
+		if r.Outcome != want || logins != wantLogins {
+			t.Errorf("want %s after %d logins, got %+v after %d", want, wantLogins, r, logins)
+		}
+	}
+	check("right", readiness.Pass, 1)
+	check("right", readiness.Pass, 1)
+	mu.Lock()
+	token = ""
+	mu.Unlock()
+	check("right", readiness.Pass, 2)
+	check("wrong", readiness.Unknown, 2)
+}
