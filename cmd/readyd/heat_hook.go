@@ -59,7 +59,18 @@ func runHeatHook(ctx context.Context, stdin io.Reader, folder, socket string) (v
 			err = errors.New("readyd crashed")
 		}
 	}()
-	job, err := heat.ReadJob(stdin)
+	var job *heat.Job
+	read := make(chan error, 1)
+	go func() { // nothing interrupts a read, and a signal must still end in an answer
+		var err error
+		job, err = heat.ReadJob(stdin)
+		read <- err
+	}()
+	select {
+	case err = <-read:
+	case <-ctx.Done():
+		err = errors.New("interrupted while reading the standard input")
+	}
 	if err == nil && folder == "" {
 		err = errors.New("--config is empty; is a shell variable unset?")
 	}

@@ -55,8 +55,8 @@ It exits 0 once Heat has taken the signal, a FAILURE too; 1 if Heat refuses it;
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to send in place of the agent's verdicts")
 	f.StringVar(&s.data, "data", "", "`TEXT` for the wait condition's data attribute")
 	f.StringVar(&s.id, "id", "", "`ID` under which Heat counts this node (default the host name)")
-	f.StringVar(&s.ca, "ca", "", "`FILE` of the CA certificates that vouch for Heat")
-	f.BoolVar(&s.insecure, "insecure", false, "do not check Heat's certificate")
+	f.StringVar(&s.ca, "tls-ca", "", "`FILE` of the CA certificates that vouch for Heat")
+	f.BoolVar(&s.insecure, "tls-insecure", false, "do not check Heat's certificate")
 	durationFlag(cmd, &s.timeout, "timeout", 2*time.Minute, "how long to keep trying")
 	jsonFlag(cmd, &s.asJSON)
 	return cmd
@@ -133,7 +133,7 @@ func (s *heatSignal) endpoint(given func(flag string) bool) (*heat.Endpoint, err
 	}
 	token := s.token
 	if given("token-file") {
-		data, err := os.ReadFile(s.tokenFile)
+		data, err := readInput(s.tokenFile)
 		if err != nil {
 			return nil, fmt.Errorf("--token-file: %w", err)
 		}
@@ -147,13 +147,13 @@ func (s *heatSignal) endpoint(given func(flag string) bool) (*heat.Endpoint, err
 		}
 	}
 	settings := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: s.insecure}
-	if given("ca") {
-		pem, err := os.ReadFile(s.ca)
+	if given("tls-ca") {
+		pem, err := readInput(s.ca)
 		if err != nil {
-			return nil, fmt.Errorf("--ca: %w", err)
+			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--ca: %s holds no PEM certificate", s.ca)
+		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM([]byte(text.Decode(pem))) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", s.ca)
 		}
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableKeepAlives: true}

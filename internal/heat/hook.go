@@ -130,51 +130,58 @@ func (h *Hook) install(ctx context.Context, job *Job, choose func(*config.Config
 
 	ctx, cancel = context.WithTimeout(ctx, job.patience(roles))
 	defer cancel()
-	err = h.reload(ctx, roles)
-	if _, refused := errors.AsType[*control.Refusal](err); refused {
-		if failed := file.write(previous); failed != nil {
-			return nil, fmt.Errorf("%w; and the earlier %s could not be put back: %w", err, file.path(), failed)
-		}
-		return nil, invalid(err)
+	err = h.enforce(ctx, roles)
+	if err == nil || errors.Is(err, readiness.ErrNoAnswer) {
+		return roles, err // a valid file may wait for its agent
 	}
-	return roles, err
+	if failed := file.write(previous); failed != nil {
+		return nil, fmt.Errorf("%w; and the earlier %s could not be put back: %w", err, file.path(), failed)
+	}
+	_, _ = h.reload(ctx) // in case the agent did take the file
+	return nil, invalid(err)
 }
 
 func invalid(err error) error { return fmt.Errorf("%w: %w", ErrInvalid, err) }
 
-// reload makes sure that the agent has these very roles. One that reads another
+// enforce makes sure that the agent has these very roles. One that reads another
 // folder would judge the deployment by other probes.
-func (h *Hook) reload(ctx context.Context, roles []*config.Role) error {
+func (h *Hook) enforce(ctx context.Context, roles []*config.Role) error {
+	// The rehearsal's hashes will not do, since they cover the paths of its folder.
+	cfg, err := h.Load(h.ConfigDir)
+	if err != nil {
+		return err
+	}
+	loaded, err := h.reload(ctx)
+	if err != nil {
+		return err
+	}
+	for _, role := range cfg.Roles {
+		wanted := slices.ContainsFunc(roles, func(r *config.Role) bool { return r.Name == role.Name })
+		if wanted && !slices.ContainsFunc(loaded, func(s *readiness.Statement) bool { return s.Role == role.Name && s.ConfigHash == role.Hash }) {
+			return fmt.Errorf("the agent did not load the role %s from %s; give the hook the agent's --config", role.Name, h.ConfigDir)
+		}
+	}
+	return nil
+}
+
+// reload waits for an agent that is still starting, and returns its statements.
+func (h *Hook) reload(ctx context.Context) (all []*readiness.Statement, last error) {
 	agent := control.New(h.Socket)
-	var last error
 	for {
-		var all []*readiness.Statement
 		err := agent.Post(ctx, "/v1/reload", nil, &control.Reloaded{})
 		if err == nil {
 			err = agent.Get(ctx, "/v1/roles?nonce=heat", &all)
 		}
-		if err == nil {
-			return h.compare(roles, all)
-		}
-		if refusal, ok := errors.AsType[*control.Refusal](err); ok && refusal.Status != http.StatusServiceUnavailable {
-			return err
+		if refusal, ok := errors.AsType[*control.Refusal](err); err == nil || ok && refusal.Status != http.StatusServiceUnavailable {
+			return all, err
 		}
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
 		if !sleep(ctx, agentPause) {
-			return fmt.Errorf("%w: %s", readiness.ErrNoAnswer, last.Error())
+			return nil, reworded{readiness.ErrNoAnswer, last.Error()}
 		}
 	}
-}
-
-func (h *Hook) compare(roles []*config.Role, loaded []*readiness.Statement) error {
-	for _, role := range roles {
-		if !slices.ContainsFunc(loaded, func(s *readiness.Statement) bool { return s.Role == role.Name && s.ConfigHash == role.Hash }) {
-			return control.Refuse(http.StatusNotFound, "the agent did not load the role %s from %s; give the hook the agent's --config", role.Name, h.ConfigDir)
-		}
-	}
-	return nil
 }
 
 func (h *Hook) wait(ctx context.Context, roles []string, deployment string) (string, error) {
@@ -202,7 +209,7 @@ func (h *Hook) wait(ctx context.Context, roles []string, deployment string) (str
 	return strings.Join(all, "\n"), err
 }
 
-// reworded keeps an error's kind, and tells of every role rather than the worst.
+// reworded is an error of one kind, in other words.
 type reworded struct {
 	error
 	words string

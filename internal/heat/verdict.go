@@ -16,7 +16,7 @@ import (
 // With none named, the agent only supplies the words.
 func Verdict(ctx context.Context, agent *control.Client, exitCode int, roles []string) (success bool, reason string) {
 	if len(roles) == 0 && exitCode == 0 {
-		return true, "ready"
+		return true, "exit code 0"
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
