@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -39,32 +38,30 @@ func fullUnitName(name string) string {
 func (p *unitProbe) watch(wake func()) (stop func()) { return p.bus.watch(p.name, wake) }
 
 func (p *unitProbe) check(ctx context.Context, _ Input) (r Result) {
-	// Each property is a call of its own. The same invocation before and after
-	// shows that they all describe one life of the unit.
-	err := p.bus.read(ctx, p.name, func(u *unit) {
-		for range 3 {
-			invocation := u.invocation()
-			if r = p.judge(u); r.Outcome == readiness.Pass && !bytes.Equal(invocation, u.invocation()) {
-				r = unproven("%s keeps restarting", p.name)
-				continue
-			}
-			if r.Instance != "" {
-				r.Instance = fmt.Sprintf("%x/%s", invocation, r.Instance)
-			}
-			return
-		}
-	})
-	if err != nil {
+	if err := p.bus.read(ctx, p.name, func(u *unit) { r = p.judge(u) }); err != nil {
 		return unknown("%v", err)
 	}
 	return r
 }
 
 func (p *unitProbe) judge(u *unit) Result {
-	u.refresh()
-	switch {
-	case !slices.Contains([]string{"active", "reloading", "refreshing"}, u.ActiveState):
+	if u.refresh(); !u.isActive() {
 		return p.judgeInactive(u)
+	}
+	invocation := property[[]byte](u, "Unit", "InvocationID")
+	r := p.judgeActive(u)
+	// Each property is a call of its own, and the unit may have gone down between them.
+	if u.refresh(); !u.isActive() {
+		return p.judgeInactive(u)
+	}
+	if r.Instance != "" {
+		r.Instance = fmt.Sprintf("%x/%s", invocation, r.Instance)
+	}
+	return r
+}
+
+func (p *unitProbe) judgeActive(u *unit) Result {
+	switch {
 	case strings.HasSuffix(p.name, ".service"):
 		return p.judgeService(u)
 	case strings.HasSuffix(p.name, ".socket") && u.SubState != "listening" && u.SubState != "running":

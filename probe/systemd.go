@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"time"
@@ -14,8 +15,12 @@ import (
 	"github.com/readyd/readyd/internal/neterr"
 )
 
-// reconnectEvery is how often a lost connection is looked for between runs.
-const reconnectEvery = 2 * time.Second
+const (
+	// reconnectEvery is how often a lost connection is looked for between runs.
+	reconnectEvery = 2 * time.Second
+	// stuckAfter is how long a call may outlast its run.
+	stuckAfter = 5 * time.Second
+)
 
 // systemdBus is the connection to systemd that all service probes share. The
 // first run to need it opens it.
@@ -69,14 +74,12 @@ func (b *systemdBus) read(ctx context.Context, name string, look func(*unit)) er
 			return fmt.Errorf("cannot reach systemd over D-Bus: %s", explainBusError(ctx, err))
 		}
 		u := &unit{ctx: ctx, conn: s.conn, asked: name}
-		// Only closing the connection ends a write to a bus that has stopped reading.
-		stop := context.AfterFunc(ctx, func() {
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				s.end()
-			}
-		})
+		// A call that waits for its answer ends with ctx, which leaves the other
+		// probes' calls alone. Only closing ends a write to a bus that has stopped reading.
+		deadline, _ := ctx.Deadline()
+		stuck := time.AfterFunc(max(time.Until(deadline), 0)+stuckAfter, s.end)
 		look(u)
-		stop()
+		stuck.Stop()
 		if u.err == nil {
 			b.noteID(name, u.Name)
 			return nil
@@ -213,15 +216,15 @@ func isRefusal(err error) bool {
 }
 
 func explainBusError(ctx context.Context, err error) string {
-	if e, ok := errors.AsType[dbus.Error](err); ok {
-		return e.Name
-	}
+	e, _ := errors.AsType[dbus.Error](err)
 	switch {
-	case errors.Is(err, errUnitName):
-		return err.Error()
+	case errors.Is(err, errUnitName), e.Name == "org.freedesktop.DBus.Error.InvalidArgs":
+		return errUnitName.Error()
+	case e.Name != "":
+		return e.Name
 	case ctx.Err() != nil:
 		return neterr.Explain(ctx.Err())
-	case errors.Is(err, dbus.ErrClosed):
+	case errors.Is(err, dbus.ErrClosed), errors.Is(err, net.ErrClosed):
 		return "the connection was lost"
 	}
 	return neterr.Explain(err)

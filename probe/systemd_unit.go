@@ -32,7 +32,9 @@ func (u *unit) refresh() {
 	}
 }
 
-func (u *unit) invocation() []byte { return property[[]byte](u, "Unit", "InvocationID") }
+func (u *unit) isActive() bool {
+	return u.ActiveState == "active" || u.ActiveState == "reloading" || u.ActiveState == "refreshing"
+}
 
 // triggers returns nothing from an old systemd that does not tell.
 func (u *unit) triggers() []string {
