@@ -1,0 +1,78 @@
+//go:build e2e
+
+// Package provision_test lets Salt and Ansible take a machine from nothing to a
+// ready role, with the real DEB and every default. The machine is a throwaway
+// view of this one, with no systemd, so the service is the SysV script.
+package provision_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+// throwaway sends all that a package install writes to the current folder.
+const throwaway = `set -eu
+for dir in etc usr var; do
+	mkdir "$dir" "$dir.work"
+	mount -t overlay overlay -o "lowerdir=/$dir,upperdir=$PWD/$dir,workdir=$PWD/$dir.work" "/$dir"
+done
+mount -t tmpfs tmpfs /run
+rm -f /sbin/init /sbin/runlevel /usr/bin/systemctl
+# A stand-in for SysV init, which Salt asks for the runlevel.
+printf '#!/bin/sh\necho N 2\n' >/sbin/runlevel
+chmod +x /sbin/runlevel
+`
+
+// The scenario runs with a function apply, and the tool's flag for a dry run.
+const scenario = `
+export LISTEN=127.0.0.1:7323
+apply $DRY_RUN >dry.log || { cat dry.log; exit 1; }
+if [ -e /usr/bin/readyd ] || [ -e /etc/readyd ]; then echo "the dry run installed it"; exit 1; fi
+apply
+readyd status web --deployment 1.10
+ls /etc/rc2.d/S*readyd
+
+# This is valid, but the running agent rejects it: the machine has no such address.
+cp -r /etc/readyd good
+if (LISTEN=192.0.2.1:7323; apply); then echo "a rejected reload did not fail the run"; exit 1; fi
+diff -r good /etc/readyd
+
+echo second run
+apply
+`
+
+func TestFromNothingToReady(t *testing.T) {
+	root, dist := lab.Root(t), lab.Dir(t)
+	lab.Host().Run(t, "make", "-C", root, "packages", "ARCHES="+runtime.GOARCH, "DIST="+dist).Expect(t, 0)
+	debs, _ := filepath.Glob(dist + "/*.deb")
+	if len(debs) != 1 {
+		t.Fatalf("make packages wrote %q", debs)
+	}
+	cache, _ := os.UserCacheDir()
+
+	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
+		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
+			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 6\n"},
+		{"ansible", "--check", `ansible-playbook -i localhost, -c local "$DATA/site.yml" -e readyd_package_file="$DEB"`, " changed=0 "},
+	} {
+		t.Run(tool.name, func(t *testing.T) {
+			t.Parallel()
+			script := throwaway + "apply() { " + tool.apply + ` "$@"; }` + scenario
+			cmd := lab.Isolated(t).Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
+			cmd.Dir = lab.Dir(t)
+			cmd.Env = append(os.Environ(), "HOME="+cmd.Dir, "LC_ALL=C.UTF-8",
+				"PATH="+cache+"/readyd/venv/bin:"+os.Getenv("PATH"),
+				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+debs[0], "DRY_RUN="+tool.dryRun,
+				"ANSIBLE_ROLES_PATH="+root+"/packaging/ansible/roles", "ANSIBLE_REMOTE_TMP="+cmd.Dir, "ANSIBLE_PIPELINING=1")
+			result := lab.Run(t, cmd).Expect(t, 0, "readyd reload exited with 2")
+			if _, second, _ := strings.Cut(result.Stdout, "second run\n"); !strings.Contains(second, tool.unchanged) {
+				t.Errorf("the second run reports a change: %s", result)
+			}
+		})
+	}
+}
