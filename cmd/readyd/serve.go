@@ -13,11 +13,15 @@ import (
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/internal/footprint"
 	"github.com/readyd/readyd/internal/httpapi"
 	"github.com/readyd/readyd/internal/identity"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/probe"
 )
+
+// tidyAfter is how long after a load the first rounds are over, and their memory can go.
+const tidyAfter = 5 * time.Second
 
 type serveOptions struct {
 	config, stateDir, socket string
@@ -56,7 +60,13 @@ func serve(ctx context.Context, opts serveOptions) error {
 
 	host := probe.NewHost()
 	defer host.Close()
-	load := func() (*agent.Plan, error) { return agent.Load(opts.config, host) }
+	footprint.Tighten()
+	tidy := time.AfterFunc(tidyAfter, footprint.Shed)
+	defer tidy.Stop()
+	load := func() (*agent.Plan, error) {
+		defer tidy.Reset(tidyAfter)
+		return agent.Load(opts.config, host)
+	}
 	plan, err := load()
 	if err != nil {
 		return configError(err)
