@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,10 +20,17 @@ func newBegin(a *app) *cobra.Command {
 no marks, and no earlier result counts. Call it after the change is applied.
 If the configuration is rejected, nothing begins and the exit code is 2.`,
 		Example: "  systemctl restart shop\n  readyd begin web --deployment 1.4.2",
-		Args:    nameArgs(1, 1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case req.Deployment == "" && len(args) == 2:
+				return fmt.Errorf("unexpected argument %q; did you mean --deployment %[1]s?", args[1])
+			case req.Deployment == "" && len(args) == 1:
+				return errors.New("--deployment is missing; name what was deployed, as in --deployment 1.4.2")
+			}
+			return nameArgs(1, 1)(cmd, args)
+		},
 	}
 	deploymentFlag(cmd, &req.Deployment, "the deployment's id, such as a version or a commit")
-	_ = cmd.MarkFlagRequired("deployment") // the flag exists
 	durationFlag(cmd, &deadline, "deadline", 0, "time to become ready, in place of the role's deadline")
 	cmd.Flags().BoolVar(&req.IfNew, "if-new", false, "change nothing if this deployment is the current one")
 	return a.roleCommand(cmd, func([]string) change {

@@ -20,11 +20,11 @@ func (r *role) cause(now verdict.Instant) string {
 	case s.Reason == readiness.Removed:
 		return "the role left the configuration"
 	case s.Hold != nil:
-		cause := "out of service until readyd release " + r.name
+		why := ""
 		if s.Hold.Why != "" {
-			cause += ": " + s.Hold.Why
+			why = " (" + s.Hold.Why + ")"
 		}
-		return cause
+		return "out of service" + why + " until readyd release " + r.name
 	case s.Reason == readiness.Held:
 		for _, required := range r.requires {
 			if required.state.Reason == readiness.Held {

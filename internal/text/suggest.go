@@ -14,7 +14,11 @@ func Suggest(word string, choices []string) string {
 	word = strings.ToLower(Cut(word, 80))
 	best, least := "", len(word)/3+2
 	for _, c := range choices {
-		if d := distance(word, strings.ToLower(c)); d < least && d < len(c) {
+		d := distance(word, strings.ToLower(c))
+		if len(strings.TrimLeft(word, "-")) >= 3 && strings.HasPrefix(strings.ToLower(c), word) {
+			d = min(d, 1) // cut short
+		}
+		if d < least && d < len(c) {
 			best, least = c, d
 		}
 	}

@@ -10,6 +10,7 @@ func TestWording(t *testing.T) {
 		{Cut("naïve words", 6), "na…"},
 		{Line("a\x1b[2J\nb\xff", 20), "a [2J b\uFFFD"},
 		{Suggest("TIMEOUTT", []string{"type", "timeout"}), `did you mean "timeout"?`},
+		{Suggest("--deploy", []string{"--deadline", "--deployment"}), `did you mean "--deployment"?`},
 		{Suggest("x", []string{"db", "web"}), "use one of db, web"},
 		{Duration(1500 * time.Microsecond), "2ms"},
 		{Duration(2340 * time.Millisecond), "2.3s"},
