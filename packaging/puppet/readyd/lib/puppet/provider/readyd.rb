@@ -53,7 +53,7 @@ class Puppet::Provider::Readyd < Puppet::Provider
 
   def run!(command, *arguments, **flags)
     result = cli.run(command, *arguments, **flags)
-    refuse(result.complaint) unless result.success?
+    result.success? ? result.json : refuse(result.complaint)
   end
 
   def refuse(message)

@@ -28,11 +28,11 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
   end
 
   def goal
-    names = %i[max_age nodes_file count agree trust insecure token_file tls tls_ca tls_cert tls_key tls_server_name tls_insecure]
+    names = %i[nodes_file count agree trust insecure token_file tls tls_ca tls_cert tls_key tls_server_name tls_insecure]
     { deployment: wanted_deployment, node: resource[:nodes], **names.to_h { |name| [name, resource[name]] } }
   end
 
   def patience
-    { timeout: resource[:timeout], fail_fast: resource[:fail_fast] }
+    { timeout: resource[:timeout], max_age: resource[:max_age], fail_fast: resource[:fail_fast] }
   end
 end
