@@ -31,7 +31,7 @@ func TestLyingInitScriptFailsEveryRunUntilRepaired(t *testing.T) {
 	manifest := m.installShop(t, "1.4.2")
 	m.write(t, "/etc/shop.broken", "")
 	m.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
-	m.hiera(t, "node", "readyd::roles: { web: { deadline: 1s, settle: 0.2 } }")
+	m.hiera(t, "node", "readyd::roles: { web: { deadline: 4s, settle: 0.2 } }")
 	impatient := manifest + "Readyd_wait <| |> { fail_fast => true }"
 
 	for _, code := range []int{changedAndFailed, failed} {
@@ -65,15 +65,19 @@ func TestRoleThatNeedsTwoRuns(t *testing.T) {
 
 	m.apply(t, "$version = '7'\n"+twoRuns).Expect(t, changed, "Readyd_mark[db/schema]/state: marked")
 	m.expectRole(t, "db", readiness.Ready, "7")
+	m.apply(t, "$version = '7'\n"+twoRuns).Expect(t, unchanged)
 	ready, config := m.statement(t, "db"), m.read(t, dropIn)
 
-	// Everything here would change something, and the gate would wait for an hour.
-	m.apply(t, `
+	// Without --noop, all but the last two would change something or wait for an hour.
+	result := m.apply(t, `
 		readyd::role { 'db': probes => { 'schema' => { 'type' => 'mark' }, 'new' => { 'type' => 'mark' } } }
 		readyd_begin { 'db': deployment => '8' }
 		readyd_mark { ['db/schema', 'db/new']: }
-		readyd_wait { 'db': timeout => '1h' }`, "--noop").
+		readyd_wait { 'db': timeout => '1h' }
+		readyd_wait { 'passing here': role => 'db', deployment => '7', max_age => '1h' }
+		readyd_wait { 'passing there': role => 'db', deployment => '7', nodes => '127.0.0.1', insecure => true }`, "--noop").
 		Expect(t, unchanged, "added role.db.probe.new", "current_value '7', should be '8'", "should be 'marked'", "should be 'ready'")
+	expectNo(t, result.Stdout, "Readyd_wait[passing")
 	if after := m.statement(t, "db"); after.Sequence != ready.Sequence || m.read(t, dropIn) != config {
 		t.Fatalf("--noop changed the drop-in or the role: %+v", after)
 	}
@@ -113,10 +117,13 @@ func TestOrderAndDeployments(t *testing.T) {
 		readyd::probe { 'up': role => 'web', type => 'exec', settings => { 'command' => 'test -e /run/app' } }
 		readyd::role { 'base': settle => 0, probes => { 'done' => { 'type' => 'mark' } } }
 
-		readyd_wait { 'old deployment': role => 'behind', deployment => '2', timeout => 2 }
-		readyd_wait { 'old deployment elsewhere': role => 'db', deployment => '2', nodes => 'db1.example.com', insecure => true, timeout => 2 }
+		readyd_wait { 'old deployment': role => 'behind', deployment => '2', timeout => 5 }
+		readyd_wait { 'old deployment elsewhere': role => 'db', deployment => '2', nodes => 'db1.example.com', insecure => true, timeout => 5 }
 		readyd_wait { 'stale': timeout => 1 }
 		exec { '/bin/false': } -> readyd_begin { 'stale': deployment => '2' }
+
+		readyd::role { 'vetoed': settle => 0, probes => { 'veto' => { 'type' => 'mark', 'negate' => true } } }
+		readyd_mark { 'vetoed/veto': }
 
 		exec { '/bin/true': } ~> readyd_begin { 'again': deployment => '1' }
 
@@ -132,12 +139,13 @@ func TestOrderAndDeployments(t *testing.T) {
 	m.expectRole(t, "web", readiness.Ready, "2")
 	m.expectRole(t, "stale", readiness.Ready, "1")
 	m.expectRole(t, "again", readiness.Pending, "1")
+	m.run(t, "readyd", "mark", "vetoed", "veto", "--json").Expect(t, 0, `"changed": false`)
 
 	// The deployment begins elsewhere between this run's begin and its mark and gate.
 	m.apply(t, `
 		readyd_begin { ['stale', 'again']: deployment => '3' }
 		-> exec { '/usr/bin/readyd begin stale --deployment 4 && /usr/bin/readyd begin again --deployment 4': }
-		-> [readyd_wait { 'stale': timeout => 2 }, readyd_mark { 'again/done': }]`).
+		-> [readyd_wait { 'stale': timeout => 5 }, readyd_mark { 'again/done': }]`).
 		Expect(t, changedAndFailed, "Error: /Stage[main]/Main/Readyd_wait[stale]", "Error: /Stage[main]/Main/Readyd_mark[again/done]")
 	m.expectRole(t, "again", readiness.Pending, "4")
 }

@@ -29,30 +29,13 @@ const (
 
 const dropIn = "/etc/readyd/conf.d/puppet.toml"
 
-// boot is process 1 of a machine. It lays throw-away overlays over the system's
-// folders, then stays to reap daemons.
-const boot = `
-set -e
-mount -t tmpfs tmpfs "$1"
-for dir in etc usr var root srv; do
-	mkdir -p "$1/upper/$dir" "$1/work/$dir"
-	mount -t overlay overlay -o "lowerdir=/$dir,upperdir=$1/upper/$dir,workdir=$1/work/$dir" "/$dir"
-done
-mount -t tmpfs -o mode=755 tmpfs /run
-echo booted
-sleep infinity & wait`
-
 // machine has its own network, mounts and processes, so Puppet and readyd use
 // their default paths, reach nothing, and leave nothing behind. No systemd runs in it.
-type machine struct {
-	pid    int
-	layers string
-}
+type machine struct{ pid int }
 
 func newMachine(t *testing.T, node *lab.Node) *machine {
 	t.Helper()
-	m := &machine{layers: lab.Dir(t)}
-	first := node.Start(t, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", boot, "boot", m.layers)
+	first := node.Start(t, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "testdata/boot", lab.Dir(t))
 	lab.Eventually(t, "the machine to boot", func() error {
 		if !first.Running() {
 			t.Fatalf("the machine did not boot: %s", first.Wait(t))
@@ -62,8 +45,7 @@ func newMachine(t *testing.T, node *lab.Node) *machine {
 		}
 		return nil
 	})
-	m.pid = first.PID()
-	return m
+	return &machine{first.PID()}
 }
 
 // withAgent returns a machine whose agent the test runs, and Puppet only configures.

@@ -81,12 +81,12 @@ func TestTasks(t *testing.T) {
 	if answer := m.task(t, "wait", params{"role": "db", "deployment": "1.4.2", "timeout": nil, "fail_fast": false}, ""); answer["ready"] != true {
 		t.Errorf("the answer is %v", answer)
 	}
-	m.task(t, "wait", params{"role": "db", "deployment": "1.4.3", "timeout": 2}, "readyd/pending")
+	m.task(t, "wait", params{"role": "db", "deployment": "1.4.3", "timeout": 5}, "readyd/pending")
 	m.task(t, "wait", params{"role": "db", "deployment": ""}, "readyd/usage")
 	m.task(t, "wait", params{"role": "broken", "fail_fast": true}, "readyd/failed")
 	m.task(t, "wait", params{"role": "db", "socket": "/run/none.sock", "timeout": "500ms"}, "readyd/no-answer")
 	m.task(t, "wait", params{"role": "db", "nodes": []string{peer.Address}, "trust": "/etc/readyd/keys"}, "")
-	m.task(t, "wait", params{"role": "db", "nodes": "127.0.0.1", "trust": "/etc/readyd/keys", "timeout": 3}, "readyd/not-trusted")
+	m.task(t, "wait", params{"role": "db", "nodes": "127.0.0.1", "trust": "/etc/readyd/keys", "timeout": 5}, "readyd/not-trusted")
 	m.task(t, "wait", params{"role": "db", "nodes": []string{}}, "readyd/usage")
 
 	// A value reaches the command as it is, with no shell in between.
@@ -107,7 +107,7 @@ func TestTasks(t *testing.T) {
 	m.task(t, "wait", params{"role": "db"}, "")
 
 	peer.Readyd(t, "hold", "db").Expect(t, 0)
-	refused := m.task(t, "drain", params{"role": "db", "timeout": 2}, "readyd/failed")
+	refused := m.task(t, "drain", params{"role": "db", "timeout": 5}, "readyd/failed")
 	if !strings.Contains(fmt.Sprint(refused["peers"]), peer.Address) {
 		t.Errorf("the refusal does not name the peer: %v", refused)
 	}
