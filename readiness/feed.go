@@ -3,6 +3,7 @@ package readiness
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -87,15 +88,17 @@ type follower struct {
 
 // watch returns nil once the wait looks decided, and otherwise what ended the watch.
 func (f *follower) watch(ctx context.Context) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changed, ended := make(chan struct{}, 1), make(chan error, 1)
-	go func() {
+	watching.Go(func() {
 		ended <- f.feed.Watch(ctx, func(role, key string, document []byte) {
 			f.ledger.put(role, key, document)
 			signal(changed)
 		})
-	}()
+	})
 	for {
 		select {
 		case err := <-ended:
@@ -108,8 +111,6 @@ func (f *follower) watch(ctx context.Context) error {
 		}
 		tallies, decided := f.look()
 		if decided {
-			cancel()
-			<-ended
 			return nil
 		}
 		sleep(ctx, 2*breather(len(tallies[0].Answers)))

@@ -152,6 +152,7 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 			}
 		}
 		if w.giveUp != nil {
+			w.progress = now
 			w.giveUp.Reset(w.patience())
 		}
 		if w.logged != nil && !w.status().Behind {
@@ -159,6 +160,9 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 			w.log().Info("report caught up")
 		}
 		return
+	}
+	if w.giveUp != nil {
+		w.giveUp.Reset(lastChance - now.Sub(w.progress))
 	}
 	w.failures++
 	w.retriesAfter = now.Add(retryGap)

@@ -146,7 +146,7 @@ func (p *Publisher) Close(ctx context.Context) {
 		for _, s := range w.slots {
 			s.retryAt = time.Time{}
 		}
-		w.giveUp = time.AfterFunc(w.patience(), w.cancel)
+		w.giveUp, w.progress = time.AfterFunc(w.patience(), w.cancel), time.Now()
 		defer w.giveUp.Stop()
 		w.wake()
 	}

@@ -302,6 +302,9 @@ func TestADroppedReportGivesUpOnADeadReceiver(t *testing.T) {
 func TestCloseGivesUpOnADeadReceiver(t *testing.T) {
 	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
 		r.behave(0, always(errors.New("down")))
+		patient := r.report("patient")
+		patient.Timeout = 2 * time.Minute
+		n.Apply([]*report.Report{patient})
 		start := time.Now()
 		n.Stop(time.Minute, "web")
 		if time.Since(start) != 5*time.Second || r.count() < 3 || !strings.Contains(n.Log(), "before its last word") {

@@ -103,13 +103,14 @@ func (s *slot) failed(now time.Time, refresh time.Duration, err error) {
 		s.failingSince = now
 	}
 	s.failures++
-	s.err, s.retryAt = err, now.Add(backOff(s.failures, refresh))
+	s.err, s.retryAt = err, now.Add(backOff(now.Sub(s.failingSince), refresh))
 }
 
-// backOff doubles with each failure. It is jittered so that a fleet does not
+// backOff grows with the length of an outage, and not with the number of tries,
+// which a few changes would run up. It is jittered so that a fleet does not
 // return all at once.
-func backOff(failures int, refresh time.Duration) time.Duration {
-	d := min(firstRetry<<min(failures-1, 10), lastRetry, refresh)
+func backOff(outage, refresh time.Duration) time.Duration {
+	d := min(firstRetry+outage, lastRetry, refresh)
 	return d/2 + rand.N(d/2)
 }
 

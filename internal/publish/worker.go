@@ -11,16 +11,21 @@ import (
 	"github.com/readyd/readyd/report"
 )
 
-// lifetimes is how many refresh periods a published statement lasts.
-const lifetimes = 3
+const (
+	// lifetimes is how many refresh periods a published statement lasts.
+	lifetimes = 3
+	// lastChance is how long a stop goes on trying a receiver that fails.
+	lastChance = 5 * time.Second
+)
 
 // worker serves one report. The Publisher's lock guards its fields.
 type worker struct {
-	p      *Publisher
-	ctx    context.Context
-	cancel context.CancelFunc
-	giveUp *time.Timer // set while closing
-	woken  chan struct{}
+	p        *Publisher
+	ctx      context.Context
+	cancel   context.CancelFunc
+	giveUp   *time.Timer // set while closing
+	progress time.Time   // the start of closing, or the latest success since
+	woken    chan struct{}
 	// turn is shared by the workers of one destination. Each holds it from issue
 	// to answer, so that none can overwrite another's newer statement.
 	turn   chan struct{}
@@ -230,8 +235,8 @@ func (w *worker) unsent() (n int) {
 	return n
 }
 
-// patience is how long a stop waits for the next delivery to succeed.
-func (w *worker) patience() time.Duration { return max(w.report.Timeout/2, 5*time.Second) }
+// patience is how long a stop waits for a delivery that has not failed.
+func (w *worker) patience() time.Duration { return max(w.report.Timeout/2, lastChance) }
 
 func (w *worker) finished() bool {
 	if w.p.closing && time.Until(w.quietUntil) > w.patience() {
