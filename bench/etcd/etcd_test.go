@@ -25,16 +25,25 @@ var size = flag.Int("nodes", 10000, "how many nodes to simulate")
 
 const mostMiB = 300
 
-// TestWaitFollowsAFleet has simulated nodes, each with a key of its own, go from
+type node struct {
+	*identity.Identity
+	report.Sender
+}
+
+// TestWaitFollowsAFleet has simulated nodes, each with its own key and lease, go from
 // waiting to settling to ready through the real report and a real etcd.
 func TestWaitFollowsAFleet(t *testing.T) {
 	endpoint := lab.StartEtcd(t, []*lab.Node{lab.Host()}).URLs[0]
-	nodes, keys := make([]*identity.Identity, *size), lab.Dir(t)
+	nodes, keys := make([]node, *size), lab.Dir(t)
 	for i := range nodes {
-		nodes[i] = identity.Ephemeral()
+		reports, err := reporttest.Load(t, fmt.Sprintf("[report.fleet]\ntype = 'etcd'\ntimeout = '1m'\nendpoints = %q", endpoint))
+		if err != nil {
+			t.Fatal(err)
+		}
+		nodes[i] = node{identity.Ephemeral(), reports[0].Sender}
 		lab.WriteFile(t, filepath.Join(keys, nodes[i].ID()+".jwk"), string(nodes[i].JWK()))
 	}
-	publish(t, endpoint, nodes, 1, readiness.Pending, readiness.Waiting)
+	publish(t, nodes, 1, readiness.Pending, readiness.Waiting)
 
 	cmd := lab.Host().Command(lab.Binary(t), "wait", "db", "--etcd", endpoint, "--count", strconv.Itoa(*size), "--deployment", "1.4.2", "--trust", keys, "--timeout", "20m")
 	start := time.Now()
@@ -48,8 +57,8 @@ func TestWaitFollowsAFleet(t *testing.T) {
 	listed := time.Since(start)
 	peak := make(chan int)
 	go func() { peak <- peakKiB(wait.PID()) }()
-	publish(t, endpoint, nodes, 2, readiness.Pending, readiness.Settling)
-	publish(t, endpoint, nodes, 3, readiness.Ready, "")
+	publish(t, nodes, 2, readiness.Pending, readiness.Settling)
+	publish(t, nodes, 3, readiness.Ready, "")
 	last := time.Now()
 	if result := wait.Wait(t); result.Code != 0 || !strings.Contains(result.Stdout, fmt.Sprintf("ready on %d of %[1]d", *size)) {
 		t.Fatalf("exit %d: %s", result.Code, result.Stderr)
@@ -75,23 +84,19 @@ func peakKiB(pid int) (peak int) {
 	}
 }
 
-func publish(t *testing.T, endpoint string, nodes []*identity.Identity, sequence uint64, state readiness.State, reason readiness.Reason) {
+func publish(t *testing.T, nodes []node, sequence uint64, state readiness.State, reason readiness.Reason) {
 	const writers = 32
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	for first := range writers {
-		reports, err := reporttest.Load(t, fmt.Sprintf("[report.fleet]\ntype = 'etcd'\nendpoints = %q", endpoint))
-		if err != nil {
-			t.Fatal(err)
-		}
 		writing.Go(func() {
-			defer reports[0].Sender.Close()
 			for i := first; i < len(nodes); i += writers {
-				s := statement(nodes[i], i)
+				s := statement(nodes[i].Identity, i)
 				s.Sequence, s.State, s.Reason = sequence, state, reason
 				document, err := nodes[i].Sign(s)
 				if err == nil {
-					err = reports[0].Sender.Send(t.Context(), []report.Message{{Statement: s, Document: document}})
+					err = nodes[i].Send(t.Context(), []report.Message{{Statement: s, Document: document}})
+					nodes[i].Close()
 				}
 				if err != nil {
 					t.Error(err)
