@@ -171,7 +171,7 @@ func (n *drainNode) Evacuate(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if !take(ctx, n.role.drain.scripts) {
-		return errors.New("the undo of an earlier drain is still running")
+		return errors.New("the time-out came before the command could start; an earlier undo may still be running")
 	}
 	defer func() { <-n.role.drain.scripts }()
 	result := runDrainScript(ctx, n.settings.Command, n.role.name, n.Statement().Deployment, n.with)

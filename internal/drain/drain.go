@@ -158,6 +158,9 @@ func (d *Drain) attempt(ctx context.Context) error {
 	if err := d.await(ctx, since, enoughAndBatch); err != nil {
 		return err
 	}
+	if d.HasCommand && d.remaining() == 0 {
+		return errors.New("the time-out left no time for the command")
+	}
 	if err := d.Node.Commit(ctx, d.hold); err != nil {
 		return err
 	}

@@ -165,6 +165,15 @@ func TestAFailedCommandLeavesTheHold(t *testing.T) {
 	s.expect(s.a, "pending leaving by drain owing")
 }
 
+func TestNoHoldIsTakenWithNoTimeLeft(t *testing.T) {
+	s := newScene(t, 3, 2)
+	s.tamper = func(d *Drain) {
+		d.Cluster = rewriting{d.Cluster, func(a *Answer) { a.Evidence = d.Clock.Now() }}
+	}
+	s.reach(s.start(s.a, withCommand, func(p *Plan) { p.Timeout = time.Nanosecond }), Refused, "no time")
+	s.expect(s.a, "ready")
+}
+
 func TestAborting(t *testing.T) {
 	for step, want := range map[Step]string{
 		Confirming: "ready",
