@@ -70,6 +70,12 @@ func (c *Client) ask(ctx context.Context, node, role string, after uint64, wait 
 	if a.Err = err; err != nil {
 		return a
 	}
+	judged := status == http.StatusOK || status == http.StatusServiceUnavailable
+	if judged {
+		if c.accept(&a, body, nonce); a.Statement != nil {
+			return a
+		}
+	}
 	var shape struct{ Error, State, JWS json.RawMessage }
 	_ = json.Unmarshal(body, &shape) // what is not JSON has none of the three
 	switch {
@@ -79,9 +85,8 @@ func (c *Client) ask(ctx context.Context, node, role string, after uint64, wait 
 			_ = json.Unmarshal(shape.Error, &words) // the local agent may be quoted, and it suggests a name
 		}
 		a.Err = refuse(ErrNoRole, "%s", words)
-	case (status == http.StatusOK || status == http.StatusServiceUnavailable) && (shape.State != nil || shape.JWS != nil):
-		c.accept(&a, body, nonce)
-	default:
+	case !judged || shape.State == nil && shape.JWS == nil:
+		// What does not even claim to be a statement is some other server's page, not a forgery.
 		a.Err = unexpected(status)
 	}
 	return a

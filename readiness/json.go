@@ -23,7 +23,7 @@ func decodeStrictly(data []byte, into any) error {
 		return errors.New("is not valid JSON")
 	}
 	decoder := strictjson.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
+	decoder.SetNumberType(strictjson.UnmarshalJSONNumber)
 	if decoder.Decode(into) != nil {
 		return errors.New("has a field twice, or one of the wrong type")
 	}

@@ -86,12 +86,12 @@ func roundTrip(stream io.ReadWriter, request *http.Request) (int, []byte, error)
 		return 0, nil, fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, err)
 	}
 	// The outer limit bounds the headers.
-	response, err := http.ReadResponse(bufio.NewReaderSize(io.LimitReader(stream, 2*maxStatement), 1024), request)
+	reader := bufio.NewReaderSize(io.LimitReader(stream, 2*maxStatement), 1024)
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // Close would drain it, and the connection is about to go
 	if err != nil {
 		return 0, nil, err
 	}
-	// The body is not closed, which would drain it: the connection is about to go.
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxStatement+1)) //nolint:bodyclose
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxStatement+1))
 	return response.StatusCode, body, err
 }
 

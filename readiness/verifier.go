@@ -88,8 +88,11 @@ func (v *Verifier) Verify(document []byte) (*Statement, error) {
 		return nil, distrust("node.id is not that of the signing key, %s", by.id)
 	case by.name != "" && s.Node.Name != by.name:
 		return nil, distrust("node.name is not the certificate's name")
-	case document[0] == '{' && !sameDocument(document, t.document()):
-		return nil, distrust("the plain fields differ from the signed ones")
+	}
+	if document[0] == '{' {
+		if err := compareDocuments(document, t.document()); err != nil {
+			return nil, distrust("%v", err)
+		}
 	}
 	s.JWS, s.verified = compact, compact
 	if by.vouched {
@@ -109,6 +112,13 @@ func findJWS(document []byte) (string, error) {
 		// A JWS that was picked out with jq, without -r, is in quotes.
 		return string(bytes.Trim(document, `"`)), nil
 	}
+	// An agent puts it last. The caller compares the whole document with what was signed.
+	const member = `,"jws":"`
+	if i := bytes.LastIndex(document, []byte(member)); i >= 0 {
+		if value, last := bytes.CutSuffix(document[i+len(member):], []byte(`"}`)); last && !bytes.ContainsAny(value, `"\`) {
+			return string(value), nil
+		}
+	}
 	var plain struct {
 		JWS string `json:"jws"`
 	}
@@ -121,9 +131,18 @@ func findJWS(document []byte) (string, error) {
 	return plain.JWS, nil
 }
 
-func sameDocument(plain, signed []byte) bool {
+func compareDocuments(plain, signed []byte) error {
+	if bytes.Equal(plain, signed) {
+		return nil
+	}
 	var a, b any
-	return bytes.Equal(plain, signed) || decodeStrictly(plain, &a) == nil && decodeStrictly(signed, &b) == nil && sameJSON(a, b)
+	if err := decodeStrictly(plain, &a); err != nil {
+		return errors.New("the statement " + err.Error())
+	}
+	if decodeStrictly(signed, &b) != nil || !sameJSON(a, b) {
+		return errors.New("the plain fields differ from the signed ones")
+	}
+	return nil
 }
 
 func (v *Verifier) signer(header []byte) (*signer, error) {

@@ -107,7 +107,7 @@ func TestVerifyRefuses(t *testing.T) {
 		"duplicate first":     {swap(good, `{"version"`, `{"state":"ready","version"`), "twice"},
 		"duplicate last":      {swap(good, `"jws"`, `"state":"ready","jws"`), "twice"},
 		"escaped duplicate":   {swap(good, `"jws"`, `"st\u0061te":"ready","jws"`), "twice"},
-		"nested duplicate":    {swap(good, `{"x":null}`, `{"x":1,"x":null}`), "differ"},
+		"nested duplicate":    {swap(good, `{"x":null}`, `{"x":1,"x":null}`), "twice"},
 		"case variant":        {swap(good, `"jws"`, `"State":"ready","jws"`), "differ"},
 		"case variant of jws": {swap(good, `"jws"`, `"JWS"`), "not signed"},
 		"added null":          {swap(good, `"jws"`, `"nonce":null,"jws"`), "differ"},

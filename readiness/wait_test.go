@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/standin"
-	. "github.com/readyd/readyd/readiness" //nolint:staticcheck // the tables would drown in the prefix
+	. "github.com/readyd/readyd/readiness"
 )
 
 const sec = time.Second

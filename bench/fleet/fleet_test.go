@@ -109,7 +109,8 @@ func measure(t *testing.T, command []string, nodes []*standin.Node, last int) {
 	delay := time.Since(start)
 	p.Wait(t).Expect(t, 0)
 
-	t.Logf("%d nodes: returned %.2f s after the last turned ready; peak %.0f MiB resident", len(nodes), delay.Seconds(), peak)
+	t.Logf("%d nodes: returned %.2f s after the last turned ready; peak %.0f MiB resident; %.1f s of CPU in all",
+		len(nodes), delay.Seconds(), peak, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	if delay > mostDelay || peak >= mostMiB || peak == 0 || unanswered.Load() > 0 {
 		t.Errorf("want within %s, under %d MiB and no failed request; %d failed", mostDelay, mostMiB, unanswered.Load())
 	}

@@ -93,7 +93,7 @@ func (r *remoteFlags) stray() (err error) {
 // connect sets the goal's nodes, the local agent if none is named, and returns a client for them.
 func (r *remoteFlags) connect(cmd *cobra.Command, a *app, g *readiness.Goal) (client *readiness.Client, err error) {
 	if r.given() {
-		client, g.Nodes, err = r.open(cmd.InOrStdin())
+		client, g.Nodes, err = r.open(stdin(cmd))
 		return client, err
 	}
 	if err := r.stray(); err != nil {
@@ -111,7 +111,7 @@ func (r *remoteFlags) connect(cmd *cobra.Command, a *app, g *readiness.Goal) (cl
 }
 
 // open returns the addresses, and a client for them.
-func (r *remoteFlags) open(stdin io.Reader) (*readiness.Client, []string, error) {
+func (r *remoteFlags) open(input io.Reader) (*readiness.Client, []string, error) {
 	var list nodes.List
 	for _, address := range r.nodes {
 		if err := list.Add(address, "--node"); err != nil {
@@ -124,7 +124,7 @@ func (r *remoteFlags) open(stdin io.Reader) (*readiness.Client, []string, error)
 		case "":
 			err = errors.New("--nodes-file is empty; is a shell variable unset?")
 		case "-":
-			err = list.Read("standard input", stdin)
+			err = list.Read("standard input", input)
 		default:
 			err = list.AddFile(path)
 		}
@@ -194,18 +194,6 @@ func (r *remoteFlags) token() (string, error) {
 	}
 	return token, nil
 }
-
-// readInput reads a file that should be small, to one byte past the limit of 1 MiB.
-func readInput(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxInput+1))
-}
-
-const maxInput = 1 << 20
 
 // goalFlags adds the flags that say what counts as ready.
 func goalFlags(cmd *cobra.Command, g *readiness.Goal, maxAgeUsage string) {

@@ -34,7 +34,7 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 			}
 			var document []byte
 			if args[0] == "-" {
-				document, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxInput+1))
+				document, err = io.ReadAll(io.LimitReader(stdin(cmd), maxInput+1))
 			} else {
 				document, err = readInput(args[0])
 			}

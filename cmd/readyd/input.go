@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// readInput reads a file that should be small, to one byte past the limit of 1 MiB.
+func readInput(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxInput+1))
+}
+
+const maxInput = 1 << 20
+
+// stdin returns standard input, read so that Ctrl-C still ends the command.
+func stdin(cmd *cobra.Command) io.Reader { return interruptible{cmd.Context(), cmd.InOrStdin()} }
+
+type interruptible struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	var n int
+	buffer, done := make([]byte, len(p)), make(chan error, 1)
+	go func() { // if it is left behind, the process is about to exit
+		var err error
+		n, err = r.source.Read(buffer)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, buffer[:n]), err
+	case <-r.ctx.Done():
+		return 0, errors.New("interrupted")
+	}
+}
