@@ -31,7 +31,7 @@ type node struct {
 }
 
 // TestWaitFollowsAFleet has simulated nodes, each with its own key and lease, go from
-// waiting to settling to ready through the real report and a real etcd.
+// waiting to ready through the real report and a real etcd.
 func TestWaitFollowsAFleet(t *testing.T) {
 	endpoint := lab.StartEtcd(t, []*lab.Node{lab.Host()}).URLs[0]
 	nodes, keys := make([]node, *size), lab.Dir(t)
@@ -57,8 +57,7 @@ func TestWaitFollowsAFleet(t *testing.T) {
 	listed := time.Since(start)
 	peak := make(chan int)
 	go func() { peak <- peakKiB(wait.PID()) }()
-	publish(t, nodes, 2, readiness.Pending, readiness.Settling)
-	publish(t, nodes, 3, readiness.Ready, "")
+	publish(t, nodes, 2, readiness.Ready, "")
 	last := time.Now()
 	if result := wait.Wait(t); result.Code != 0 || !strings.Contains(result.Stdout, fmt.Sprintf("ready on %d of %[1]d", *size)) {
 		t.Fatalf("exit %d: %s", result.Code, result.Stderr)
