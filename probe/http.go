@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -13,12 +12,7 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-const (
-	maxRedirects  = 10
-	maxHTTPHeader = 64 << 10
-)
-
-var errHeaderTooLong = errors.New("the header is over the limit")
+const maxRedirects = 10
 
 // httpProbe passes when a response's status and body are as expected. It speaks
 // HTTP/1.1 on a connection of its own, which costs a fraction of an http.Client.
@@ -61,11 +55,11 @@ func (p *httpProbe) check(ctx context.Context, in Input) Result {
 	defer p.buffers.put(body)
 	for range 1 + maxRedirects {
 		response, r := p.exchange(ctx, request, body)
-		if response == nil {
+		if r.Outcome != readiness.Pass {
 			return r
 		}
-		if !p.follow || !isRedirect(response) {
-			if r = p.judge(response.StatusCode, body.data, in.Deployment); r.Outcome != readiness.Pass {
+		if !p.follow || !response.isRedirect() {
+			if r = p.judge(response.status, body.data, in.Deployment); r.Outcome != readiness.Pass {
 				r.Output = excerpt(body.data)
 			}
 			return r
@@ -77,13 +71,13 @@ func (p *httpProbe) check(ctx context.Context, in Input) Result {
 	return unproven("redirected more than %d times", maxRedirects)
 }
 
-// exchange returns a whole response, with its body in body.data, or nil and why not.
-func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *replyBuffer) (*http.Response, Result) {
+// exchange passes if a whole response came. Its body is in body.data.
+func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *replyBuffer) (httpResponse, Result) {
 	var secure *tls.Config
 	if request.url.Scheme == "https" {
 		var err error
 		if secure, err = p.tls.Client(request.url.Hostname()); err != nil {
-			return nil, unknown("%v", err)
+			return httpResponse{}, unknown("%v", err)
 		}
 		if request.url.Hostname() != p.request.url.Hostname() {
 			secure.ServerName, secure.Certificates = request.url.Hostname(), nil
@@ -91,61 +85,24 @@ func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *re
 	}
 	conn, err := request.to.dial(ctx, secure)
 	if err != nil {
-		return nil, request.to.failure(ctx, err)
+		return httpResponse{}, request.to.failure(ctx, err)
 	}
 	defer conn.Close()
 	if _, err := conn.Write(request.wire); err != nil {
-		return nil, request.to.failure(ctx, err)
+		return httpResponse{}, request.to.failure(ctx, err)
 	}
 	response, err := readResponse(conn, request.method, body)
 	switch {
 	case err == nil:
 		return response, pass()
 	case errors.Is(err, errReplyTooLong):
-		return nil, unproven("the body is over the limit of 1 MiB")
+		return httpResponse{}, unproven("the body is over the limit of 1 MiB")
 	case errors.Is(err, errHeaderTooLong):
-		return nil, unproven("the response's header is over the limit of 64 KiB")
+		return httpResponse{}, unproven("the response's header is over the limit of 64 KiB")
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, unproven("%s: connected, but timed out waiting for a full response", request.to.label)
+		return httpResponse{}, unproven("%s: connected, but timed out waiting for a full response", request.to.label)
 	}
-	return nil, request.to.failure(ctx, err)
-}
-
-// readResponse reads the body even if nobody looks at it: a server that dies
-// halfway has not answered.
-func readResponse(conn io.Reader, method string, b *replyBuffer) (response *http.Response, err error) {
-	var asked *http.Request // nil stands for any method whose answer has a body
-	if method == http.MethodHead {
-		asked = &http.Request{Method: method}
-	}
-	b.data, b.wire = b.data[:0], io.LimitedReader{R: conn, N: maxHTTPHeader}
-	b.lines.Reset(&b.wire)
-	for response == nil || isInterim(response.StatusCode) {
-		if response, err = http.ReadResponse(b.lines, asked); err != nil { //nolint:bodyclose // Close would read on, past the limit
-			if b.wire.N == 0 {
-				err = errHeaderTooLong
-			}
-			return nil, err
-		}
-	}
-	b.wire.N = 8 * maxReply // room for the framing of the smallest chunks
-	for err == nil {
-		err = b.readMore(response.Body)
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return response, nil
-}
-
-func isInterim(code int) bool { return code/100 == 1 && code != http.StatusSwitchingProtocols }
-
-func isRedirect(response *http.Response) bool {
-	switch response.StatusCode {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return response.Header.Get("Location") != ""
-	}
-	return false
+	return httpResponse{}, request.to.failure(ctx, err)
 }
 
 func (p *httpProbe) judge(code int, body []byte, deployment string) Result {

@@ -155,8 +155,8 @@ func (r *httpRequest) encode() {
 
 // redirected returns the request that follows a redirect, or nil if it leads
 // nowhere. Headers, login and body may be secret, so no other server gets them.
-func (r *httpRequest) redirected(response *http.Response) *httpRequest {
-	u, err := r.url.Parse(response.Header.Get("Location"))
+func (r *httpRequest) redirected(response httpResponse) *httpRequest {
+	u, err := r.url.Parse(response.location)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil
 	}
@@ -167,7 +167,7 @@ func (r *httpRequest) redirected(response *http.Response) *httpRequest {
 		next.header, next.body, next.to = nil, "", urlTarget(u)
 		next.to.label = "the redirect's target"
 	}
-	if response.StatusCode <= http.StatusSeeOther && r.method != http.MethodHead {
+	if response.status <= http.StatusSeeOther && r.method != http.MethodHead {
 		next.method, next.body = http.MethodGet, ""
 	}
 	next.encode()

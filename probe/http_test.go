@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/readyd/readyd/readiness"
@@ -28,11 +29,11 @@ func answerWith(response string) func(net.Conn) {
 
 func serveHTTPOn(t testing.TB, l net.Listener, handle http.HandlerFunc) string {
 	server := &http.Server{Handler: handle}
-	done := make(chan error)
-	go func() { done <- server.Serve(l) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(l) })
 	t.Cleanup(func() {
 		server.Close()
-		<-done
+		serving.Wait()
 	})
 	return "http://" + l.Addr().String()
 }
@@ -140,17 +141,22 @@ func TestHTTPRedirects(t *testing.T) {
 	}
 }
 
-// FuzzReadResponse checks that a response which states its length is never accepted with a byte missing.
+// FuzzReadResponse checks that any body comes through whole, and that no cut response is accepted.
 func FuzzReadResponse(f *testing.F) {
-	f.Add([]byte("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"))
-	f.Add([]byte("HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n"))
-	var pool replyPool
-	f.Fuzz(func(t *testing.T, wire []byte) {
-		b := pool.get()
-		defer pool.put(b)
-		response, err := readResponse(bytes.NewReader(wire), http.MethodGet, b) //nolint:bodyclose // it is read from memory
-		if err == nil && (isInterim(response.StatusCode) || response.ContentLength >= 0 && int64(len(b.data)) != response.ContentLength) {
-			t.Errorf("accepted status %d with %d of %d bytes", response.StatusCode, len(b.data), response.ContentLength)
+	f.Add([]byte("ok"), uint(1))
+	f.Add([]byte("HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\n\r\n0\r\n\r\n"), uint(3))
+	f.Fuzz(func(t *testing.T, body []byte, cut uint) {
+		b := new(replyPool).get()
+		_, _ = readResponse(bytes.NewReader(body), http.MethodGet, b)
+		for _, format := range []string{"Content-Length: %d\r\n\r\n%s.", "Transfer-Encoding: chunked\r\n\r\n%x\r\n%s.\r\n0\r\n\r\n"} {
+			wire := fmt.Sprintf("HTTP/1.1 200 OK\r\n"+format, len(body)+1, body)
+			if _, err := readResponse(strings.NewReader(wire), http.MethodGet, b); len(body) < maxReply && (err != nil || string(b.data) != string(body)+".") {
+				t.Errorf("%q gave %q, %v", wire, b.data, err)
+			}
+			short := wire[:len(wire)-1-int(cut%uint(len(wire)))]
+			if _, err := readResponse(strings.NewReader(short), http.MethodGet, b); err == nil {
+				t.Errorf("accepted %q", short)
+			}
 		}
 	})
 }
@@ -178,7 +184,7 @@ func BenchmarkHTTP(b *testing.B) {
 		buffer, wire := new(replyPool).get(), bytes.NewReader(nil)
 		for b.Loop() {
 			wire.Reset(response)
-			if _, err := readResponse(wire, http.MethodGet, buffer); err != nil { //nolint:bodyclose // it is read from memory
+			if _, err := readResponse(wire, http.MethodGet, buffer); err != nil {
 				b.Fatal(err)
 			}
 		}
