@@ -67,7 +67,7 @@ install_files() {
 	put 0644 "$top/share/bash-completion/completions/readyd" cat "$BIN/manual/readyd.bash"
 	put 0644 "$top/share/zsh/site-functions/_readyd" cat "$BIN/manual/readyd.zsh"
 	put 0644 "$top/share/fish/vendor_completions.d/readyd.fish" cat "$BIN/manual/readyd.fish"
-	for page in docs/*.md; do
+	for page in docs/*.*; do
 		put 0644 "$top/share/doc/readyd/${page##*/}" cat "$page"
 	done
 }
@@ -97,7 +97,7 @@ uninstall_service() {
 	if live && ours "$unit" && has_systemd; then
 		! systemd_runs || systemctl stop readyd.service
 		systemctl --quiet disable readyd.service
-	elif live && [ -x "$top/share/readyd/readyd.init" ]; then
+	elif live && ! systemd_runs && [ -x "$top/share/readyd/readyd.init" ]; then
 		"$top/share/readyd/readyd.init" stop
 	fi
 	! ours "$unit" || rm "$unit"
