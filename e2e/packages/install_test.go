@@ -1,0 +1,82 @@
+//go:build e2e
+
+package packages
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+// clone returns a built copy of the source tree that every user can read.
+func clone(t *testing.T) string {
+	t.Helper()
+	dir := lab.Dir(t)
+	lab.Host().Run(t, "sh", "-ec", `
+		tar -C "$1" -c --exclude=./.git --exclude=./bin --exclude=./dist . | tar -C "$2" -x
+		make -C "$2" build manual
+		chmod -R a+rX "$2"`, "sh", lab.Root(t), dir).Expect(t, 0)
+	return dir
+}
+
+func filesIn(t *testing.T, dir string) string {
+	t.Helper()
+	return strings.TrimSpace(lab.Host().Run(t, "find", dir, "-type", "f", "-printf", `%P\n`).Expect(t, 0).Stdout)
+}
+
+func TestMakeInstall(t *testing.T) {
+	t.Parallel()
+	host, tree := lab.Host(), clone(t)
+	// What is built already must install without Go, as under sudo.
+	makeArgs := func(args ...string) []string { return append([]string{"make", "-C", tree, "GO=false"}, args...) }
+	asNobody := func(args ...string) lab.Result {
+		return host.Run(t, append([]string{"runuser", "-u", "nobody", "--"}, makeArgs(args...)...)...)
+	}
+
+	home := lab.Dir(t)
+	prefix := filepath.Join(home, "my programs")
+	asNobody("install", "PREFIX="+prefix).Expect(t, 2, "cannot write to")
+	asNobody("install", "PREFIX=relative").Expect(t, 2, "absolute path")
+	host.Run(t, "chown", "nobody", home).Expect(t, 0)
+	asNobody("install", "PREFIX="+prefix).Expect(t, 0)
+	host.Run(t, filepath.Join(prefix, "bin/readyd"), "--version").Expect(t, 0, source(t, "VERSION"))
+	host.Run(t, "sh", "-c", `mandoc -Tlint -Wwarning "$1"/share/man/man1/*.1`, "sh", prefix).Expect(t, 0)
+	host.Run(t, "sh", "-c", `mandoc -Tascii "$1" | sed "s/.\x08//g"`, "sh", filepath.Join(prefix, "share/man/man1/readyd-begin.1")).
+		Expect(t, 0, "--deployment ID", "--socket PATH", "EXAMPLES")
+	host.Run(t, "bash", "-ec", `. "$1"; complete -p readyd`, "bash", filepath.Join(prefix, "share/bash-completion/completions/readyd")).Expect(t, 0)
+	asNobody("uninstall", "PREFIX="+prefix).Expect(t, 0)
+	if left := filesIn(t, home); left != "" {
+		t.Errorf("uninstall left:\n%s", left)
+	}
+
+	stage := lab.Dir(t)
+	config := lab.WriteFile(t, filepath.Join(stage, "etc/readyd/readyd.toml"), "# mine\n")
+	host.Run(t, makeArgs("install", "DESTDIR="+stage)...).Expect(t, 0)
+	host.Run(t, "cat", config, filepath.Join(stage, "usr/local/lib/systemd/system/readyd.service")).
+		Expect(t, 0, "# mine", "ExecStart=/usr/local/bin/readyd serve")
+	host.Run(t, makeArgs("uninstall", "DESTDIR="+stage)...).Expect(t, 0)
+	if left := filesIn(t, stage); left != "etc/readyd/readyd.toml" {
+		t.Errorf("uninstall left:\n%s", left)
+	}
+}
+
+// The guest has no make, so this runs the script that make would.
+func testSystemInstall(t *testing.T, g *lab.Guest) {
+	archive := filepath.Join(lab.Dir(t), "clone.tar")
+	lab.Host().Run(t, "tar", "-C", clone(t), "-cf", archive, "bin", "docs", "packaging").Expect(t, 0)
+	g.Put(t, archive, "/srv/clone/clone.tar")
+	g.Run(t, `
+		groupdel readyd
+		cd /srv/clone
+		tar -xf clone.tar
+		packaging/install.sh install
+		systemctl enable --now readyd
+		runuser -u outsider -G readyd -g outsider -- /usr/local/bin/readyd wait web --deployment 1.4.2 --timeout 2m`)
+	expect(t, g, "readlink /proc/$("+mainPID+")/exe", "/usr/local/bin/readyd")
+
+	g.Run(t, "cd /srv/clone; packaging/install.sh uninstall")
+	expectRemoved(t, g)
+	expectGone(t, g, enablingLink)
+}

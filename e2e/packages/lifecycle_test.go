@@ -1,0 +1,128 @@
+//go:build e2e
+
+package packages
+
+import (
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+// format is how to install or upgrade to /srv/old.* and /srv/new.*.
+type format struct{ installOld, installNew string }
+
+var (
+	// With no terminal, a question about a configuration file would fail dpkg.
+	deb = format{"dpkg -i /srv/old.deb", "dpkg -i /srv/new.deb"}
+	// On Debian the RPM database is empty, so it knows of no /bin/sh.
+	rpm = format{"rpm -i --nodeps /srv/old.rpm", "rpm -U --nodeps /srv/new.rpm"}
+)
+
+const edits = `
+[report.local]
+type = "file"
+dir = "/run/readyd/roles"
+
+[report.facts]
+type = "facter"
+dir = "/etc/facter/facts.d"
+`
+
+const roles = `
+[role.web]
+settle = 0
+[role.web.probe.done]
+type = "mark"
+
+[role.spare]
+settle = 0
+[role.spare.probe.done]
+type = "mark"
+`
+
+const (
+	nodeID  = "readyd status web --json | jq -r .node.id"
+	mainPID = "systemctl show readyd --value -p MainPID"
+)
+
+func (f format) testInstall(t *testing.T, g *lab.Guest) {
+	g.Run(t, "if getent group readyd; then groupdel readyd; fi")
+	g.Run(t, f.installOld)
+	expectUnit(t, g, "UnitFileState", "enabled")
+	expectUnit(t, g, "ActiveState", "inactive")
+	expectGone(t, g, "/var/lib/readyd/*")
+	g.Run(t, "ls /usr/share/man/man1/readyd{,-wait,-heat-signal}.1.gz /usr/share/bash-completion/completions/readyd")
+	expect(t, g, "echo junk | { /usr/libexec/heat-config/hooks/readyd || true; } | jq '.deploy_status_code | . > 0 and . != 127'", "true")
+
+	// No waiting: start must not return before the agent answers.
+	expect(t, g, "systemctl start readyd; curl -sf 127.0.0.1:7323/v1/roles | jq length", "0")
+	expect(t, g, "stat -c '%a %U:%G' /run/readyd/readyd.sock /var/lib/readyd", "660 root:readyd\n700 root:root")
+}
+
+func (f format) testUpgrade(t *testing.T, g *lab.Guest) {
+	g.Write(t, "/srv/edits", edits, 0o644)
+	g.Write(t, "/etc/readyd/conf.d/roles.toml", roles, 0o644)
+	g.Run(t, `
+		cat /srv/edits >>/etc/readyd/readyd.toml
+		cp /etc/readyd/readyd.toml /srv/edited.toml
+		readyd begin web --deployment 1.4.2
+		readyd mark web done
+		readyd hold spare --why repairs
+		readyd wait web --deployment 1.4.2 --timeout 2m`)
+	id := g.Run(t, nodeID)
+	runningVersion := "/proc/$(" + mainPID + ")/exe --version | awk '{print $NF}'"
+	expect(t, g, runningVersion, oldVersion)
+
+	g.Run(t, f.installNew)
+	expect(t, g, runningVersion, source(t, "VERSION"))
+	expectUnit(t, g, "UnitFileState", "enabled")
+	g.Run(t, "cmp /etc/readyd/readyd.toml /srv/edited.toml")
+	g.Run(t, "readyd wait web --deployment 1.4.2 --timeout 2m")
+	expect(t, g, nodeID, id)
+	expect(t, g, "curl -s 127.0.0.1:7323/v1/roles/spare | jq -r .reason", "held")
+}
+
+// testOffStaysOff checks that an upgrade respects a stopped and disabled service, then turns it on again.
+func testOffStaysOff(t *testing.T, g *lab.Guest, reinstall string) {
+	g.Run(t, "systemctl disable --now readyd")
+	g.Run(t, reinstall)
+	expectUnit(t, g, "UnitFileState", "disabled")
+	expectUnit(t, g, "ActiveState", "inactive")
+	g.Run(t, "systemctl enable --now readyd")
+}
+
+func expectRemoved(t *testing.T, g *lab.Guest) {
+	t.Helper()
+	expectUnit(t, g, "LoadState", "not-found")
+	g.Try(t, "pgrep -x readyd").Expect(t, 1)
+	expectGone(t, g, "/usr/{,local/}bin/readyd", "/usr/{,local/}share/{,doc/,man/man1/}readyd*", "/usr/libexec/heat-config/hooks/readyd")
+	g.Run(t, "ls /var/lib/readyd/* /etc/readyd/conf.d/roles.toml")
+}
+
+const enablingLink = "/etc/systemd/system/multi-user.target.wants/readyd.service"
+
+func testDebRemoval(t *testing.T, g *lab.Guest) {
+	testOffStaysOff(t, g, deb.installNew)
+	id := g.Run(t, "readyd wait web --timeout 2m >/dev/null; "+nodeID)
+
+	g.Run(t, "dpkg -r readyd")
+	expectRemoved(t, g)
+	g.Run(t, "cmp /etc/readyd/readyd.toml /srv/edited.toml")
+
+	g.Run(t, deb.installNew+"; test -x /etc/init.d/readyd; systemctl start readyd; readyd wait web --deployment 1.4.2 --timeout 2m")
+	expect(t, g, nodeID, id)
+
+	g.Run(t, "dpkg -P readyd")
+	g.Try(t, "pgrep -x readyd").Expect(t, 1)
+	expectGone(t, g, "/var/lib/readyd", "/run/readyd", "/var/log/readyd*", "/etc/readyd/readyd.toml",
+		"/etc/init.d/readyd", "/etc/rc?.d/*readyd", "/etc/facter/facts.d/readyd.json", enablingLink)
+	g.Run(t, "rm /etc/readyd/conf.d/roles.toml")
+}
+
+func testRPMRemoval(t *testing.T, g *lab.Guest) {
+	testOffStaysOff(t, g, "rpm --reinstall --nodeps /srv/new.rpm")
+	g.Run(t, "rpm -e readyd")
+	expectRemoved(t, g)
+	expectGone(t, g, enablingLink)
+	g.Run(t, "cmp /etc/readyd/readyd.toml.rpmsave /srv/edited.toml")
+}
