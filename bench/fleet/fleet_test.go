@@ -103,14 +103,16 @@ func measure(t *testing.T, command []string, nodes []*standin.Node, last int) {
 	if !p.Running() {
 		t.Fatalf("it ended before the last node was ready: %s", p.Wait(t))
 	}
+	waitBefore, nodesBefore := cpuSeconds(p.PID()), cpuSeconds(os.Getpid())
 	set(nodes[:last], readiness.Ready)
 	start := time.Now()
 	await(func() bool { return false })
 	delay := time.Since(start)
 	p.Wait(t).Expect(t, 0)
 
-	t.Logf("%d nodes: returned %.2f s after the last turned ready; peak %.0f MiB resident; %.1f s of CPU in all",
-		len(nodes), delay.Seconds(), peak, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	t.Logf("%d nodes: returned %.2f s after the last turned ready; peak %.0f MiB resident", len(nodes), delay.Seconds(), peak)
+	t.Logf("CPU in that time: %.2f s by the wait, %.2f s by the nodes",
+		(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()-waitBefore, cpuSeconds(os.Getpid())-nodesBefore)
 	if delay > mostDelay || peak >= mostMiB || peak == 0 || unanswered.Load() > 0 {
 		t.Errorf("want within %s, under %d MiB and no failed request; %d failed", mostDelay, mostMiB, unanswered.Load())
 	}
@@ -124,4 +126,14 @@ func peakMiB(pid int) float64 {
 	var kib float64
 	_, _ = fmt.Sscan(rest, &kib)
 	return kib / 1024
+}
+
+func cpuSeconds(pid int) float64 {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, rest, _ := strings.Cut(string(stat), ") ")
+	var user, system float64
+	if fields := strings.Fields(rest); len(fields) > 12 {
+		_, _ = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
+	}
+	return (user + system) / 100
 }
