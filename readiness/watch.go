@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+const largeFleet = 512
+
 // watch keeps a waiter's view of one role on one node up to date.
 type watch struct {
 	*waiter
@@ -76,8 +78,9 @@ func (w *watch) idle(ctx context.Context) bool {
 		// Neither a node coming back nor new evidence would end a long poll.
 		sleep(ctx, pace.retry)
 		return false
-	case a.Err == nil && len(w.watches) > cap(w.long):
-		// Leave the connections to the nodes that are awaited.
+	case a.Err == nil && len(w.watches) > min(cap(w.long), largeFleet):
+		// Leave the connections to the nodes that are awaited. It also spares the
+		// confirming round from tearing down a long poll for every node.
 		sleep(ctx, 10*pace.retry)
 		return false
 	case a.Err == nil:
