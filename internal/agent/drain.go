@@ -123,8 +123,13 @@ func (a *Agent) admitDrain(ctx context.Context, name string, abort context.Cance
 	}
 	r.drain.abort = abort
 	return node, func() {
-		a.mu.Lock()
+		now := a.lock()
 		r.drain.abort = nil
+		// The drain could not store the end of its claim. A claim with no hold blocks
+		// the peers for nothing, and no restart would bring it back.
+		if s := &r.state; s.Leaving && s.Hold == nil && s.Gone == "" {
+			a.happen(r, verdict.Unhold{}, now, "drain")
+		}
 		a.mu.Unlock()
 		<-r.drain.turn
 		a.running.Done()
@@ -151,6 +156,8 @@ type drainNode struct {
 }
 
 func (n *drainNode) Statement() *readiness.Statement {
+	n.agent.commands.Lock()
+	defer n.agent.commands.Unlock()
 	now := n.agent.lock()
 	defer n.agent.mu.Unlock()
 	return n.agent.statement(n.role, now, 0, Reader{})

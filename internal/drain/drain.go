@@ -34,6 +34,7 @@ const (
 
 // Node is the role being drained.
 type Node interface {
+	// Statement waits for a change that is being stored, such as a release.
 	Statement() *readiness.Statement
 	// Commit stores and serves a change before it returns. It makes none once ctx has ended.
 	Commit(ctx context.Context, change Change) error
@@ -111,12 +112,12 @@ func (d *Drain) Run(ctx context.Context) Status {
 	} else {
 		err = d.leave(ctx, drained)
 	}
+	status := d.status(Granted)
+	status.Held = d.Node.Statement().Hold != nil
 	// The caller stops the service on our word, so a release must win to the last.
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	status := d.status(Granted)
-	status.Held = d.Node.Statement().Hold != nil
 	status.Changed = err == nil && !drained && !d.DryRun
 	if err != nil {
 		status.Step, status.Cause = Refused, d.explain(err)
@@ -133,7 +134,7 @@ func (d *Drain) leave(ctx context.Context, drained bool) error {
 		if err == nil && ctx.Err() == nil {
 			return nil
 		}
-		short := errors.Is(err, errShort)
+		short := errors.Is(err, errShort) && ctx.Err() == nil
 		if !d.keepClaim || short && !drained {
 			if err := d.Node.Commit(context.WithoutCancel(ctx), stay); err != nil {
 				return err

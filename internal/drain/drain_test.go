@@ -189,6 +189,17 @@ func TestAborting(t *testing.T) {
 	}
 }
 
+func TestAbortingWhilePeersAreShortKeepsTheHold(t *testing.T) {
+	s := newScene(t, 3, 2)
+	r := s.start(s.a, withCommand)
+	s.reach(r, Evacuating, "")
+	s.b.killAgent()
+	s.reach(r, Checking, "")
+	s.a.abort("gone")
+	s.reach(r, Refused, "gone")
+	s.expect(s.a, "pending leaving by drain owing")
+}
+
 func TestAPeerThatDiesDuringTheCommand(t *testing.T) {
 	s := newScene(t, 3, 2)
 	r := s.start(s.a, withCommand)
