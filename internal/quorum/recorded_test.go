@@ -133,6 +133,7 @@ func TestRecordedReplies(t *testing.T) {
 
 		{file: "zookeeper/leader", want: "pass", values: "members=3 mode=leader cluster_id="},
 		{file: "zookeeper/leader-one-down", keys: "min = 3", want: "fail only 2 of 3"},
+		{file: "zookeeper/leader", keys: "min = 3", edit: edit{"non_voting_followers\t0", "non_voting_followers\t1"}, want: "fail only 2 of 3"},
 		{file: "zookeeper/leader-without-mntr", want: "pass", values: "members="},
 		{file: "zookeeper/follower", want: "pass", values: "members="},
 		{file: "zookeeper/follower", keys: "min = 3", want: "unknown cannot tell whether 3 of 3 members live"},

@@ -103,13 +103,39 @@ func (s server) unlock() (a access, err error) {
 	return a, err
 }
 
-// dial connects, with TLS if it is configured. Reads and writes end with ctx.
+var errTooLong = errors.New("the answer is longer than 1 MiB")
+
+// boundedConn fails once more than maxReply has been read from it.
+type boundedConn struct {
+	net.Conn
+	read int
+}
+
+func (c *boundedConn) Read(p []byte) (int, error) {
+	if c.read > maxReply {
+		return 0, errTooLong
+	}
+	n, err := c.Conn.Read(p)
+	c.read += n
+	return n, err
+}
+
+// connect returns a bounded connection whose reads and writes end with ctx.
+func (s server) connect(ctx context.Context) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, s.network, s.address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
+	return &boundedConn{Conn: conn}, nil
+}
+
+// dial connects, with TLS if it is configured.
 func (a access) dial(ctx context.Context) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, a.network, a.address)
+	conn, err := a.connect(ctx)
 	if err != nil {
 		return nil, a.explain(err)
 	}
-	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
 	if a.tlsConfig != nil {
 		return tls.Client(conn, a.tlsConfig), nil
 	}
@@ -118,6 +144,9 @@ func (a access) dial(ctx context.Context) (net.Conn, error) {
 
 // explain words a network error.
 func (s server) explain(err error) error {
+	if errors.Is(err, errTooLong) {
+		return fmt.Errorf("%s: %w", s.address, errTooLong)
+	}
 	worded := fmt.Errorf("%s: %s", s.address, neterr.Explain(err))
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) {
 		return down{worded}
@@ -131,5 +160,3 @@ func (s server) refusedLogin() error {
 	}
 	return fmt.Errorf("%s: the login was refused; check user and password", s.address)
 }
-
-func (s server) tooLong() error { return fmt.Errorf("%s: the answer is longer than 1 MiB", s.address) }

@@ -104,7 +104,7 @@ func TestServersThatMisbehave(t *testing.T) {
 		check(serve(t, func(conn net.Conn) { fmt.Fprintln(conn, canary) }), time.Minute, readiness.Unknown, "")
 		check("unix:/nonexistent/socket", time.Minute, readiness.Fail, "no such file or socket")
 		if system == "galera" {
-			continue // the driver frames its packets
+			continue // it has a test of its own
 		}
 		endless := func(conn net.Conn) {
 			_, err := conn.Read(make([]byte, 4096))
@@ -119,6 +119,64 @@ func TestServersThatMisbehave(t *testing.T) {
 		}
 		check(serve(t, endless), time.Minute, readiness.Unknown, "longer than 1 MiB")
 	}
+}
+
+// standInMySQL lets anyone log in, and answers the first query with the head of
+// a result that has so many columns. rest sends the rows.
+func standInMySQL(columns byte, rest func(send func(string) error)) func(net.Conn) {
+	return func(conn net.Conn) {
+		var sequence byte
+		send := func(payload string) error {
+			n := len(payload)
+			_, err := conn.Write(append([]byte{byte(n), byte(n >> 8), byte(n >> 16), sequence}, payload...))
+			sequence++
+			return err
+		}
+		receive := func() {
+			var head [4]byte
+			_, _ = io.ReadFull(conn, head[:])
+			_, _ = io.CopyN(io.Discard, conn, int64(head[0])|int64(head[1])<<8)
+			sequence = head[3] + 1
+		}
+		_ = send("\x0a10.11\x00\x01\x00\x00\x00saltsalt\x00\x01\x82")
+		receive()
+		_ = send("\x00\x00\x00\x02\x00\x00\x00") // OK
+		receive()
+		_ = send(string(rune(columns)))
+		for range columns {
+			_ = send("\x03def\x00\x00\x00\x01c\x00\x0c\x21\x00\xff\x00\x00\x00\xfd\x00\x00\x00\x00\x00")
+		}
+		_ = send("\xfe\x00\x00\x02\x00") // the end of the columns
+		rest(send)
+		_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
+		_, _ = io.Copy(io.Discard, conn)
+	}
+}
+
+func TestAMySQLResultThatNeverEnds(t *testing.T) {
+	check := func(timeout time.Duration, cause string, server func(net.Conn)) {
+		t.Helper()
+		c := cluster(t, "galera", fmt.Sprintf("address = %q", serve(t, server)))
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		defer cancel()
+		done := make(chan Result, 1)
+		go func() { done <- c.Check(ctx) }()
+		select {
+		case r := <-done:
+			if r.Outcome != readiness.Unknown || !strings.Contains(r.Cause, cause) {
+				t.Errorf("want unknown %q, got %+v", cause, r)
+			}
+		case <-time.After(20 * time.Second):
+			t.Errorf("%q: the probe hangs", cause)
+		}
+	}
+	check(200*time.Millisecond, "timed out", standInMySQL(2, func(func(string) error) {}))
+	check(200*time.Millisecond, "", standInMySQL(3, func(func(string) error) {}))
+	check(time.Minute, "longer than 1 MiB", standInMySQL(2, func(send func(string) error) {
+		for range 64 {
+			_ = send("\x01a\xfc\x00\x80" + strings.Repeat("b", 0x8000))
+		}
+	}))
 }
 
 func TestAMissingPasswordFileOpensNoConnection(t *testing.T) {

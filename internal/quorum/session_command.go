@@ -30,7 +30,7 @@ func (c commandSession) ask(ctx context.Context, line string) (reply, error) {
 	case r.ExitCode < 0:
 		return reply{body: r.Output}, fmt.Errorf("%s: %s", args[0], r.Cause)
 	case r.Truncated:
-		return reply{}, fmt.Errorf("%s: the answer is longer than 1 MiB", args[0])
+		return reply{}, fmt.Errorf("%s: %w", args[0], errTooLong)
 	case r.ExitCode > 0:
 		return reply{status: r.ExitCode, body: r.Output}, nil
 	}

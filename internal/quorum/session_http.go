@@ -68,7 +68,7 @@ func (h *httpSession) send(ctx context.Context, request, body string, prepare fu
 		return reply{}, h.explain(err)
 	}
 	if len(data) > maxReply {
-		return reply{}, h.tooLong()
+		return reply{}, h.explain(errTooLong)
 	}
 	r := reply{status: response.StatusCode, body: string(data)}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"sync"
 
@@ -45,6 +46,8 @@ func (s server) openMySQL(ctx context.Context) (session, error) {
 	c.Net, c.Addr, c.User, c.Passwd, c.TLS = s.network, s.address, s.user, a.secret, a.tlsConfig
 	m := &mysqlSession{server: s}
 	c.Logger = m
+	// The driver bounds no result, and heeds no context while it closes one.
+	c.DialFunc = func(context.Context, string, string) (net.Conn, error) { return s.connect(ctx) }
 	connector, err := mysql.NewConnector(c)
 	if err == nil {
 		m.conn, err = connector.Connect(ctx)
@@ -67,7 +70,7 @@ func (m *mysqlSession) ask(ctx context.Context, statement string) (reply, error)
 		return reply{}, unreadableAnswer("SHOW")
 	}
 	var body strings.Builder
-	for row := make([]driver.Value, 2); body.Len() <= maxReply; {
+	for row := make([]driver.Value, 2); ; {
 		if err := rows.Next(row); errors.Is(err, io.EOF) {
 			return reply{body: body.String()}, nil
 		} else if err != nil {
@@ -77,7 +80,6 @@ func (m *mysqlSession) ask(ctx context.Context, statement string) (reply, error)
 		value, _ := row[1].([]byte)
 		fmt.Fprintf(&body, "%s\t%s\n", name, strings.ReplaceAll(string(value), "\n", " "))
 	}
-	return reply{}, m.tooLong()
 }
 
 func (m *mysqlSession) explainMySQL(err error) error {

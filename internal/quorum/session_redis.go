@@ -21,7 +21,6 @@ var errNotRedis = errors.New("not the Redis protocol")
 type redisSession struct {
 	access
 	conn   net.Conn
-	budget *io.LimitedReader
 	reader *bufio.Reader
 }
 
@@ -34,8 +33,7 @@ func (s server) openRedis(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &redisSession{access: a, conn: conn, budget: &io.LimitedReader{R: conn, N: maxReply}}
-	r.reader = bufio.NewReader(r.budget)
+	r := &redisSession{access: a, conn: conn, reader: bufio.NewReader(conn)}
 	if err := r.logIn(); err != nil {
 		r.close()
 		return nil, err
@@ -77,13 +75,10 @@ func (r *redisSession) send(words []string) (reply, error) {
 		return reply{}, r.explain(err)
 	}
 	answer, err := readRedis(r.reader)
-	switch {
-	case err == nil:
-		return answer, nil
-	case r.budget.N == 0:
-		return reply{}, r.tooLong()
+	if err != nil {
+		return reply{}, r.explain(err)
 	}
-	return reply{}, r.explain(err)
+	return answer, nil
 }
 
 func readRedis(r *bufio.Reader) (reply, error) {

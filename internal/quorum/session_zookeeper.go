@@ -41,12 +41,9 @@ func (z zooSession) ask(ctx context.Context, request string) (reply, error) {
 	if _, err := io.WriteString(conn, request); err != nil {
 		return reply{}, z.explain(err)
 	}
-	data, err := io.ReadAll(io.LimitReader(conn, maxReply+1))
+	data, err := io.ReadAll(conn)
 	if err != nil {
 		return reply{}, z.explain(err)
-	}
-	if len(data) > maxReply {
-		return reply{}, z.tooLong()
 	}
 	return reply{body: string(data)}, nil
 }

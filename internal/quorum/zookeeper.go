@@ -55,8 +55,10 @@ func lookAtZooKeeper(ask asker) (view, error) {
 		v.live = 1
 	} else if mode == "leader" {
 		r, err = ask("mntr")
-		if followers, ok := number(fields(r.body, "\t")["zk_synced_followers"]); ok {
-			v.live = followers + 1
+		counts := fields(r.body, "\t")
+		if followers, ok := number(counts["zk_synced_followers"]); ok {
+			voteless, _ := number(counts["zk_synced_non_voting_followers"]) // told since 3.6
+			v.live = max(followers-voteless, 0) + 1
 		}
 	}
 	return v, err
