@@ -16,6 +16,17 @@ func configure(t *testing.T, g *lab.Guest, config string) {
 	g.Run(t, "systemctl reload readyd")
 }
 
+// startPeer runs a second node, with the role app, until the test ends.
+func startPeer(t *testing.T, g *lab.Guest) {
+	t.Helper()
+	g.Write(t, "/srv/peer.toml", "[role.app.probe.port]\ntype = 'tcp'\naddress = '127.0.0.1:7324'\ninterval = 2\ntimeout = 60\n", 0o644)
+	g.Run(t, `
+		systemd-run --unit peer -p Type=notify readyd serve --config /srv/peer.toml \
+			--state-dir /srv/peer --socket /run/peer.sock --listen 127.0.0.1:7324
+		readyd --socket /run/peer.sock identity --json >/srv/peer.jwk`)
+	t.Cleanup(func() { g.Run(t, "systemctl stop peer") })
+}
+
 func testProbes(t *testing.T, g *lab.Guest) {
 	g.Write(t, "/etc/corosync/corosync.conf", source(t, "e2e/packages/testdata/corosync.conf")+"\n", 0o644)
 	g.Write(t, "/etc/default/readyd", "REDIS_PASSWORD=secret\n", 0o600)
@@ -25,8 +36,8 @@ func testProbes(t *testing.T, g *lab.Guest) {
 		systemd-run --unit sentinel redis-server /tmp/sentinel.conf --sentinel
 		systemctl start nginx corosync pacemaker
 		systemctl restart readyd
-		ip netns add tenant
-		readyd identity --json >/srv/node.jwk`)
+		ip netns add tenant`)
+	startPeer(t, g)
 	t.Cleanup(func() { g.Run(t, "systemctl stop cache sentinel nginx; systemctl stop --no-block pacemaker corosync") })
 	configure(t, g, source(t, "e2e/packages/testdata/probes.toml"))
 
@@ -44,13 +55,9 @@ func testSandbox(t *testing.T, g *lab.Guest) {
 }
 
 func testDrain(t *testing.T, g *lab.Guest) {
-	g.Write(t, "/srv/peer.toml", "[role.app.probe.port]\ntype = 'tcp'\naddress = '127.0.0.1:7324'\ninterval = 2\ntimeout = 60\n", 0o644)
-	g.Run(t, `
-		systemd-run --unit peer -p Type=notify readyd serve --config /srv/peer.toml \
-			--state-dir /srv/peer --socket /run/peer.sock --listen 127.0.0.1:7324
-		readyd --socket /run/peer.sock identity --json >/srv/peer.jwk
-		systemctl start nginx`)
-	t.Cleanup(func() { g.Run(t, "systemctl stop peer nginx") })
+	startPeer(t, g)
+	g.Run(t, "systemctl start nginx")
+	t.Cleanup(func() { g.Run(t, "systemctl stop nginx") })
 	configure(t, g, `
 		[role.app]
 		settle = 0
