@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"path"
 	"strconv"
 	"time"
 
@@ -39,6 +40,18 @@ func (a api) readRoutes() *http.ServeMux {
 	mux.Handle("GET /healthz", handler(a.health))
 	mux.Handle("/", handler(a.noRoute))
 	return mux
+}
+
+// exactly refuses a path such as //v1/roles/web, which mux would redirect:
+// curl -f and load balancers take a redirect for success.
+func (a api) exactly(mux *http.ServeMux) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if r.URL.Path != path.Clean(r.URL.Path) {
+			return a.noRoute(w, r)
+		}
+		mux.ServeHTTP(w, r)
+		return nil
+	}
 }
 
 func (a api) noRoute(w http.ResponseWriter, r *http.Request) error {

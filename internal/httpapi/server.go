@@ -124,8 +124,9 @@ func (s *Server) Address() string {
 func (s *Server) Serve(a *agent.Agent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.public.Handler = s.guard(api{agent: a}.readRoutes())
-	s.control.Handler = api{agent: a, local: true}.controlRoutes()
+	public, local := api{agent: a}, api{agent: a, local: true}
+	s.public.Handler = s.guard(public.exactly(public.readRoutes()))
+	s.control.Handler = local.exactly(local.controlRoutes())
 	s.serving = true
 	s.accept()
 	s.running.Go(func() { _ = s.control.Serve(limit(s.socket, new(atomic.Int64), maxConnections, nil)) })

@@ -290,3 +290,12 @@ func TestConnectionsPastTheLimitGet429(t *testing.T) {
 		held.Close()
 	}
 }
+
+// curl -f, HAProxy and Kubernetes all take a redirect for success.
+func TestUntidyPathIsNoSuccess(t *testing.T) {
+	f := serve(t)
+	f.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	for _, path := range []string{"//v1/roles/web", "/v1//roles/web", "/v1/roles//web", "/v1/roles/./web", "/v1/roles/web/..", "/v1/roles/web/"} {
+		f.expect("GET "+path, 404, "no such route")
+	}
+}
