@@ -122,7 +122,7 @@ func (a *Agent) Stop() error {
 	for _, r := range order {
 		r.unwatch()
 	}
-	err := a.save(nil)
+	err := a.save()
 	ctx, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()
 	a.publisher.Close(ctx)
@@ -135,6 +135,9 @@ func (a *Agent) Stop() error {
 func (a *Agent) lock() verdict.Instant {
 	a.mu.Lock()
 	now := a.opts.Machine.Uptime()
+	if now-a.wakeAt > slack {
+		signal(a.wake) // the scheduler's timer stands still during a suspend
+	}
 	if now >= a.reviewAt && !a.stopped {
 		a.reviewAt = verdict.Never
 		for _, r := range a.order {

@@ -326,3 +326,16 @@ func TestSequenceGoesOnAfterTheStateFileIsTakenAway(t *testing.T) {
 		}
 	})
 }
+
+func TestHistoryHasWhatIsNotWrittenYet(t *testing.T) {
+	inBubble(t, tcp("web", "p"), func(r *rig) {
+		r.sleep(1500 * time.Millisecond)
+		r.disk.fail(syscall.ENOSPC)
+		r.sleep(600 * time.Millisecond)
+		r.disk.fail(nil)
+		past, err := r.History("web")
+		if r.must(err); past[len(past)-1].Sequence != r.expect("web", "ready").Sequence {
+			t.Errorf("the history ends with %+v", past[len(past)-1])
+		}
+	})
+}

@@ -191,6 +191,9 @@ func (a *Agent) History(name string) ([]control.Transition, error) {
 	} else if name != "" {
 		roles = []string{name}
 	}
+	a.saving.Lock()
+	_ = a.saveHistory() // logged, and tried again in the background
+	a.saving.Unlock()
 	all := []control.Transition{}
 	for _, role := range roles {
 		past, err := a.opts.Store.History(role)

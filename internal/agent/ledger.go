@@ -72,21 +72,21 @@ func (a *Agent) keepLedger() {
 		case <-due:
 		case <-retry:
 		}
-		if retry = nil; a.save(nil) != nil {
+		if retry = nil; a.save() != nil {
 			retry = time.After(time.Second)
 		}
 	}
 }
 
-// save writes what has changed. With amend it always writes, and lets amend
-// change the snapshot first.
-func (a *Agent) save(amend func(*store.State)) error {
+// save writes what has changed.
+func (a *Agent) save() error {
 	a.saving.Lock()
 	defer a.saving.Unlock()
-	return errors.Join(a.saveHistory(), a.saveState(amend))
+	return errors.Join(a.saveHistory(), a.saveState(nil))
 }
 
-// saveState needs a.saving.
+// saveState needs a.saving. With amend it writes even if nothing has changed,
+// and lets amend change the snapshot first.
 func (a *Agent) saveState(amend func(*store.State)) error {
 	a.mu.Lock()
 	edits := a.edits

@@ -113,3 +113,30 @@ func TestReadsTriggerNoProbes(t *testing.T) {
 		}
 	})
 }
+
+func TestPauseNeverOutgrowsAnIntervalAsShortAsRetry(t *testing.T) {
+	inBubble(t, "[role.web]\nsettle = '10m'"+tcp("web", "p", "interval = 1", "retry = 1"), func(r *rig) {
+		r.sleep(10*time.Minute + time.Second)
+		r.expect("web", "ready")
+		r.set("web.p", readiness.Fail)
+		r.sleep(time.Hour)
+		if got := lastPause(r.runs("web.p")); got != time.Second {
+			t.Errorf("paused %v", got)
+		}
+	})
+}
+
+func TestRoundJustAfterASuspend(t *testing.T) {
+	inBubble(t, tcp("web", "p", "interval = '1h'", "timeout = '1m'"), func(r *rig) {
+		r.sleep(time.Minute)
+		before := len(r.runs("web.p"))
+		r.mu.Lock()
+		r.frozen = 59*time.Minute + 30*time.Second // the run is overdue, and its last result still counts
+		r.mu.Unlock()
+		r.must(r.Round("web"))
+		r.sleep(time.Second)
+		if len(r.runs("web.p")) == before {
+			t.Error("no probe ran")
+		}
+	})
+}

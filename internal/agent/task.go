@@ -155,7 +155,7 @@ func (t *task) nextRun(now verdict.Instant) verdict.Instant {
 	if pause := max((now-t.role.unreadySince)/50, p.Retry); t.track.Failures > 0 {
 		due = t.ended + p.Retry
 	} else if !resting(s) && (pause < p.Interval || p.Retry == p.Interval) {
-		due = t.ended + pause
+		due = t.ended + min(pause, p.Interval)
 	}
 	if s.Seen.Health == verdict.Passing && !s.Settled && !p.Optional && t.started < s.ConfirmAt && t.role.policy.Settle > 0 {
 		due = min(due, s.ConfirmAt)

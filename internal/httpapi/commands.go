@@ -69,7 +69,6 @@ func (a api) reload(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (a api) history(w http.ResponseWriter, r *http.Request) error {
-	a.agent.AwaitStored(r.Context())
 	past, err := a.agent.History(r.URL.Query().Get("role"))
 	if err != nil {
 		return err
