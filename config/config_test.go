@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -302,4 +303,32 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDropInFolderThatLeadsNowhereIsRefused(t *testing.T) {
+	dir := folder(t, "readyd.toml", web)
+	dropIns := filepath.Join(dir, "conf.d")
+	if err := errors.Join(os.Remove(dropIns), os.Symlink("unmounted", dropIns)); err != nil {
+		t.Fatal(err)
+	}
+	if got := mistakes(t, dir); !strings.HasPrefix(got, "conf.d: cannot be listed") {
+		t.Error(got)
+	}
+}
+
+func TestEmptyTokenDoesNotOpenTheListener(t *testing.T) {
+	if got := mistakes(t, folder(t, "readyd.toml", "[agent]\ntoken = ''\n"+web)); !strings.Contains(got, ":2: [agent] token is empty") {
+		t.Error(got)
+	}
+}
+
+func TestMovingAFileChangesWhatItsRelativePathsMean(t *testing.T) {
+	dir := folder(t, "readyd.toml", web+"newer_than = 'app'")
+	before, err := config.Load(dir, bind)
+	if err := errors.Join(err, os.Rename(filepath.Join(dir, "readyd.toml"), filepath.Join(dir, "conf.d/web.toml"))); err != nil {
+		t.Fatal(err)
+	}
+	if after, err := config.Load(dir, bind); err != nil || after.Roles[0].Fingerprint == before.Roles[0].Fingerprint {
+		t.Errorf("a reload would keep the old path (%v)", err)
+	}
 }

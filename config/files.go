@@ -48,12 +48,12 @@ func listFiles(path string, found *problems) []string {
 	}
 	var paths []string
 	first := filepath.Join(path, "readyd.toml")
-	if _, err := os.Lstat(first); !errors.Is(err, fs.ErrNotExist) {
+	if present(first) {
 		paths = append(paths, first)
 	}
 	folder := filepath.Join(path, "conf.d")
 	dropIns, err := tomlFiles(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && present(folder) {
 		found.addLine(&file{path: folder}, 0, "cannot be listed: %v", withoutPath(err))
 	}
 	paths = append(paths, dropIns...)
@@ -65,6 +65,12 @@ func listFiles(path string, found *problems) []string {
 		}
 	}
 	return paths
+}
+
+// present counts a link that leads nowhere, so that its probes do not drop out unnoticed.
+func present(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // tomlFiles leaves out dot files, which editors and atomic writers create.

@@ -71,6 +71,9 @@ func (m *merged) agentSettings() Agent {
 	if a.TLS != nil && a.TLS.cert == "" {
 		t.Errorf("tls", `the listener's tls needs a certificate; write tls = { cert = "FILE", key = "FILE" }`)
 	}
+	if t.Has("token") {
+		t.Require("token")
+	}
 	if a.Certificate != "" || a.Key != "" {
 		t.Require("key", "certificate")
 	}

@@ -157,6 +157,9 @@ func (t *Table) Paths(key string) []string {
 		}
 		paths[i] = t.entries[key].at.resolve(path)
 	}
+	if paths != nil {
+		t.public[key] = fmt.Sprintf("%q", paths)
+	}
 	return paths
 }
 
