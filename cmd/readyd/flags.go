@@ -16,16 +16,24 @@ import (
 
 // deploymentFlag adds --deployment, which refuses an empty or malformed id.
 func deploymentFlag(cmd *cobra.Command, id *string, usage string) {
-	cmd.Flags().Var((*deploymentValue)(id), "deployment", usage)
+	cmd.Flags().Var(deploymentValue{id, cmd}, "deployment", usage)
 }
 
-type deploymentValue string
+type deploymentValue struct {
+	id  *string
+	cmd *cobra.Command
+}
 
-func (v *deploymentValue) String() string { return string(*v) }
-func (v *deploymentValue) Type() string   { return "ID" }
+func (v deploymentValue) String() string { return *v.id }
+func (v deploymentValue) Type() string   { return "ID" }
 
-func (v *deploymentValue) Set(s string) error {
-	*v = deploymentValue(s)
+func (v deploymentValue) Set(s string) error {
+	// With $ID unset, --deployment $ID --if-new takes the next flag for the id.
+	name, _, _ := strings.Cut(s, "=")
+	if name, ok := strings.CutPrefix(name, "--"); ok && v.cmd.Flags().Lookup(name) != nil {
+		return fmt.Errorf("the id is missing before --%s; is a shell variable unset?", name)
+	}
+	*v.id = s
 	return names.CheckID("deployment id", s)
 }
 

@@ -79,6 +79,10 @@ func run(ctx context.Context, args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
+	// For a missing or mistyped command, cobra prints the help and calls that success.
+	if err == nil && !cmd.Runnable() && !cmd.Flags().Changed("help") && !cmd.Flags().Changed("version") {
+		err = errors.New("a command is missing or unknown")
+	}
 	if err == nil {
 		return exitReady
 	}
