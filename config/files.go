@@ -58,7 +58,7 @@ func listFiles(path string, found *problems) []string {
 	}
 	paths = append(paths, dropIns...)
 	if len(paths) == 0 {
-		if stray, _ := tomlFiles(path); len(stray) > 0 && filepath.Base(path) == "conf.d" {
+		if stray, _ := tomlFiles(path); filepath.Base(path) == "conf.d" {
 			found.addLine(&file{path: path}, 0, "this is the folder of drop-ins; name the one above it")
 		} else if len(stray) > 0 {
 			found.addLine(&file{path: path}, 0, "has no readyd.toml or conf.d/*.toml; move %s into conf.d/, or name that file", filepath.Base(stray[0]))

@@ -94,6 +94,7 @@ func (f *file) explain(err error) (int, string) {
 	}
 	// The parser quotes what it stumbled on, which may be an unquoted secret.
 	message := regexp.MustCompile(` but found ".*" instead$`).ReplaceAllString(e.Message, "")
+	message = strings.ReplaceAll(message, `'\x00'`, "the end of the file")
 	if regexp.MustCompile(`(?i)password|secret|token|headers|env|send`).MatchString(e.LastKey + lines[line-1]) {
 		message = "the line cannot be parsed"
 	}

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/readiness"
 )
 
 // change is a command that the agent carries out on a role.
@@ -31,6 +34,10 @@ func (a *app) roleCommand(cmd *cobra.Command, describe func(args []string) chang
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", args[0], c.done)
 		default:
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s; nothing changed\n", args[0], c.already)
+		}
+		var s readiness.Statement
+		if cmd.Name() != "hold" && json.Unmarshal(answer.Statement, &s) == nil && s.Reason == readiness.Held {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s: still held: %s\n", args[0], s.Cause)
 		}
 		return nil
 	}

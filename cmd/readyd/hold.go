@@ -27,5 +27,5 @@ func newRelease(a *app) *cobra.Command {
 		Example: "  readyd release web && readyd wait web",
 		Args:    nameArgs(1, 1),
 	}
-	return a.roleCommand(cmd, func([]string) change { return change{nil, "released", "not held"} })
+	return a.roleCommand(cmd, func([]string) change { return change{nil, "released", "no hold to lift"} })
 }

@@ -46,6 +46,12 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("socket") && a.socketFlag == "" {
+				return errors.New("--socket is empty; is a shell variable unset?")
+			}
+			return nil
+		},
 	}
 	root.PersistentFlags().StringVar(&a.socketFlag, "socket", "", "`PATH` of the agent's control socket (or set READYD_SOCKET)")
 	root.SetFlagErrorFunc(hintAtFlag)

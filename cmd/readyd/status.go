@@ -131,6 +131,9 @@ func printTroubles(cmd *cobra.Command, agent *control.Client, statements []*read
 			lines = append(lines, fmt.Sprintf("role %s is on deployment %q, not %q", s.Role, s.Deployment, deployment))
 		}
 	}
+	if rejected := false; agent.Get(cmd.Context(), "/v1/rejected", &rejected) == nil && rejected {
+		lines = append(lines, "the last reload was rejected, so an older configuration is in force; run readyd reload to see why")
+	}
 	var reports []publish.Status
 	_ = agent.Get(cmd.Context(), "/v1/reports", &reports) // the verdicts are already out
 	for _, r := range reports {

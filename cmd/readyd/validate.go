@@ -3,11 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/internal/text"
 )
 
 func newValidate() *cobra.Command {
@@ -33,12 +36,28 @@ func newValidate() *cobra.Command {
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "valid: %s, %s and %s in %s\n",
 				count(len(cfg.Roles), "role"), count(probes, "probe"), count(len(cfg.Reports), "report"), count(len(cfg.Files), "file"))
+			noteUnknownRoles(cmd, cfg)
 			return nil
 		},
 	}
 	configFlag(cmd, &path)
 	jsonFlag(cmd, &asJSON)
 	return cmd
+}
+
+// noteUnknownRoles points out roles that only a report names. A later drop-in may bring them.
+func noteUnknownRoles(cmd *cobra.Command, cfg *config.Config) {
+	var known []string
+	for _, r := range cfg.Roles {
+		known = append(known, r.Name)
+	}
+	for _, report := range cfg.Reports {
+		for _, name := range report.Roles {
+			if !slices.Contains(known, name) {
+				fmt.Fprintf(cmd.OutOrStdout(), "note: report %s names role %q, which does not exist yet; %s\n", report.Name, name, text.Suggest(name, known))
+			}
+		}
+	}
 }
 
 func noConfigArgument(_ *cobra.Command, args []string) error {

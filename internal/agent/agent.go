@@ -65,6 +65,7 @@ type Agent struct {
 	retired  map[string]store.Role
 	reviewAt verdict.Instant // no verdict changes by time alone before this
 	stopped  bool
+	rejected bool // the latest reload was
 	schedule
 	ledger
 }

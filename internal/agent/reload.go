@@ -22,10 +22,22 @@ func (a *Agent) Reload() (control.Reloaded, error) {
 	return a.reload()
 }
 
-func (a *Agent) reload() (control.Reloaded, error) {
+// Rejected reports whether the latest reload failed, so that the files on disk may not be in force.
+func (a *Agent) Rejected() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.rejected
+}
+
+func (a *Agent) reload() (_ control.Reloaded, err error) {
 	if err := a.refuseIfStopped(); err != nil {
 		return control.Reloaded{}, err
 	}
+	defer func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.rejected = err != nil
+	}()
 	plan, err := a.opts.Load()
 	if err != nil {
 		return control.Reloaded{}, a.reject(err)

@@ -19,6 +19,7 @@ func (a api) controlRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/roles/{role}/drain", handler(a.drain))
 	mux.Handle("POST /v1/roles/{role}/round", handler(a.round))
 	mux.Handle("POST /v1/reload", handler(a.reload))
+	mux.Handle("GET /v1/rejected", handler(a.rejected))
 	mux.Handle("GET /v1/history", handler(a.history))
 	mux.Handle("GET /v1/reports", handler(a.reports))
 	return mux
@@ -66,6 +67,10 @@ func (a api) reload(w http.ResponseWriter, _ *http.Request) error {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, done)
+}
+
+func (a api) rejected(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, http.StatusOK, a.agent.Rejected())
 }
 
 func (a api) history(w http.ResponseWriter, r *http.Request) error {
