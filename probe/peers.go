@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,9 +85,22 @@ func (p *peers) check(ctx context.Context, in Input) Result {
 	return r
 }
 
+// evidenceAge says how far back one must go for enough nodes to have seen themselves ready.
+func evidenceAge(t readiness.Tally) time.Duration {
+	const unheardOf = 100 * 365 * 24 * time.Hour // for a node that gives no age
+	var ages []time.Duration
+	for _, a := range t.Answers {
+		if a.Err == nil {
+			ages = append(ages, min(time.Since(a.Evidence), unheardOf))
+		}
+	}
+	slices.Sort(ages)
+	return ages[t.Need-1]
+}
+
 func (p *peers) judge(t readiness.Tally) Result {
 	if t.Met() {
-		return pass()
+		return Result{Outcome: readiness.Pass, Age: evidenceAge(t)}
 	}
 	cause := fmt.Sprintf("%s is ready on %d other nodes, and needs %d", p.role, t.Ready, t.Need)
 	if t.Ready == 1 {

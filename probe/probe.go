@@ -42,6 +42,8 @@ type Result struct {
 	// Instance tells one life of the probed service or process from the next:
 	// a change between two runs is a restart. It is "" where that is not known.
 	Instance string
+	// Age is how old the evidence is, where the run took another node's word.
+	Age time.Duration
 
 	// unproven marks a failure that does not show the opposite either.
 	unproven bool

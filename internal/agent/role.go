@@ -156,9 +156,9 @@ func (r *role) verify() {
 	if r.state.Seen.Health != verdict.Passing {
 		return
 	}
-	r.verified = r.state.Seen.Oldest
+	r.verified = r.state.Seen.Evidence
 	for _, needed := range r.needs {
-		r.verified = min(r.verified, needed.state.Seen.Oldest)
+		r.verified = min(r.verified, needed.state.Seen.Evidence)
 	}
 }
 

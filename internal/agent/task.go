@@ -104,7 +104,7 @@ func (a *Agent) recheckMark(t *task, now verdict.Instant) {
 // count takes in a result, and reports whether it shows a restart that breaks the role.
 func (a *Agent) count(t *task, result probe.Result, now verdict.Instant) (restarted bool) {
 	r, old := t.role, t.track
-	t.track, restarted = old.Record(verdict.Run{Result: result.Outcome, Started: t.started, Ended: now, Instance: result.Instance},
+	t.track, restarted = old.Record(verdict.Run{Result: result.Outcome, Started: t.started, Ended: now, Instance: result.Instance, Age: result.Age},
 		t.probe.Attempts, a.maxAge(t.probe))
 	news := t.track.Result != old.At(now) || result.Cause != t.last.cause
 	t.last = lastRun{cause: result.Cause, values: result.Values}

@@ -28,18 +28,20 @@ type Observation struct {
 	RequiredHeld bool
 	// Oldest is the earliest start among the required probes' latest passing runs.
 	Oldest Instant
+	// Evidence is Oldest, or earlier if a run relied on what another node saw before it.
+	Evidence Instant
 	// ValidUntil is when the first of the results grows too old.
 	ValidUntil Instant
 }
 
 // Observe starts an Observation, to which all required probes and roles must be added.
 func (s *State) Observe() Observation {
-	return Observation{Epoch: s.Epoch, Health: Passing, Oldest: Never, ValidUntil: Never}
+	return Observation{Epoch: s.Epoch, Health: Passing, Oldest: Never, Evidence: Never, ValidUntil: Never}
 }
 
 // AddProbe takes a required probe into account.
 func (o *Observation) AddProbe(t *Track, now Instant) {
-	o.Oldest, o.ValidUntil = min(o.Oldest, t.Passed), min(o.ValidUntil, t.Expires)
+	o.Oldest, o.Evidence, o.ValidUntil = min(o.Oldest, t.Passed), min(o.Evidence, t.Evidence), min(o.ValidUntil, t.Expires)
 	switch t.At(now) {
 	case readiness.Pass:
 	case "":
@@ -70,9 +72,9 @@ func (o *Observation) await() {
 // Track is one probe's standing within an epoch.
 type Track struct {
 	Result readiness.Result // "" before the first run
-	// Passed is when the latest passing run started.
-	Passed  Instant
-	Expires Instant
+	// Passed is when the latest passing run started, and Evidence when what it relied on did.
+	Passed, Evidence Instant
+	Expires          Instant
 	// Failures counts the failed runs in a row that have not yet overturned a pass.
 	Failures int
 	// Instance is the life of the service or process that was last seen.
@@ -84,6 +86,8 @@ type Run struct {
 	Result         readiness.Result
 	Started, Ended Instant
 	Instance       string
+	// Age is how old, at the end, any second-hand evidence was.
+	Age time.Duration
 }
 
 // At returns the result that counts at now.
@@ -107,7 +111,7 @@ func (t Track) Record(run Run, attempts int, maxAge time.Duration) (_ Track, res
 		t.Result, t.Failures = run.Result, 0
 	}
 	if run.Result == readiness.Pass {
-		t.Passed = run.Started
+		t.Passed, t.Evidence = run.Started, min(run.Started, run.Ended-run.Age)
 	}
 	t.Expires = run.Ended + maxAge
 	return t, restarted

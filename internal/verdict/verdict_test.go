@@ -47,7 +47,7 @@ func (b *bench) look(restarted bool) {
 
 func (b *bench) run(result readiness.Result, instance string) {
 	var restarted bool
-	b.track, restarted = b.track.Record(Run{result, b.now, b.now, instance}, b.attempts, testMaxAge)
+	b.track, restarted = b.track.Record(Run{Result: result, Started: b.now, Ended: b.now, Instance: instance}, b.attempts, testMaxAge)
 	b.look(restarted)
 }
 
