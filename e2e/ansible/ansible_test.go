@@ -141,6 +141,10 @@ func TestRollingUpdate(t *testing.T) {
 	// One failure ends the play, also if another host of its batch is well.
 	s.roll(t, `release: "4", batch: 2, broken_on: [web2]`).Expect(t, 2, "never_ready")
 	s.expectVersions(t, "4", "crashed", "2")
+	s.roll(t, `release: "5", batch: 2, aborts_on: [web1]`).Expect(t, 2)
+	if got := read(s.hosts[2].home + "/version"); got != "2" {
+		t.Errorf("the next batch got %q", got)
+	}
 }
 
 func TestConfigurationAndSteps(t *testing.T) {

@@ -5,7 +5,8 @@
 #
 # Optional: batch (1), drain (false), drain_timeout, ready_timeout (5m).
 - name: Roll out a release
-  hosts: "{{ target }}"
+  # Ansible only warns of a pattern that matches nothing, and exits 0.
+  hosts: "{{ target if query('inventory_hostnames', target) else undef(hint='target matches no host') }}"
   serial: "{{ batch | default(1) }}"
   # Otherwise a play goes on for as long as one host of each batch survives.
   any_errors_fatal: true
@@ -17,6 +18,13 @@
       socket: "{{ readyd_socket }}"
 
   pre_tasks:
+    # any_errors_fatal misses a failure in a block that has "always".
+    - name: Stop if an earlier host has failed
+      ansible.builtin.assert:
+        that: ansible_play_hosts == ansible_play_hosts_all
+        fail_msg: "the update failed on {{ ansible_play_hosts_all | difference(ansible_play_hosts) | join(', ') }}"
+        quiet: true
+
     - name: Refuse a release that YAML may have changed
       ansible.builtin.assert:
         that: release is string and release is match('[\w.+:~@/=-]{1,128}$')

@@ -1,3 +1,12 @@
+- name: Fail where any_errors_fatal does not notice
+  when: inventory_hostname in aborts_on | default([])
+  block:
+    - name: Abort
+      ansible.builtin.fail:
+  always:
+    - name: Tidy up
+      ansible.builtin.debug:
+
 # The "service" is a file that holds its version. Deploying it always succeeds.
 - name: Unpack the release
   ansible.builtin.copy:
