@@ -68,9 +68,12 @@ class Agent:
         return [] if reply.code == 0 else reply.document(2)["errors"] or [reply.error]
 
     def reload(self) -> Optional[bool]:
-        """Tells whether a reload changed anything, or None if no agent answered."""
+        """Tells whether a reload changed anything, or None if no agent is running."""
         reply = self._run("reload")
-        return None if reply.code == _NO_ANSWER else any(reply.document().values())
+        # An agent that hangs gives the same code, but goes on judging by its old configuration.
+        if reply.code == _NO_ANSWER and "no agent is running" in reply.error:
+            return None
+        return any(reply.document().values())
 
     def status(self, role: object) -> Statement:
         """Returns the role's statement, ready or not."""
@@ -80,6 +83,8 @@ class Agent:
         self, role: object, deployment: object, deadline: object = None, force: bool = False
     ) -> Outcome:
         """Starts judging a deployment, unless it is the current one and force is false."""
+        if deployment == ANY:
+            raise ReadydError("the deployment is missing; name the one to begin")
         deployment = _text("deployment", deployment)
         before = self._peek(role)
         old = before["deployment"] if before else ""
@@ -128,7 +133,7 @@ class Agent:
         timeout: object = None,
     ) -> Outcome:
         """Takes the node out of service if the cluster can spare it, or raises."""
-        before = self._peek(role)
+        before = self._peek(role) if self.dry_run else self.status(role)
         coming = None if unless_deployment is None else _text("deployment", unless_deployment)
         if before and before["deployment"] == coming:
             return Outcome({}, f"{role} is in deployment {coming} already", before)
@@ -143,7 +148,8 @@ class Agent:
 
     def release(self, role: object, only_drained: bool = False) -> Outcome:
         """Puts the role back in service."""
-        after = self._peek(role)
+        # Not knowing who made the hold must not lift it.
+        after = self._peek(role) if self.dry_run else self.status(role)
         hold = (after or {}).get("hold")
         if only_drained and hold and hold["by"] != "drain":
             return Outcome({}, f"{role} stays held, since no drain made its hold", after)

@@ -48,7 +48,7 @@ def _install(agent: Agent, path: str, new: bytes) -> Outcome:
         return Outcome({"agent": "reloaded"}, f"{path} was up to date, and is now in force")
     comment = f"{path} was updated" if changes else f"{path} is up to date"
     if reloaded is None:
-        comment += "; no agent answered, so it applies from the next start"
+        comment += "; no agent is running, so it applies from the next start"
     return Outcome(changes, comment)
 
 
