@@ -30,13 +30,13 @@ class Puppet::Provider::Readyd < Puppet::Provider
     resource[:deployment] || declared.deployment(resource[:role])
   end
 
-  # The role's statement. Under --noop, where the agent or the role may not be
-  # there yet, it is empty for want of one.
+  # The role's statement. It is empty for a role that the agent does not have,
+  # which a begin may yet load, and under --noop also where there is no agent.
   def statement
     result = status
     return result.json if result.json.is_a?(Hash) && result.json.key?('state')
 
-    resource.noop? ? {} : refuse(result.complaint)
+    resource.noop? || result.code == 2 ? {} : refuse(result.complaint)
   rescue PuppetX::Readyd::Cli::Missing
     resource.noop? ? {} : raise
   end
@@ -58,6 +58,7 @@ class Puppet::Provider::Readyd < Puppet::Provider
 
   def refuse(message)
     path = declared.config&.[](:path)
-    raise Puppet::Error, path ? drop_in.redact_mistakes(message, path) : message
+    # readyd spells the path without doubled slashes.
+    raise Puppet::Error, path ? drop_in.redact_mistakes(message, File.expand_path(path)) : message
   end
 end

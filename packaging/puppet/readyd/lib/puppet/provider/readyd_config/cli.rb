@@ -41,7 +41,7 @@ Puppet::Type.type(:readyd_config).provide(:cli, parent: Puppet::Provider::Readyd
   private
 
   def path
-    resource[:path]
+    File.expand_path(resource[:path])
   end
 
   def check_staged
