@@ -64,7 +64,8 @@ func (l *List) Read(name string, r io.Reader) error {
 	}
 	var mistakes []error
 	before := len(l.Addresses)
-	for i, line := range strings.Split(text.Decode(data), "\n") {
+	// A stray CR ends a line too, or a comment would hide the nodes after it.
+	for i, line := range strings.Split(strings.ReplaceAll(text.Decode(data), "\r", "\n"), "\n") {
 		address := entry(line)
 		if address == "" {
 			continue

@@ -19,6 +19,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no last line end": plain,
 		"BOM and CRLF":     "\uFEFF" + strings.Join(want, "\r\n") + "\r\n",
 		"lone CR":          strings.Join(want, "\r"),
+		"mixed line ends":  "db1 # a\r[::1]:99 # b\rfd00::2\r\nhttps://db3/x\n",
 		"UTF-16":           "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00",
 		"comments":         "# caf\xe9\n\n  db1\t# the first\n\u00a0[::1]:99 \n#db2\nfd00::2#x\nhttps://db3/x\n\n",
 		"joined with cat":  "\uFEFFdb1\n[::1]:99\r\n\uFEFFfd00::2\nhttps://db3/x\n",

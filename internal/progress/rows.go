@@ -65,8 +65,8 @@ func (o Outcome) colour() render.Colour {
 // IsLocal reports whether an answer is the local agent's.
 func IsLocal(a readiness.Answer) bool { return strings.HasPrefix(a.Node, "unix:/") }
 
-// Label names the node behind an answer: its address, and its own name if that says more.
-func Label(a readiness.Answer) string {
+// nodeLabel names the node behind an answer: its address, and its own name if that says more.
+func nodeLabel(a readiness.Answer) string {
 	if s := a.Statement; s != nil && s.Node.Name != "" && !strings.Contains(a.Node, s.Node.Name) {
 		return text.Line(a.Node, 300) + " (" + text.Line(s.Node.Name, 80) + ")"
 	}
@@ -79,9 +79,9 @@ func Subject(a readiness.Answer) string {
 	case IsLocal(a):
 		return cmp.Or(a.Role, "the agent")
 	case a.Role == "":
-		return Label(a)
+		return nodeLabel(a)
 	}
-	return render.Safe(a.Role) + " on " + Label(a)
+	return render.Safe(a.Role) + " on " + nodeLabel(a)
 }
 
 func words(a readiness.Answer) string {
@@ -122,7 +122,7 @@ type row struct {
 func (r row) label(most int) string {
 	var names []string
 	for _, a := range r.nodes[:min(most, len(r.nodes))] {
-		names = append(names, Label(a))
+		names = append(names, nodeLabel(a))
 	}
 	if more := len(r.nodes) - most; more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
