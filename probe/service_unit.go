@@ -45,6 +45,15 @@ func (p *unitProbe) check(ctx context.Context, _ Input) (r Result) {
 }
 
 func (p *unitProbe) judge(u *unit) Result {
+	r := p.judgeState(u)
+	if !r.unproven && u.aboutToChange() {
+		// After "restart --no-block" the old process may run on for a long time.
+		return unproven("%s has a %s job queued", p.name, u.JobType)
+	}
+	return r
+}
+
+func (p *unitProbe) judgeState(u *unit) Result {
 	if u.refresh(); !u.isActive() {
 		return p.judgeInactive(u)
 	}
@@ -90,6 +99,8 @@ func (p *unitProbe) judgeService(u *unit) Result {
 		daemon, r = p.oldestProcess(property[string](u, "Service", "ControlGroup"), property[uint32](u, "Service", "ControlPID"))
 	}
 	if r.Outcome != readiness.Pass {
+		// While systemd sees processes, a missing daemon may be no more than a wrong pidfile.
+		r.unproven = r.unproven || u.SubState != "exited"
 		return r
 	}
 	return p.judgeProcess(p.name, daemon)
@@ -164,7 +175,9 @@ func (p *unitProbe) judgeInactive(u *unit) Result {
 }
 
 func (p *unitProbe) judgeFinishedOneshot(u *unit) Result {
-	if property[int32](u, "Service", "ExecMainCode") != childExited || property[string](u, "Service", "Result") != "success" {
+	// "systemctl reset-failed" turns any Result into success, but leaves the exit code.
+	if property[int32](u, "Service", "ExecMainCode") != childExited || property[int32](u, "Service", "ExecMainStatus") != 0 ||
+		property[string](u, "Service", "Result") != "success" {
 		return unproven("systemd knows of no successful run of %s; it forgets them unless the unit has RemainAfterExit=yes", p.name)
 	}
 	return p.judgeSince(property[uint64](u, "Service", "ExecMainStartTimestampMonotonic"))

@@ -14,9 +14,15 @@ import (
 type unit struct {
 	systemd.UnitStatus
 	ctx   context.Context
-	conn  *systemd.Conn
+	conn  unitReader
 	asked string
 	err   error
+}
+
+// unitReader is the part of a connection to systemd that a run uses.
+type unitReader interface {
+	ListUnitsByNamesContext(ctx context.Context, names []string) ([]systemd.UnitStatus, error)
+	GetUnitTypePropertyContext(ctx context.Context, unit, kind, name string) (*systemd.Property, error)
 }
 
 // refresh reads UnitStatus.
@@ -34,6 +40,14 @@ func (u *unit) refresh() {
 
 func (u *unit) isActive() bool {
 	return u.ActiveState == "active" || u.ActiveState == "reloading" || u.ActiveState == "refreshing"
+}
+
+// aboutToChange reports whether a queued job will start or stop the unit.
+func (u *unit) aboutToChange() bool {
+	if u.isActive() {
+		return u.JobType == "stop" || u.JobType == "restart" || u.JobType == "try-restart"
+	}
+	return u.JobType == "start" || u.JobType == "restart"
 }
 
 // triggers returns nothing from an old systemd that does not tell.
