@@ -80,7 +80,7 @@ func (p *peers) check(ctx context.Context, in Input) Result {
 	if tallies == nil {
 		return unknown("%v", err)
 	}
-	r := p.judge(tallies[0])
+	r := p.judge(tallies[0], goal.Deployment)
 	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
 	return r
 }
@@ -98,7 +98,7 @@ func evidenceAge(t readiness.Tally) time.Duration {
 	return ages[t.Need-1]
 }
 
-func (p *peers) judge(t readiness.Tally) Result {
+func (p *peers) judge(t readiness.Tally, deployment string) Result {
 	if t.Met() {
 		return Result{Outcome: readiness.Pass, Age: evidenceAge(t)}
 	}
@@ -106,13 +106,17 @@ func (p *peers) judge(t readiness.Tally) Result {
 	if t.Ready == 1 {
 		cause = strings.Replace(cause, "other nodes", "other node", 1)
 	}
-	unheard := 0
+	var unheard, notDown int
 	for _, a := range t.Answers {
 		if a.Err == nil {
 			continue
 		}
-		if errors.Is(a.Err, readiness.ErrNoAnswer) || errors.Is(a.Err, readiness.ErrNotTrusted) {
+		switch s := a.Statement; {
+		case errors.Is(a.Err, readiness.ErrNoAnswer), errors.Is(a.Err, readiness.ErrNotTrusted):
 			unheard++
+		case s == nil, s.State == readiness.Ready && (deployment == "" || s.Deployment == deployment):
+			// "No such role" is not signed, and a node that only disagrees is up.
+			notDown++
 		}
 		why := a.Err.Error()
 		if a.Statement != nil && a.Statement.Cause != "" {
@@ -121,8 +125,11 @@ func (p *peers) judge(t readiness.Tally) Result {
 		}
 		cause += "; " + a.Node + ": " + why
 	}
-	if t.Ready+unheard >= t.Need {
+	switch {
+	case t.Ready+unheard >= t.Need:
 		return unknown("%s", cause)
+	case t.Ready+unheard+notDown >= t.Need:
+		return unproven("%s", cause)
 	}
 	return fail("%s", cause)
 }

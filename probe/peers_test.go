@@ -35,8 +35,13 @@ func TestPeers(t *testing.T) {
 		t.Errorf("values: %v", r.Values)
 	}
 	peers("count = 3").gives(t, readiness.Fail, "db is ready on 2 other nodes, and needs 3")
-	peers(`agree = "app.cluster_id"`).gives(t, readiness.Fail, "no value app.cluster_id")
 	same.passes(t)
+	// These fall short, but do not show that the role is down.
+	asking := func(role string, more ...string) []string {
+		return append(more, `type = "peers"`, keyIs("role", role), keyIs("nodes_file", list), keyIs("trust", keys))
+	}
+	seesAMess.with(t, "has no role bd", asking("bd")...)
+	seesAMess.with(t, "no value app.cluster_id", asking("db", `agree = "app.cluster_id"`)...)
 
 	nodes[1].Set("db", "1.3", readiness.Ready)
 	all.passes(t)
@@ -47,6 +52,7 @@ func TestPeers(t *testing.T) {
 	nodes[1].Set("db", "1.3", readiness.Failed, func(s *readiness.Statement) { s.Cause = "hunter2" })
 	all.gives(t, readiness.Fail, addresses[1]+": failed (never_ready)")
 	one.passes(t)
+	seesItIsNot.with(t, "ready on 2 other nodes, and needs 3", asking("db")...)
 
 	nodes[1].Configure(func(s *standin.Settings) { s.Frozen = true })
 	one.passes(t)
