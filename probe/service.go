@@ -78,7 +78,8 @@ func (p *initScriptProbe) judge(ran script.Result) Result {
 	}
 	daemon, r := p.readPidfile()
 	if r.Outcome != readiness.Pass {
-		r.Cause = p.path + " status exited 0, but " + r.Cause
+		// The script may be right, and the pidfile wrong.
+		r.Cause, r.unproven = p.path+" status exited 0, but "+r.Cause, true
 		return r
 	}
 	return p.judgeProcess("the service", daemon)

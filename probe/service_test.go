@@ -33,6 +33,7 @@ func TestInitScriptThatAlwaysSaysRunning(t *testing.T) {
 	}
 	endProcess(daemon)
 	s.gives(t, readiness.Fail, "status exited 0, but the process in the pidfile "+pidfile+" is dead")
+	seesAMess.with(t, "is missing", initScript(t, "exit 0"), keyIs("pidfile", pidfile+".wrong"))
 }
 
 func TestNoBusIsUnknown(t *testing.T) {
