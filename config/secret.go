@@ -65,6 +65,7 @@ func (t *Table) Secrets(key string) map[string]Secret {
 	}
 	secrets := map[string]Secret{}
 	for _, e := range table.members() {
+		t.checkNoVariables(key, "a name", e.key)
 		secrets[e.key] = t.secret(key, key+"."+e.key, e)
 	}
 	return secrets
@@ -74,8 +75,10 @@ func (t *Table) secret(key, name string, e entry) Secret {
 	var s Secret
 	literal, ok := scalarText(e.value)
 	s.literal = literal
+	t.checkVariables(key, literal, freeText)
 	if members := e.members(); len(members) == 1 {
 		source, _ := members[0].value.(string)
+		t.checkNoVariables(key, "the source of a secret", source)
 		switch members[0].folded() {
 		case "file":
 			s.file = e.at.resolve(source)

@@ -80,7 +80,9 @@ func (m *merged) agentSettings() Agent {
 	for i, key := range slices.Sorted(maps.Keys(m.labels)) {
 		e := m.labels[key]
 		value, ok := scalarText(e.value)
-		switch {
+		switch stray := strayVariable(value, false, freeText); {
+		case stray != "":
+			m.found.add(e.at, "label %q %s", text.Cut(key, 80), stray)
 		case !ok:
 			m.found.add(e.at, "label %q must be text, not %s; put it in quotes", text.Cut(key, 80), kindOf(e.value))
 		case len(key) > maxLabelSize || len(value) > maxLabelSize:

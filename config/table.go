@@ -20,6 +20,8 @@ type Table struct {
 	found   *problems
 	entries map[string]entry
 	known   []string
+	// expanded lists the keys that may hold ${deployment}.
+	expanded []string
 	// public and private hold the meaning of each key read, for the hashes.
 	public, private map[string]string
 	// untyped means that the type is wrong, so nobody knows which keys are right.

@@ -51,11 +51,20 @@ func (t *Table) String(key, fallback string) string {
 		t.Errorf(key, "%s must be text in quotes, not %s", key, kindOf(e.value))
 		return fallback
 	}
+	t.checkVariables(key, s, nil)
 	return noted(t, key, s)
 }
 
 // Strings reads a list of text, or a lone item as a list of one.
 func (t *Table) Strings(key string) []string {
+	list := t.list(key)
+	for _, item := range list {
+		t.checkVariables(key, item, nil)
+	}
+	return list
+}
+
+func (t *Table) list(key string) []string {
 	e, ok := t.get(key)
 	if !ok {
 		return nil
@@ -164,22 +173,29 @@ func (t *Table) Paths(key string) []string {
 }
 
 // Command reads a program and its arguments. Lone text is a line for sh -c.
+// A program's relative path is resolved as by Path, unless the table has a dir
+// for the command to start in.
 func (t *Table) Command(key string) []string {
-	args := t.Strings(key)
+	args := t.list(key)
 	if len(args) == 0 {
 		return nil
 	}
-	// An empty string is for Require to report.
-	if value := t.entries[key].value; value != "" && strings.TrimSpace(args[0]) == "" {
+	for _, arg := range args {
+		t.checkVariables(key, arg, t.shellVariables(args))
+	}
+	e, words := t.entries[key], strings.Fields(args[0])
+	switch _, isList := e.value.([]any); {
+	case e.value == "":
+		return nil // for Require to report
+	case len(words) == 0:
 		t.Errorf(key, "%s is blank; name a program", key)
+	case !isList:
+		args = []string{"/bin/sh", "-c", args[0]}
+	case len(words) > 1 && !strings.Contains(words[0], "/"):
+		t.Errorf(key, `%s has a whole line where the program's name belongs; split it, as in ["test", "-e", "/tmp"], or drop the brackets to use a shell`, key)
+	case strings.Contains(args[0], "/") && !t.Has("dir"):
+		args[0] = e.at.resolve(args[0])
 	}
-	if _, isList := t.entries[key].value.([]any); isList {
-		return args
-	}
-	if strings.TrimSpace(args[0]) == "" {
-		return nil
-	}
-	args = []string{"/bin/sh", "-c", args[0]}
 	t.public[key] = fmt.Sprintf("%q", args)
 	return args
 }
@@ -225,8 +241,12 @@ func (t *Table) Map(key string) map[string]any {
 			if _, ok := values[name]; ok {
 				t.Errorf(key, "%s has %q twice; keep one", key, name)
 			}
+			t.checkNoVariables(key, "a name", m.key)
 			switch v := m.value.(type) {
-			case string, int64, float64, bool:
+			case string:
+				t.checkVariables(key, v, nil)
+				values[name] = v
+			case int64, float64, bool:
 				values[name] = v
 			case map[string]any:
 				if len(v) == 0 {

@@ -21,6 +21,8 @@ type execProbe struct {
 
 func newExec(t *config.Table, _ *Host) checker {
 	t.Require("command")
+	t.Expands("command", "env")
+	refuseEmpty(t, "user", "dir")
 	p := &execProbe{
 		args:   t.Command("command"),
 		user:   t.String("user", ""),
@@ -53,9 +55,9 @@ func (p *execProbe) check(ctx context.Context, in Input) Result {
 		c.Args = append(c.Args, withDeployment(arg, in.Deployment))
 	}
 	for name, secret := range p.env {
-		value, err := secret.Value()
-		if err != nil {
-			return unknown("%v", err)
+		value, r := expandSecret(secret, in.Deployment)
+		if r.Outcome != readiness.Pass {
+			return r
 		}
 		c.Env = append(c.Env, name+"="+value)
 	}

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,6 +36,25 @@ func TestExecEnvironment(t *testing.T) {
 	secret := saveFile(t, filepath.Join(t.TempDir(), "secret"), "hunter2\n")
 	newSubject(t, execType, "dir = '/usr'", "env = { A = { file = '"+secret+"' } }",
 		keyIs("command", `test "$READYD_ROLE $READYD_DEPLOYMENT ${deployment} $PWD $A ${NOTIFY_SOCKET-none}" = "web 1.4+2 1.4+2 /usr hunter2 none"`)).passes(t)
+}
+
+func TestExecEnvironmentTakesTheDeployment(t *testing.T) {
+	seesIt.with(t, "", execType, "env = { A = 'v${deployment}' }", keyIs("command", `test "$A" = v1.4+2`))
+}
+
+func TestExecFindsARelativeProgram(t *testing.T) {
+	// Each temporary folder of a test is beside the others, and so beside the configuration's.
+	dir := filepath.Dir(saveFile(t, filepath.Join(t.TempDir(), "my check"), "#!/bin/sh\npwd\n"))
+	seesIt.with(t, "", execType, "command = ['../"+filepath.Base(dir)+"/my check']", "expect = '^/$'")
+	seesIt.with(t, "", execType, "command = ['./my check']", keyIs("dir", dir))
+	seesNothing.with(t, "an item of its own", execType, "command = ['/bin/echo hunter2 /tmp']")
+	succeeds(t, os.Mkdir(dir+"/a b", 0o755))
+	seesNothing.with(t, "/a b/absent is missing", execType, "command = ['"+dir+"/a b/absent']")
+}
+
+func TestExecShellLineIsJudgedByItsLastStatus(t *testing.T) {
+	seesIt.with(t, "", execType, keyIs("command", "false\nfalse | true"))
+	seesItIsNot.with(t, "exited 1", execType, keyIs("command", "set -e\nfalse\ntrue"))
 }
 
 func TestExecOutput(t *testing.T) {

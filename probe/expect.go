@@ -33,6 +33,18 @@ func noDeploymentYet() Result {
 	return unknown("it uses ${deployment}, and no deployment has begun")
 }
 
+// expandSecret passes if the secret can be read, and any ${deployment} in it replaced.
+func expandSecret(secret config.Secret, deployment string) (string, Result) {
+	value, err := secret.Value()
+	switch {
+	case err != nil:
+		return "", unknown("%v", err)
+	case deployment == "" && usesDeployment(value):
+		return "", noDeploymentYet()
+	}
+	return withDeployment(value, deployment), pass()
+}
+
 // pattern is a regexp in which ${deployment} stands for the id as literal text.
 type pattern struct {
 	source     string
@@ -42,6 +54,7 @@ type pattern struct {
 
 // readPattern returns nil if the key is not set.
 func readPattern(t *config.Table, key string) *pattern {
+	t.Expands(key)
 	p := &pattern{source: t.String(key, ""), deployment: "ID"}
 	if !t.Has(key) {
 		return nil
@@ -102,7 +115,11 @@ type jsonCapture struct{ name, path string }
 
 func readExpectation(t *config.Table) expectation {
 	e := expectation{pattern: readPattern(t, "expect")}
+	t.Expands("json")
 	fields := t.Map("json")
+	if fields != nil && len(fields) == 0 {
+		t.Errorf("json", `json is empty, so it would check nothing; write json = { status = "ok" }, or remove it`)
+	}
 	for _, path := range slices.Sorted(maps.Keys(fields)) {
 		if f, ok := fields[path].(float64); ok && (math.IsNaN(f) || math.IsInf(f, 0)) || path == "" {
 			t.Errorf("json", `json needs paths and values that JSON can hold, as in json = { "build.ok" = true }`)
@@ -153,6 +170,10 @@ func (e *expectation) judgeJSON(what string, reply []byte, deployment string) Re
 	if !json.Valid(reply) {
 		return unproven("%s is not valid JSON", what)
 	}
+	if repeatsAKey(reply) {
+		// gjson takes the first, and most other readers the last.
+		return unproven("%s has a key twice in one JSON object, so its meaning is not clear", what)
+	}
 	// Values are kept on a mismatch too: they show which build answered.
 	values, r := e.capture(what, reply)
 	for _, f := range e.fields {
@@ -163,6 +184,39 @@ func (e *expectation) judgeJSON(what string, reply []byte, deployment string) Re
 	}
 	r.Values = values
 	return r
+}
+
+// repeatsAKey reports whether any object in valid JSON has two members of one name.
+func repeatsAKey(document []byte) bool {
+	type member struct {
+		object int // where it opens
+		key    string
+	}
+	s, seen := string(document), map[member]bool{}
+	var open []int
+	var quoted string // the latest string
+	for i := 0; i < len(s); i++ {
+		switch start := i; s[i] {
+		case '{':
+			open = append(open, i)
+		case '}':
+			open = open[:len(open)-1]
+		case '"':
+			for i++; s[i] != '"'; i++ {
+				if s[i] == '\\' {
+					i++
+				}
+			}
+			quoted = s[start : i+1]
+		case ':':
+			m := member{open[len(open)-1], gjson.Parse(quoted).Str}
+			if seen[m] {
+				return true
+			}
+			seen[m] = true
+		}
+	}
+	return false
 }
 
 func (e *expectation) capture(what string, reply []byte) (values map[string]string, r Result) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/readyd/readyd/readiness"
 )
@@ -36,6 +37,9 @@ func TestJSONIsComparedExactly(t *testing.T) {
 		{`{"a":"v1.10"}`, "v${deployment}", ""},
 		{`{"a":1.10}`, "${deployment}", ""},
 		{`{"a":1.1}`, "${deployment}", `not "1.10"`},
+		{`{"a":"ok","a":"down"}`, "ok", "a key twice"},
+		{`{"a":"ok","b":{},"\u0061" :"down"}`, "ok", "a key twice"},
+		{`{"b":[{"a":1},{"a":"\\"}],"c":"\"a\":}","a":"ok"}`, "ok", ""},
 		{`{"a":"ok"`, "ok", "not valid JSON"},
 		{`{"a":"ok"}{"a":"down"}`, "ok", "not valid JSON"},
 		{`<p>{"a":"ok"}</p>`, "ok", "not valid JSON"},
@@ -73,9 +77,11 @@ func TestDeploymentIsLiteralInARegexp(t *testing.T) {
 func FuzzJSONField(f *testing.F) {
 	f.Add(`{"a":"ok"}`, "ok")
 	f.Add(`{"b":{"a":"ok"},"\u0061":"\n"}`, "\n")
+	f.Add(`{"a":"ok","a":"down"}`, "ok")
 	f.Fuzz(func(t *testing.T, reply, want string) {
 		e := expectation{fields: []jsonField{{"a", want}}}
-		if usesDeployment(want) || e.judge("", []byte(reply), "1").Outcome != readiness.Pass {
+		// encoding/json rewrites bytes that are not UTF-8.
+		if usesDeployment(want) || !utf8.ValidString(want) || e.judge("", []byte(reply), "1").Outcome != readiness.Pass {
 			return
 		}
 		var got map[string]any

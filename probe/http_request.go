@@ -32,6 +32,8 @@ type requestTemplate struct {
 
 func readRequestTemplate(t *config.Table) requestTemplate {
 	t.Require("url")
+	t.Expands("url", "headers", "send")
+	refuseEmpty(t, "socket")
 	method := http.MethodGet
 	if t.Has("send") {
 		method = http.MethodPost
@@ -93,7 +95,8 @@ func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
 	}
 	password, body := q.values[len(q.headerNames)], q.values[len(q.headerNames)+1]
 	u := *q.url
-	if deployment == "" && (usesDeployment(u.Path) || usesDeployment(u.RawQuery) || usesDeployment(body)) {
+	headers := q.values[:len(q.headerNames)]
+	if deployment == "" && slices.ContainsFunc(append([]string{u.Path, u.RawQuery, body}, headers...), usesDeployment) {
 		return nil, noDeploymentYet()
 	}
 	u.Path = withDeployment(u.Path, deployment)
@@ -103,10 +106,10 @@ func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
 		r.to = unixTarget(q.socket)
 	}
 	for i, name := range q.headerNames {
-		if strings.ContainsAny(q.values[i], "\r\n\x00") {
+		if strings.ContainsAny(headers[i], "\r\n\x00") {
 			return nil, unknown("the value of the header %s is not a single line", name)
 		}
-		r.header.Set(name, q.values[i])
+		r.header.Set(name, withDeployment(headers[i], deployment))
 	}
 	if q.user != "" {
 		r.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(q.user+":"+password)))

@@ -96,7 +96,7 @@ func TestHTTPRequest(t *testing.T) {
 	t.Setenv("HTTP_PROXY", "http://127.0.0.1:1")
 	url := serveHTTPOn(t, listenLocally(t), echoRequest)
 	newSubject(t, httpType, keyIs("url", url+"/a b/${deployment}?v=${deployment}&c=d e#f"), "send = 'hi'", "user = 'u'", "password = 'p'",
-		"headers = { host = 'shop.test', x-key = 'k' }", expectText("POST shop.test/a%20b/1.4+2?v=1.4%2B2&c=d%20e login=u:p key=k body=hi")).passes(t)
+		"headers = { host = 'shop.test', x-key = 'k${deployment}' }", expectText("POST shop.test/a%20b/1.4+2?v=1.4%2B2&c=d%20e login=u:p key=k1.4+2 body=hi")).passes(t)
 
 	socket := filepath.Join(t.TempDir(), "s")
 	serveHTTPOn(t, listenOn(t, "unix", socket), echoRequest)

@@ -148,6 +148,16 @@ func (p *Probe) ClusterSize() int {
 	return 0
 }
 
+// refuseEmpty is for keys that may be left out, but are a mistake when empty,
+// as a template leaves them whose variable is unset.
+func refuseEmpty(t *config.Table, keys ...string) {
+	for _, key := range keys {
+		if t.Has(key) {
+			t.Require(key)
+		}
+	}
+}
+
 func pass() Result { return Result{Outcome: readiness.Pass} }
 
 func fail(format string, args ...any) Result {

@@ -43,10 +43,8 @@ func newProcess(t *config.Table, host *Host) checker {
 		user:        t.String("user", ""),
 		min:         t.Int("min", 1, 1),
 	}
-	switch {
-	case t.Has("name"):
-		t.Require("name")
-	case !t.Has("cmdline") && !t.Has("pidfile"):
+	refuseEmpty(t, "name", "user")
+	if !t.Has("name") && !t.Has("cmdline") && !t.Has("pidfile") {
 		t.Errorf("", "nothing says which process to look for; add name, cmdline or pidfile")
 	}
 	if strings.HasPrefix(p.name, "/") {

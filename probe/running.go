@@ -28,11 +28,7 @@ type daemonFiles struct {
 }
 
 func readDaemonFiles(t *config.Table, host *Host) daemonFiles {
-	for _, key := range []string{"pidfile", "newer_than"} {
-		if t.Has(key) {
-			t.Require(key)
-		}
-	}
+	refuseEmpty(t, "pidfile", "newer_than")
 	return daemonFiles{pidfile: t.Path("pidfile"), newerThan: t.Paths("newer_than"), dates: &host.files}
 }
 

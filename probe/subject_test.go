@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -148,6 +149,10 @@ func TestMistakesInKeys(t *testing.T) {
 		"type = 'process'\npidfile = ''":             "pidfile is empty",
 		"type = 'process'\nname = '/usr/sbin/nginx'": `write "nginx"`,
 		"type = 'process'\npidfile = '/p'\nmin = 2":  "one process",
+		web + "json = {}":                            "would check nothing",
+		web + "socket = ''":                          "socket is empty",
+		run + "user = ''":                            "user is empty",
+		"type = 'process'\nname = 'a'\nuser = ''":    "user is empty",
 		"type = 'service'":                           "name is missing",
 		"type = 'service'\nname = 'php*'":            "one service",
 		"type = 'service'\nname = 'a'\nmanager = 'sysv'\nnewer_than = '/f'": "add pidfile",
@@ -168,9 +173,50 @@ func TestDeploymentVariableBeforeAnyBegin(t *testing.T) {
 		"type = 'exec'\ncommand = 'true'\nexpect = '${deployment}'",
 		"type = 'exec'\ncommand = 'echo | grep \"${deployment}\"'",
 		"type = 'process'\ncmdline = '${deployment}'",
+		"type = 'exec'\ncommand = 'false'\nenv = { A = '${deployment}' }",
+		"type = 'http'\nurl = 'http://127.0.0.1:1'\nheaders = { A = '${deployment}' }",
 	} {
 		s := newSubject(t, keys, "negate = true")
 		s.in.Deployment = ""
 		s.gives(t, readiness.Unknown, "no deployment has begun")
+	}
+}
+
+func TestVariablesThatNothingWouldReplace(t *testing.T) {
+	const process, web, run = "type = 'process'\n", "type = 'http'\nurl = 'http://a'\n", "type = 'exec'\n"
+	const unsupported, misspelt = "cannot use ${deployment}", "misspelt ${deployment}"
+	for keys, want := range map[string]string{
+		process + "pidfile = '/run/${deployment}.pid'":                      ":3: [role.web.probe.p] pidfile " + unsupported,
+		process + "name = 'shop-${deployment}'":                             unsupported,
+		process + "name = 'a'\nnewer_than = ['/a', '/${deploy}']":           unsupported,
+		process + "pidfile = '${HOME}/pid'":                                 "holds ${HOME}",
+		process + "cmdline = 'shop ${deploy}'":                              misspelt,
+		process + "cmdline = 'shop $deployment'":                            misspelt,
+		process + "cmdline = 'shop ${deployment'":                           misspelt,
+		process + "cmdline = 'shop ${version}'":                             "holds ${version}",
+		"type = 'tcp'\naddress = 'unix:/run/${deployment}'":                 unsupported,
+		"type = 'http'\nurl = 'http://a/${DEPLOYMENT}'":                     misspelt,
+		web + "json = { v = '${ deployment }' }":                            misspelt,
+		web + "json = { '${deployment}' = true }":                           "a name in json " + unsupported,
+		web + "capture = { v = '${deployment}' }":                           unsupported,
+		web + "send = 'hunter2 ${deploymnet}'":                              misspelt,
+		web + "headers = { A = '${deployment_id}' }":                        misspelt,
+		web + "headers = { A = { file = '/${deployment}' } }":               unsupported,
+		web + "user = 'u'\npassword = 'hunter2${deployment}'":               unsupported,
+		run + "command = 'true'\ndir = '/opt/${deployment}'":                unsupported,
+		run + "command = 'grep -r \"${deploy}\" . /opt'":                    misspelt,
+		run + "command = ['grep', '${Deployment}']":                         misspelt,
+		run + "command = 'test ${HOME} ${DEPLOY_DIR} ${READYD_DEPLOYMENT}'": "",
+		run + "command = 'deploy=$(cat /v); test ${deploy}'":                "",
+		run + "command = 'read -r deploy </v; test $deploy'":                "",
+		run + "command = '. /etc/default/shop; test ${DEPLOYMENT}'":         "",
+		run + "command = 'test ${DEPLOY}'\nenv = { DEPLOY = 'a' }":          "",
+		web + "user = 'u'\npassword = 'a${b}$c'":                            "",
+		web + `expect = '\${version}|^ok$|a$b'`:                             "",
+	} {
+		_, err := loadKeys(t, NewHost(), keys)
+		if got := fmt.Sprint(err); (err == nil) != (want == "") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s\ngave %v, want %q", keys, err, want)
+		}
 	}
 }

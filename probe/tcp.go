@@ -25,6 +25,7 @@ type tcpProbe struct {
 
 func newTCP(t *config.Table, host *Host) checker {
 	t.Require("address")
+	t.Expands("send")
 	p := &tcpProbe{tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &host.buffers}
 	address := strings.TrimSpace(t.String("address", ""))
 	if path, ok := strings.CutPrefix(address, "unix:"); ok && strings.IndexAny(path, "/@") == 0 {
@@ -43,15 +44,13 @@ func (p *tcpProbe) check(ctx context.Context, in Input) Result {
 	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
-	send, err := p.send.Value()
-	if err != nil {
-		return unknown("%v", err)
-	}
-	if in.Deployment == "" && usesDeployment(send) {
-		return noDeploymentYet()
+	send, r := expandSecret(p.send, in.Deployment)
+	if r.Outcome != readiness.Pass {
+		return r
 	}
 	var secure *tls.Config
 	if p.tls != nil {
+		var err error
 		if secure, err = p.tls.Client(p.host); err != nil {
 			return unknown("%v", err)
 		}
@@ -62,7 +61,7 @@ func (p *tcpProbe) check(ctx context.Context, in Input) Result {
 	}
 	defer conn.Close()
 	if send != "" {
-		if _, err := io.WriteString(conn, withDeployment(send, in.Deployment)); err != nil {
+		if _, err := io.WriteString(conn, send); err != nil {
 			return p.to.failure(ctx, err)
 		}
 	}

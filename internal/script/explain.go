@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -54,7 +55,24 @@ func (j *job) whyNotStarted(errno syscall.Errno) string {
 	if errno == syscall.ENOEXEC {
 		return j.Path + " is not a program for this machine, and does not start with #!"
 	}
+	if program, _, spaced := strings.Cut(j.Path, " "); spaced && mayHoldArguments(j.Path) {
+		// A cause must not quote arguments.
+		return "there is no program " + program + " …; if arguments follow the space, make each an item of its own"
+	}
 	return cmp.Or(defect(j.Path), fmt.Sprintf("cannot run %s in %s: %v", j.Path, j.Dir, errno))
+}
+
+// mayHoldArguments reports whether path has a space in a part that does not exist.
+func mayHoldArguments(path string) bool {
+	for ; strings.Contains(path, " "); path = filepath.Dir(path) {
+		if _, err := os.Stat(path); err == nil {
+			return false
+		}
+		if strings.Contains(filepath.Base(path), " ") {
+			return true
+		}
+	}
+	return false
 }
 
 // program returns the file that the job is meant to run, or "". For a shell
