@@ -54,6 +54,9 @@ func (a Answer) Heard() bool { return !errors.Is(a.Err, errUnheard) }
 
 // Ask asks one node about one role, and gives it five seconds to answer.
 func (c *Client) Ask(ctx context.Context, node, role string) Answer {
+	if err := checkRole(role); err != nil {
+		return Answer{Node: node, Role: role, Err: refuse(ErrNoRole, "%v", err)}
+	}
 	return c.ask(ctx, node, role, 0, 0)
 }
 
@@ -135,10 +138,7 @@ func (c *Client) accept(a *Answer, document []byte, nonce string) {
 	default:
 		a.Role, a.Statement, a.Err = s.Role, s, s.verdict("")
 		// The age was taken after the request left, so this errs on the old side.
-		const century = 100 * 365 * 24 * 3600
-		if age := s.VerifiedAge; age != nil && *age >= 0 && *age < century {
-			a.Evidence = a.sent.Add(-time.Duration(*age * float64(time.Second)))
-		}
+		a.Evidence = s.evidence(a.sent)
 	}
 }
 

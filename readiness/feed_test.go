@@ -189,6 +189,9 @@ func TestFollow(t *testing.T) {
 		"evidence is too old": {goal: readiness.Goal{MaxAge: time.Millisecond}, want: readiness.ErrNoAnswer, words: "too old", story: func(f *memoryFeed) {
 			f.put("b", f.word(b, 1, ready))
 		}},
+		"a negative age": {goal: readiness.Goal{MaxAge: time.Second}, want: readiness.ErrNoAnswer, words: "too old", story: func(f *memoryFeed) {
+			f.put("b", f.word(b, 1, ready, func(s *readiness.Statement) { s.VerifiedAge = new(-5.0) }))
+		}},
 		"a node reboots": {early: true, story: func(f *memoryFeed) {
 			f.put("a", f.word(a, 6, ready, reboot))
 			f.put("b", f.word(b, 1, ready))

@@ -39,8 +39,8 @@ func (g *Goal) check() error {
 		return errors.New("the count and the greatest age cannot be negative")
 	}
 	for i, role := range g.Roles {
-		if role == "" || strings.ContainsAny(role, "/.") {
-			return fmt.Errorf("%q is not the name of a role", role)
+		if err := checkRole(role); err != nil {
+			return err
 		}
 		if slices.Contains(g.Roles[:i], role) {
 			return fmt.Errorf("the role %s is named twice", role)
@@ -50,6 +50,13 @@ func (g *Goal) check() error {
 		if probe, value, _ := strings.Cut(path, "."); probe == "" || value == "" {
 			return fmt.Errorf("cannot agree on %q: use PROBE.VALUE, as in galera.cluster_id", path)
 		}
+	}
+	return nil
+}
+
+func checkRole(role string) error {
+	if role == "" || strings.ContainsAny(role, "/.") {
+		return fmt.Errorf("%q is not the name of a role", role)
 	}
 	return nil
 }
@@ -72,14 +79,34 @@ func (g *Goal) checkNodes() error {
 	return g.check()
 }
 
-var errStale = refuse(ErrNoAnswer, "ready, but the evidence is too old; a fresh round of probes is needed")
+var errStale = refuse(ErrNoAnswer, "ready, but the evidence is too old")
+
+// stale names what must run again. It gives no age, so that the words stay the
+// same from one answer, and one node, to the next.
+func stale(s *Statement) error {
+	const most = 5
+	var names []string
+	for _, p := range s.Probes {
+		if !p.Optional {
+			names = append(names, p.Name)
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], "…")
+	}
+	probes := "its probes"
+	if len(names) > 0 {
+		probes += " (" + strings.Join(names, ", ") + ")"
+	}
+	return fmt.Errorf("%w; it needs the next run of %s and of any role it depends on, which can take their interval", errStale, probes)
+}
 
 // judge sets a.Err by the goal's deployment, and by the evidence having to be
 // later than cutoff, unless that is zero.
 func (g *Goal) judge(a Answer, cutoff time.Time) Answer {
 	if a.Statement != nil {
 		if a.Err = a.Statement.verdict(g.Deployment); a.Err == nil && !cutoff.IsZero() && !a.Evidence.After(cutoff) {
-			a.Err = errStale
+			a.Err = stale(a.Statement)
 		}
 	}
 	return a

@@ -183,10 +183,7 @@ func (l *ledger) judge(e *entry, now time.Time) Answer {
 	case s.Node.BootID != l.newest[s.Identity()].Node.BootID:
 		a.Err = errRebooted
 	default:
-		if s.VerifiedAge != nil {
-			a.Evidence = s.IssuedAt.Add(-time.Duration(*s.VerifiedAge * float64(time.Second)))
-		}
-		a.Statement = s
+		a.Statement, a.Evidence = s, s.evidence(s.IssuedAt)
 		if a.Err = s.Check(l.goal.Deployment, now); a.Err == nil {
 			a = l.goal.judge(a, l.cutoff)
 		}

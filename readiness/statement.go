@@ -151,6 +151,15 @@ func (s *Statement) verdict(deployment string) error {
 	return refuse(ErrPending, "%s", words)
 }
 
+// evidence counts VerifiedAge back from issued. It is zero without a sensible age.
+func (s *Statement) evidence(issued time.Time) time.Time {
+	const century = 100 * 365 * 24 * 3600
+	if age := s.VerifiedAge; age != nil && *age >= 0 && *age < century {
+		return issued.Add(-time.Duration(*age * float64(time.Second)))
+	}
+	return time.Time{}
+}
+
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Node says who made a statement. Only ID is an identity; Name is for display.

@@ -67,21 +67,29 @@ func (g *Goal) tally(answers []Answer) []Tally {
 
 // strikeRepeats lets only a node's latest word count, and only once.
 func strikeRepeats(answers []Answer) {
+	// A key that is trusted both on its own and through a certificate is one node.
+	certified := map[string]string{}
+	for _, a := range answers {
+		if s := a.Statement; s != nil && s.certName != "" {
+			certified[s.Node.ID] = s.Identity()
+		}
+	}
+	node := func(s *Statement) string { return cmp.Or(certified[s.Identity()], s.Identity()) }
 	latest := map[string]*Answer{}
 	for i := range answers {
 		a := &answers[i]
 		if a.Statement == nil {
 			continue
 		}
-		best := latest[a.Statement.Identity()]
+		best := latest[node(a.Statement)]
 		if best == nil || a.Statement.Sequence > best.Statement.Sequence ||
 			a.Statement.Sequence == best.Statement.Sequence && best.Err != nil && a.Err == nil {
-			latest[a.Statement.Identity()] = a
+			latest[node(a.Statement)] = a
 		}
 	}
 	for i := range answers {
 		if a := &answers[i]; a.Err == nil {
-			if best := latest[a.Statement.Identity()]; best != a {
+			if best := latest[node(a.Statement)]; best != a {
 				a.Err = refuse(ErrPending, "is the same node as %s, and counts once", best.Node)
 			}
 		}

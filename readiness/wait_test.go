@@ -63,16 +63,19 @@ func TestWaitNeverCounts(t *testing.T) {
 		"no deployment":    {forge(func(s *Statement) { s.Deployment = "" }), ErrPending, timeout, "v1 has not begun"},
 		"unknown state":    {forge(func(s *Statement) { s.State = "Ready" }), ErrPending, timeout, "Ready"},
 		"no evidence":      {forge(func(s *Statement) { s.VerifiedAge = nil }), ErrNoAnswer, timeout, "too old"},
-		"negative age":     {forge(func(s *Statement) { s.VerifiedAge = new(-5.0) }), ErrNoAnswer, timeout, "too old"},
-		"vast age":         {forge(func(s *Statement) { s.VerifiedAge = new(1e300) }), ErrNoAnswer, timeout, "too old"},
-		"no such role":     {serve(standin.NewNode(nil)), ErrNoRole, timeout, "has no role web"},
-		"other server":     {serve(reply(404, "<html>")), ErrNoAnswer, timeout, "is this readyd's port?"},
-		"empty 200":        {serve(reply(200, "")), ErrNoAnswer, timeout, "HTTP 200 without a statement"},
-		"redirect":         {serve(reply(302, "")), ErrNoAnswer, timeout, "HTTP 302"},
-		"unsigned":         {serve(reply(200, `{"state":"ready"}`)), ErrNotTrusted, 0, "not signed"},
-		"no token":         {serve(reply(401, `{"error":"no"}`)), ErrNoAnswer, timeout, "token"},
-		"reached twice":    {func(f *fleet) { f.serve("n3", f.nodes[0]) }, ErrPending, timeout, "the same node as n1"},
-		"clone":            {func(f *fleet) { f.serve("n3", clone(f.nodes[0])) }, ErrNotTrusted, 0, "two running machines"},
+		"old evidence": {forge(func(s *Statement) {
+			s.VerifiedAge, s.Probes = new(60.0), []Probe{{Name: "health"}, {Name: "extra", Optional: true}, {Name: "unit"}}
+		}), ErrNoAnswer, timeout, "too old; it needs the next run of its probes (health, unit)"},
+		"negative age":  {forge(func(s *Statement) { s.VerifiedAge = new(-5.0) }), ErrNoAnswer, timeout, "too old"},
+		"vast age":      {forge(func(s *Statement) { s.VerifiedAge = new(1e300) }), ErrNoAnswer, timeout, "too old"},
+		"no such role":  {serve(standin.NewNode(nil)), ErrNoRole, timeout, "has no role web"},
+		"other server":  {serve(reply(404, "<html>")), ErrNoAnswer, timeout, "is this readyd's port?"},
+		"empty 200":     {serve(reply(200, "")), ErrNoAnswer, timeout, "HTTP 200 without a statement"},
+		"redirect":      {serve(reply(302, "")), ErrNoAnswer, timeout, "HTTP 302"},
+		"unsigned":      {serve(reply(200, `{"state":"ready"}`)), ErrNotTrusted, 0, "not signed"},
+		"no token":      {serve(reply(401, `{"error":"no"}`)), ErrNoAnswer, timeout, "token"},
+		"reached twice": {func(f *fleet) { f.serve("n3", f.nodes[0]) }, ErrPending, timeout, "the same node as n1"},
+		"clone":         {func(f *fleet) { f.serve("n3", clone(f.nodes[0])) }, ErrNotTrusted, 0, "two running machines"},
 		"sequence never the same twice": {
 			forge(func(s *Statement) { s.Sequence = rand.Uint64() }), ErrNoAnswer, timeout, "did not confirm",
 		},
@@ -406,5 +409,15 @@ func TestSurvey(t *testing.T) {
 		f.serve("n3", reply(200, "["+strings.Repeat(" ", 1<<20)+"]"))
 		f.goal.Nodes = []string{"n3"}
 		survey(ErrNoAnswer, "limit of 1 MiB")
+	})
+}
+
+func TestAskWithoutARoleTakesNoOtherRolesAnswer(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		f.set(Ready)
+		f.serve("n1", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = w.Write(f.nodes[0].Document("web", r.URL.Query().Get("nonce")))
+		}))
+		expect(t, f.client.Ask(t.Context(), "n1", "").Err, ErrNoRole, "not the name of a role")
 	})
 }
