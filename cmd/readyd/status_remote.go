@@ -96,13 +96,21 @@ func (r *remoteStatus) printText(cmd *cobra.Command, tallies []readiness.Tally) 
 			continue
 		}
 		for _, a := range t.Answers {
-			if a.Statement != nil {
-				out.Statement(progress.Subject(a), a.Statement)
-			}
-			if unsaid(a) {
-				fmt.Fprintf(out, "%s: %s\n", progress.Subject(a), render.Safe(a.Err.Error()))
-			}
+			printAnswer(out, a)
 		}
+	}
+}
+
+// printAnswer leads with what counts, so that a "ready" that is expired or for
+// another deployment is not taken for the verdict.
+func printAnswer(out *render.Printer, a readiness.Answer) {
+	title := progress.Subject(a)
+	if unsaid(a) {
+		fmt.Fprintf(out, "%s: %s\n", title, render.Safe(a.Err.Error()))
+		title = "  its statement says"
+	}
+	if a.Statement != nil {
+		out.Statement(title, a.Statement)
 	}
 }
 
@@ -131,6 +139,13 @@ func (r *remoteStatus) printJSON(cmd *cobra.Command, tallies []readiness.Tally) 
 
 // unsaid reports whether an answer does not count for a reason that its statement does not give.
 func unsaid(a readiness.Answer) bool {
-	s := a.Statement
-	return a.Err != nil && (s == nil || s.State == readiness.Ready || s.State == readiness.Failed && !errors.Is(a.Err, readiness.ErrFailed))
+	switch s := a.Statement; {
+	case a.Err == nil:
+		return false
+	case s == nil, s.State == readiness.Ready:
+		return true
+	case s.State == readiness.Failed:
+		return !errors.Is(a.Err, readiness.ErrFailed)
+	}
+	return !errors.Is(a.Err, readiness.ErrPending)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/progress"
 	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/readiness"
 )
@@ -50,11 +49,11 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 			}
 			a := readiness.Answer{Node: s.Node.ID, Role: s.Role, Statement: s, Err: s.Check(deployment, time.Now())}
 			if !asJSON {
-				render.New(cmd.OutOrStdout()).Statement(progress.Subject(a), s)
+				printAnswer(render.New(cmd.OutOrStdout()), a)
 			} else if err := printJSON(cmd, s); err != nil {
 				return err
 			}
-			if unsaid(a) || progress.OutcomeOf(a.Err) == progress.NoAnswer {
+			if unsaid(a) {
 				return exitf(exitCodeOf(a.Err), "%s", render.Safe(a.Err.Error()))
 			}
 			return exit(exitCodeOf(a.Err))

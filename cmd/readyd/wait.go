@@ -119,7 +119,7 @@ func printEnding(out *render.Printer, tallies []readiness.Tally, ready bool, too
 		case ready:
 			fmt.Fprintf(out, "%s is %s on %d of %d nodes after %s\n", t.Role, out.Paint(render.Green, "ready"), t.Ready, len(t.Answers), text.Duration(took))
 		case local && !t.Met() && t.Answers[0].Statement != nil:
-			out.Statement(t.Role, t.Answers[0].Statement)
+			printAnswer(out, t.Answers[0])
 		}
 	}
 }
