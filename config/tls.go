@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 )
 
 // TLS is a tls key: true, or a table of ca, cert, key, server_name and insecure.
@@ -91,7 +92,9 @@ func (s *TLS) load() (*tls.Config, error) {
 		if !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("the TLS file %s is not a regular file", path)
 		}
-		stamp += fmt.Sprintln(info.ModTime().UnixNano(), info.Size())
+		// Not the modification time, which installers set back.
+		stat := info.Sys().(*syscall.Stat_t)
+		stamp += fmt.Sprintln(stat.Ino, stat.Ctim, stat.Size)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
