@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/readyd/readyd/internal/drain"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/internal/verdict"
 	"github.com/readyd/readyd/readiness"
@@ -19,6 +20,10 @@ func (r *role) cause(now verdict.Instant) string {
 		return "the agent was stopped"
 	case s.Reason == readiness.Removed:
 		return "the role left the configuration"
+	case drain.Unfinished(s.Hold) && r.drain.abort != nil:
+		return "out of service while a drain runs"
+	case drain.Unfinished(s.Hold):
+		return "out of service (the drain did not finish); drain again, or readyd release " + r.name
 	case s.Hold != nil:
 		why := ""
 		if s.Hold.Why != "" {

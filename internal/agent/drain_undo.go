@@ -65,7 +65,7 @@ func (a *Agent) undo(r *role) time.Duration {
 		return 0
 	}
 	a.log.Warn("the drain's undo failed", zap.String("role", r.name), zap.String("cause", result.Cause), ifSet("output", result.Output))
-	r.lastBreak = "undo: " + result.Cause
+	r.lastBreak = "undo: " + result.Cause + "; see the agent's log"
 	a.happen(r, verdict.Undone{Failed: true}, now, "undo")
 	r.drain.undoPause = min(max(2*r.drain.undoPause, firstUndoPause), longestUndoPause)
 	return r.drain.undoPause

@@ -118,7 +118,7 @@ func (d *Drain) Run(ctx context.Context) Status {
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	status.Changed = err == nil && !drained && !d.DryRun
+	status.Changed = err == nil && !d.DryRun && (!drained || Unfinished(before.Hold))
 	if err != nil {
 		status.Step, status.Cause = Refused, d.explain(err)
 	}
@@ -173,7 +173,10 @@ func (d *Drain) attempt(ctx context.Context) error {
 		}
 		since = d.Clock.Now()
 	}
-	return d.checkAgain(ctx, since)
+	if err := d.checkAgain(ctx, since); err != nil {
+		return err
+	}
+	return d.Node.Commit(ctx, finish)
 }
 
 // await asks until enough peers show evidence newer than since. A peer's probes

@@ -90,11 +90,15 @@ func (s *schedule) restart(m *member, plan Plan) {
 	if disturbed && s.oneIn(6) {
 		this.Timeout = s.upTo(5 * time.Second)
 	}
+	repeat := m.state.Leaving && m.state.Hold != nil
 	m.drain(this, func(result Status) {
 		s.seen[string(result.Step)]++
 		if result.Step == Granted {
-			if !result.Changed {
+			if repeat {
 				s.seen["granted again"]++
+			}
+			if Unfinished(m.state.Hold) {
+				s.violate("%s was let go, but says that its drain did not finish", m.name)
 			}
 			s.stopAndStart(m)
 			return
@@ -265,7 +269,11 @@ type askFirst struct {
 }
 
 func (n *askFirst) Commit(ctx context.Context, change Change) error {
-	switch change(&verdict.State{Leaving: true})[0].(type) {
+	events := change(&verdict.State{Leaving: true})
+	if len(events) == 0 {
+		return n.Node.Commit(ctx, change)
+	}
+	switch events[0].(type) {
 	case verdict.Leave:
 		n.putOff = change
 		return nil

@@ -46,7 +46,7 @@ type Status struct {
 	Timeout float64 `json:"timeout"`
 	// Cause says why a drain was refused.
 	Cause string `json:"cause,omitempty"`
-	// Changed means that this drain was granted, and no earlier one had taken the role.
+	// Changed means that this drain was granted, and the role was not drained already.
 	Changed bool `json:"changed"`
 	// Held says of a result whether the role is now out of service.
 	Held    bool   `json:"held"`
