@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,8 +68,23 @@ func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
 	}
 	return func(ctx context.Context, g readiness.Goal) ([]readiness.Tally, error) {
 		defer client.Close()
-		return verifier.Follow(ctx, etcd.NewFeed(client, w.etcd.prefix, g.Roles), g)
+		show := g.Progress
+		g.Progress = func(tallies []readiness.Tally) { show(w.etcd.explainEmpty(tallies)) }
+		tallies, verdict := verifier.Follow(ctx, etcd.NewFeed(client, w.etcd.prefix, g.Roles), g)
+		return w.etcd.explainEmpty(tallies), verdict
 	}, nil
+}
+
+// explainEmpty gives a role with no report an answer that says where it was looked for.
+func (e *etcdFlags) explainEmpty(tallies []readiness.Tally) []readiness.Tally {
+	tallies = slices.Clone(tallies)
+	for i, t := range tallies {
+		if len(t.Answers) == 0 {
+			why := "no key under " + etcd.Folder(e.prefix, t.Role) + "; check the role, --etcd-prefix and the nodes' etcd reports"
+			tallies[i].Answers = []readiness.Answer{{Node: "all nodes", Role: t.Role, Err: notCounted(why)}}
+		}
+	}
+	return tallies
 }
 
 func (e *etcdFlags) open(secure *tls.Config) (*etcd.Client, error) {
