@@ -86,12 +86,15 @@ func (s *heatSignal) run(cmd *cobra.Command, a *app) error {
 			return fmt.Errorf("cannot tell the host name, so pass --id: %w", err)
 		}
 	}
-	signal := heat.Signal{ID: s.id, Data: s.data}
-	signal.Success, signal.Reason = heat.Verdict(cmd.Context(), a.control(), s.exitCode, s.roles)
-	signal.Reason = cmp.Or(s.reason, s.id+": "+signal.Reason)
+	judge := func() heat.Signal {
+		success, reason := heat.Verdict(cmd.Context(), a.control(), s.exitCode, s.roles)
+		return heat.Signal{Success: success, Reason: cmp.Or(s.reason, s.id+": "+reason), ID: s.id, Data: s.data}
+	}
+	signal := judge()
 	ctx, cancel := context.WithTimeout(cmd.Context(), s.timeout)
 	defer cancel()
-	return s.finish(cmd, endpoint.Send(ctx, handle, signal), "signalled "+signal.Status()+": "+text.Line(signal.Reason, 600),
+	signal, err = endpoint.Send(ctx, handle, signal, judge)
+	return s.finish(cmd, err, "signalled "+signal.Status()+": "+text.Line(signal.Reason, 600),
 		map[string]string{"status": signal.Status(), "reason": signal.Reason, "id": signal.ID})
 }
 

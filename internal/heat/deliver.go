@@ -39,11 +39,12 @@ type request struct {
 	invalid string
 }
 
-func (e *Endpoint) deliver(ctx context.Context, r request) error {
+// deliver calls next for the request of each try.
+func (e *Endpoint) deliver(ctx context.Context, next func() request) error {
 	var last error
 	forbidden := 0
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := e.try(ctx, r)
+		err := e.try(ctx, next())
 		if err == nil {
 			return nil
 		}

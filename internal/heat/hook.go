@@ -170,7 +170,7 @@ func (h *Hook) reload(ctx context.Context) (all []*readiness.Statement, last err
 	for {
 		err := agent.Post(ctx, "/v1/reload", nil, &control.Reloaded{})
 		if err == nil {
-			err = agent.Get(ctx, "/v1/roles?nonce=heat", &all)
+			all, err = statements(ctx, agent)
 		}
 		if refusal, ok := errors.AsType[*control.Refusal](err); err == nil || ok && refusal.Status != http.StatusServiceUnavailable {
 			return all, err

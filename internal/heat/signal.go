@@ -114,8 +114,21 @@ func (e *Endpoint) isSigned() bool {
 	return query.Has("temp_url_sig") || query.Has("Signature")
 }
 
-// Send delivers s, and tries again after passing faults until ctx ends.
-func (e *Endpoint) Send(ctx context.Context, h Handle, s Signal) error {
+// Send delivers s, and tries again after passing faults until ctx ends. A success
+// may cease to be true meanwhile, so it is taken from again for each further try.
+// Send returns the signal of the last try.
+func (e *Endpoint) Send(ctx context.Context, h Handle, s Signal, again func() Signal) (Signal, error) {
+	tries := 0
+	err := e.deliver(ctx, func() request {
+		if tries++; tries > 1 && s.Success {
+			s = again()
+		}
+		return e.signalRequest(h, s)
+	})
+	return s, err
+}
+
+func (e *Endpoint) signalRequest(h Handle, s Signal) request {
 	status, reason := s.Status(), text.Line(s.Reason, maxReason)
 	r := request{
 		method:      http.MethodPut,
@@ -131,7 +144,7 @@ func (e *Endpoint) Send(ctx context.Context, h Handle, s Signal) error {
 		r.body = map[string]string{"Status": status, "Reason": reason, "Data": s.Data, "UniqueId": s.ID}
 		r.invalid = "if the handle is an OS::Heat::WaitConditionHandle, use --handle signed"
 	}
-	return e.deliver(ctx, r)
+	return r
 }
 
 // CheckHook accepts the name of a hook at which Heat can pause a resource.
@@ -149,11 +162,12 @@ var ErrHookNotSet = errors.New("the resource is not paused at this hook: Heat ha
 // UnsetHook lets a paused resource go on. It waits for Heat to reach the hook
 // until ctx ends, and then returns [ErrHookNotSet].
 func (e *Endpoint) UnsetHook(ctx context.Context, hook string) error {
-	return e.deliver(ctx, request{
+	r := request{
 		method:      http.MethodPost,
 		contentType: "application/json",
 		token:       e.Token,
 		body:        map[string]string{"unset_hook": hook},
 		invalid:     "check that the URL is the paused resource's, and ends in /signal",
-	})
+	}
+	return e.deliver(ctx, func() request { return r })
 }

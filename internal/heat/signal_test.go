@@ -19,7 +19,8 @@ func send(t *testing.T, e *Endpoint, handle string, s Signal) error {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	return e.Send(ctx, h, s)
+	_, err = e.Send(ctx, h, s, func() Signal { return s })
+	return err
 }
 
 func TestEveryHandleCountsWhatWasMeant(t *testing.T) {
@@ -98,6 +99,19 @@ func TestRetries(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARoleThatFailsDuringAnOutageIsNoSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, looks := &standIn{faults: []int{503, 503, 503}}, 0
+		sent, err := h.endpoint(t, cfnURL, "").Send(t.Context(), Signed, Signal{Success: true, ID: "a"}, func() Signal {
+			looks++
+			return Signal{Success: looks != 2, ID: "a"} // a FAILURE may have arrived, so it stands
+		})
+		if err != nil || sent.Success || !maps.Equal(h.counted, map[string]string{"a": "FAILURE"}) {
+			t.Errorf("sent %+v, counted %q, error %v", sent, h.counted, err)
+		}
+	})
 }
 
 func TestUnsetHookWaitsForThePause(t *testing.T) {

@@ -20,8 +20,7 @@ func Verdict(ctx context.Context, agent *control.Client, exitCode int, roles []s
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	var all []*readiness.Statement
-	err := agent.Get(ctx, "/v1/roles?nonce=heat", &all) // the nonce rules out a cached copy
+	all, err := statements(ctx, agent)
 	if err != nil && len(roles) > 0 {
 		return false, err.Error()
 	}
@@ -49,6 +48,11 @@ func Verdict(ctx context.Context, agent *control.Client, exitCode int, roles []s
 		return false, fmt.Sprintf("exit code %d", exitCode)
 	}
 	return true, strings.Join(ready, "; ")
+}
+
+func statements(ctx context.Context, agent *control.Client) (all []*readiness.Statement, err error) {
+	err = agent.Get(ctx, "/v1/roles?nonce=heat", &all) // the nonce rules out a cached copy
+	return all, err
 }
 
 // describe words a verdict for Heat. It is the only way that a statement gets
