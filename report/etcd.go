@@ -16,7 +16,6 @@ import (
 // Leases are never kept alive, but replaced: a key then goes with its statement,
 // whatever becomes of the agent, the role or the other keys.
 type etcdKeys struct {
-	unswept
 	client *etcd.Client
 	prefix string
 	keys   map[string]string // by role

@@ -14,7 +14,6 @@ import (
 
 // program hands each statement to a command, on its standard input.
 type program struct {
-	unswept
 	command script.Command
 	env     map[string]config.Secret
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readyd/readyd/internal/publish"
 	"github.com/readyd/readyd/internal/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
@@ -56,7 +57,7 @@ func TestFileSweepsOnlyStaleReadyFilesAndLeftovers(t *testing.T) {
 	}
 	must(t, os.Chtimes(filepath.Join(dir, old), time.Time{}, time.Now().Add(-time.Hour)))
 
-	swept, err := s.Sender.Sweep(t.Context(), func(role string) bool { return role == "kept" })
+	swept, err := s.Sender.(publish.Sweeper).Sweep(t.Context(), func(role string) bool { return role == "kept" })
 	must(t, err)
 	if left := listing(t, dir); !slices.Equal(swept, []string{"expired", "gone"}) ||
 		!slices.Equal(left, []string{inUse, "failed.json", "kept.json", "notes.json", "theirs.json"}) {

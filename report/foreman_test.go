@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readyd/readyd/internal/publish"
 	"github.com/readyd/readyd/internal/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
@@ -215,7 +216,7 @@ func TestForemanGuessesNoHostWhenThereIsNoRole(t *testing.T) {
 	facts := newSender(t, factsReceiver(t, f, completeFacts).Keys)
 	must(t, facts.send(readiness.Ready))
 	for _, s := range []sender{facts, newSender(t, parametersReceiver(t, f).Keys)} {
-		_, err := s.Sender.Sweep(t.Context(), func(string) bool { return false })
+		_, err := s.Sender.(publish.Sweeper).Sweep(t.Context(), func(string) bool { return false })
 		wantError(t, err, "set host")
 	}
 	if got := requests(f); len(got) != 0 {

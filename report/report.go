@@ -26,9 +26,6 @@ type Sender interface {
 	// all its roles. It returns soon after ctx ends. An error with a method
 	// RetryAfter() time.Duration asks for silence for that long.
 	Send(ctx context.Context, messages []Message) error
-	// Sweep takes back any "ready" that an earlier agent left for a role that is
-	// not kept, where the destination can be searched, and names those roles.
-	Sweep(ctx context.Context, keep func(role string) bool) ([]string, error)
 	// Close lets go of connections.
 	Close()
 }
@@ -67,8 +64,3 @@ func New(c *config.Report) *Report {
 	r.Timeout = c.Table.Duration("timeout", r.Timeout, 10*time.Millisecond)
 	return r
 }
-
-// unswept is embedded by senders whose destination needs or allows no sweep.
-type unswept struct{}
-
-func (unswept) Sweep(context.Context, func(string) bool) ([]string, error) { return nil, nil }

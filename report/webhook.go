@@ -30,7 +30,6 @@ const (
 
 // webhook posts each statement as the Standard Webhooks specification says.
 type webhook struct {
-	unswept
 	url     *url.URL
 	client  *outbound.Client
 	secret  config.Secret

@@ -37,7 +37,6 @@ type Client struct {
 // Reply is a whole answer.
 type Reply struct {
 	Status int
-	Header http.Header
 	Body   []byte
 }
 
@@ -83,7 +82,7 @@ func (c *Client) Do(ctx context.Context, method string, u *url.URL, header http.
 	case int64(len(data)) > limit:
 		return Reply{}, fmt.Errorf("%s: the answer is over the limit of %d MiB", u.Host, limit>>20)
 	}
-	return Reply{resp.StatusCode, resp.Header, data}, nil
+	return Reply{resp.StatusCode, data}, nil
 }
 
 // Close drops the idle connections. The Client may be used again.

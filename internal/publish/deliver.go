@@ -183,8 +183,15 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 	log.Log(level, "report failed", zap.Error(err))
 }
 
+// Sweeper is a [report.Sender] whose destination can be searched.
+type Sweeper interface {
+	// Sweep takes back any "ready" that an earlier agent left for a role that is
+	// not kept, and names those roles.
+	Sweep(ctx context.Context, keep func(role string) bool) ([]string, error)
+}
+
 // sweep has the report clear away what an earlier agent left.
-func (w *worker) sweep() {
+func (w *worker) sweep(sweeper Sweeper) {
 	r := w.report
 	keep := func(role string) bool {
 		w.p.mu.Lock()
@@ -193,7 +200,7 @@ func (w *worker) sweep() {
 	}
 	var swept []string
 	err := w.call(r, func(ctx context.Context) (err error) {
-		swept, err = r.Sender.Sweep(ctx, keep)
+		swept, err = sweeper.Sweep(ctx, keep)
 		return err
 	})
 	for _, role := range swept {

@@ -173,10 +173,10 @@ func (w *worker) step() (idle time.Duration) {
 	now := time.Now()
 	w.forget(now)
 	s, at, how := w.next(now)
-	if !w.dropped && !w.p.closing && how == routine {
+	if sweeper, ok := w.report.Sender.(Sweeper); ok && !w.dropped && !w.p.closing && how == routine {
 		sweepAt := later(w.sweepAt, w.quietUntil)
 		if !sweepAt.After(now) {
-			w.sweep()
+			w.sweep(sweeper)
 			return 0
 		}
 		at = earlier(at, sweepAt)
