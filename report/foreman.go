@@ -183,6 +183,17 @@ const (
 	noOperatingSystem = "ERF42-3829"
 )
 
+// written returns nil if reply is Foreman's word that a write was done.
+func (f *foreman) written(action string, reply outbound.Reply) error {
+	switch {
+	case reply.Status/100 != 2:
+		return f.refusal(action, reply)
+	case !json.Valid(reply.Body):
+		return fmt.Errorf("cannot %s: the answer of %s is not that of Foreman's API", action, f.url.Host)
+	}
+	return nil
+}
+
 func (f *foreman) refusal(action string, reply outbound.Reply) error {
 	fault, why := readFault(reply.Body), ""
 	switch {

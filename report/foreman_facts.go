@@ -26,6 +26,8 @@ const (
 type foremanFacts struct {
 	*foreman
 	command []string
+	// ownCommand means that the operator chose command, and so vouches for its facts.
+	ownCommand bool
 }
 
 func newForemanFacts(t *config.Table, f *foreman) *foremanFacts {
@@ -37,7 +39,7 @@ func newForemanFacts(t *config.Table, f *foreman) *foremanFacts {
 	if given := t.Command("command"); given != nil {
 		command = given
 	}
-	return &foremanFacts{foreman: f, command: command}
+	return &foremanFacts{foreman: f, command: command, ownCommand: t.Has("command")}
 }
 
 func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
@@ -78,12 +80,8 @@ func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
 	case reply.Status == http.StatusForbidden:
 		// This route answers a bad login so too, and each counts towards a block.
 		return pause{f.refusal("upload the facts", reply), time.Minute}
-	case reply.Status/100 != 2:
-		return f.refusal("upload the facts", reply)
-	case !json.Valid(reply.Body):
-		return fmt.Errorf("cannot upload the facts: the answer of %s is not that of Foreman's API", f.url.Host)
 	}
-	return nil
+	return f.written("upload the facts", reply)
 }
 
 // Sweep has nothing to do, since each upload replaces the whole fact, provided
@@ -101,14 +99,20 @@ func (f *foremanFacts) gather(ctx context.Context) (factSet, error) {
 	case result.Truncated:
 		return factSet{}, fmt.Errorf("the facts are over the limit of %d MiB, so none were uploaded", maxFacts>>20)
 	}
-	return parseFacts(result.Stdout)
+	facts, err := parseFacts(result.Stdout)
+	// Any user but root has its own folder of custom facts, and cannot read the hardware's.
+	if facts.unprivileged && !f.ownCommand {
+		return factSet{}, errors.New("Puppet did not run as root, so nothing was uploaded, since a partial set would delete the host's other facts; run the agent as root, or set command")
+	}
+	return facts, err
 }
 
 // factSet is a complete set of facts. Those that were read stay raw JSON, so
 // that no large number is rounded.
 type factSet struct {
-	all  map[string]any
-	fqdn string
+	all          map[string]any
+	fqdn         string
+	unprivileged bool
 }
 
 func parseFacts(data []byte) (factSet, error) {
@@ -116,26 +120,27 @@ func parseFacts(data []byte) (factSet, error) {
 	if json.Unmarshal(data, &raw) != nil {
 		return factSet{}, errors.New("the facts command did not print one JSON object, so nothing was uploaded")
 	}
-	if factText(raw, "os", "name") == "" || factText(raw, "os", "release", "full") == "" {
+	if factAt[string](raw, "os", "name") == "" || factAt[string](raw, "os", "release", "full") == "" {
 		return factSet{}, errors.New("the facts lack os.name or os.release.full; nothing was uploaded, since a partial set would delete the host's other facts")
 	}
-	set := factSet{all: make(map[string]any, len(raw)), fqdn: factText(raw, "networking", "fqdn")}
+	set := factSet{all: make(map[string]any, len(raw)), fqdn: factAt[string](raw, "networking", "fqdn")}
+	set.unprivileged = string(factAt[json.RawMessage](raw, "identity", "privileged")) == "false"
 	for name, value := range raw {
 		set.all[name] = value
 	}
 	return set, nil
 }
 
-// factText returns the text at a path, or "". Unlike a struct, it matches names
-// in their exact case, as Foreman does.
-func factText(facts map[string]json.RawMessage, path ...string) (text string) {
+// factAt returns the value at a path, or the zero value. Unlike a struct, it matches
+// names in their exact case, as Foreman does.
+func factAt[T any](facts map[string]json.RawMessage, path ...string) (value T) {
 	if len(path) == 1 {
-		_ = json.Unmarshal(facts[path[0]], &text)
-		return text
+		_ = json.Unmarshal(facts[path[0]], &value)
+		return value
 	}
 	var inner map[string]json.RawMessage
 	_ = json.Unmarshal(facts[path[0]], &inner)
-	return factText(inner, path[1:]...)
+	return factAt[T](inner, path[1:]...)
 }
 
 func (s factSet) fill(name string, value any) {

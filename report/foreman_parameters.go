@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -108,10 +107,6 @@ func (f *foremanParameters) set(ctx context.Context, host, name, value string) e
 		return err
 	case reply.Status == http.StatusNotFound:
 		return fmt.Errorf("cannot set %s: Foreman has no host %s, or %s lacks one of view_hosts, edit_hosts, create_params and edit_params on it", name, host, f.user)
-	case reply.Status/100 != 2:
-		return f.refusal("set "+name, reply)
-	case !json.Valid(reply.Body):
-		return fmt.Errorf("cannot set %s: the answer of %s is not that of Foreman's API", name, f.url.Host)
 	}
-	return nil
+	return f.written("set "+name, reply)
 }
