@@ -66,6 +66,7 @@ func NewForeman() *Foreman {
 	f.route("GET /api/hosts", "view_hosts", f.search)
 	f.route("GET /api/hosts/{host}", "view_hosts", f.show)
 	f.route("GET /api/hosts/{host}/facts", "view_facts", f.listFacts)
+	f.route("GET /api/hosts/{host}/parameters/{name}", "view_params", f.parameter)
 	f.route("PUT /api/hosts/{host}/parameters/{name}", "edit_params", f.update)
 	f.route("POST /api/hosts/{host}/parameters", "create_params", f.create)
 	f.route("DELETE /api/hosts/{host}/parameters/{name...}", "destroy_params", f.destroy)
@@ -219,13 +220,21 @@ func (c call) store(name string) {
 	}
 }
 
-func (f *Foreman) update(c call) (int, any) {
+func (f *Foreman) parameter(c call) (int, any) {
 	name := c.PathValue("name")
-	if _, ok := c.host.Parameters[name]; !ok {
+	value, ok := c.host.Parameters[name]
+	if !ok {
 		return http.StatusNotFound, fault("Parameter nicht gefunden")
 	}
-	c.store(name)
-	return http.StatusOK, object{"name": name, "value": c.host.Parameters[name]}
+	return http.StatusOK, object{"name": name, "value": value}
+}
+
+func (f *Foreman) update(c call) (int, any) {
+	name := c.PathValue("name")
+	if _, ok := c.host.Parameters[name]; ok {
+		c.store(name)
+	}
+	return f.parameter(c)
 }
 
 func (f *Foreman) create(c call) (int, any) {
