@@ -30,7 +30,9 @@ func TestBesidePeers(t *testing.T) {
 	latency := each(t, measureLatency)
 	polls := each(t, func(t *testing.T, c contender) float64 { return measurePolls(t, c, "") })
 	var signed float64
-	t.Run("signed", func(t *testing.T) { signed = measurePolls(t, contenders()[0], "?nonce=5d1c0c1e9b5888f1956bc686b38dc957") })
+	t.Run("signed", func(t *testing.T) {
+		signed = measurePolls(t, contenders()[0], "?nonce=5d1c0c1e9b5888f1956bc686b38dc957")
+	})
 
 	pick := func(field func(cost) float64) [3]float64 {
 		return [3]float64{field(costs[0]), field(costs[1]), field(costs[2])}
