@@ -95,6 +95,9 @@ release: {readyd.released: [name: db]}
 		t.Errorf("test=True left %+v and %+v", a, db)
 	}
 
+	lab.WriteFile(t, m.ConfigDir+"/conf.d/options.toml", read("testdata/options.toml"))
+	m.Readyd(t, "reload").Expect(t, 0)
+	m.Await(t, "once", readiness.Ready)
 	steps = c.apply(t, "keep: {readyd.released: [name: db, only_drained: true]}"+cycle+`
 decimal:  {readyd.begun:  [name: awkward, deployment: 1.10]}
 padded:   {readyd.begun:  [name: awkward, deployment: 007]}
@@ -102,6 +105,9 @@ unset:    {readyd.ready:  [name: awkward, deployment: null]}
 stale:    {readyd.marked: [name: awkward, probe: migrated, deployment: "6"]}
 watching: {readyd.ready:  [name: awkward, deployment: "6", timeout: 1s, watch: [readyd: begin]]}
 missing:  {readyd.ready:  [name: nothing]}
+aged:     {readyd.ready:  [name: once, max_age: 1h, timeout: 10]}
+hasty:    {readyd.ready:  [name: doomed, fail_fast: true, timeout: 1h]}
+together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:2"]]}
 `)
 	steps["keep"].expect(t, "clean", "stays held")
 	steps["begin"].expect(t, "changed")
@@ -114,6 +120,9 @@ missing:  {readyd.ready:  [name: nothing]}
 	steps["stale"].expect(t, "failed")
 	steps["watching"].expect(t, "failed")
 	steps["missing"].expect(t, "failed", "nothing")
+	steps["aged"].expect(t, "clean", "once is ready")
+	steps["hasty"].expect(t, "failed", "wait exited with 1")
+	steps["together"].expect(t, "failed", "has only 1 other")
 
 	for _, s := range c.apply(t, cycle, "test=True") {
 		s.expect(t, "clean")
@@ -130,6 +139,11 @@ rebegin: {readyd.begun: [name: awkward, deployment: "7", watch: [test: restart]]
 
 	// Beginning again has cleared the mark. Orchestrate sees only whether a function raised.
 	c.command(t, "salt", m.id, "readyd.ready", "awkward", "timeout=2s").Expect(t, 1, "ERROR", "pending (waiting)")
+
+	// It raises also on a minion whose every run is a dry one.
+	writeYAML(t, m.home+"/dry/minion", object{"include": m.home + "/minion", "test": true})
+	m.Node.Run(t, program(t, "salt-call"), "-c", m.home+"/dry", "--local", "readyd.ready", "doomed", "fail_fast=True").
+		Expect(t, 1, "wait exited with 1")
 }
 
 func (c *cluster) beacon(t *testing.T) {

@@ -30,6 +30,8 @@ func (c *cluster) expectDeployments(t *testing.T, want ...string) {
 }
 
 func (c *cluster) dryRun(t *testing.T) {
+	// This run is a real one. It must end before it deploys "1.1".
+	c.command(t, "salt", c.minions[0].id, "state.apply", "db", "pillar={readyd: {deployments: {db: 1.10}}}").Expect(t, 1, "put it in quotes")
 	c.orchestrate(t, "bring_up", `"1.10"`, "test=True").Expect(t, 0,
 		"salt.toml would be updated", "deployment 1.10 of db would be begun", "db is ready on 0 of 3 nodes")
 	for _, m := range c.minions {
@@ -72,7 +74,8 @@ func (c *cluster) rolling(t *testing.T) {
 
 func (c *cluster) badBatch(t *testing.T) {
 	c.breakTier(t, "all")
-	c.orchestrate(t, "rolling", `"3"`).Expect(t, 1, "never_ready", "version")
+	// An unset batch means one node, and not all.
+	c.orchestrate(t, "rolling", `"3", batch: null`).Expect(t, 1, "never_ready", "version")
 	ids := c.deployments(t)
 	if !slices.Equal(slices.Sorted(slices.Values(ids)), []string{"2", "2", "3"}) {
 		t.Errorf("the tiers are in the deployments %q; only one should have got 3", ids)

@@ -13,7 +13,7 @@ func TestSalt(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"test=True changes nothing", c.dryRun},
+		{"test=True, or an id that is a number, changes nothing", c.dryRun},
 		{"bring-up goes tier by tier", c.bringUp},
 		{"a second run changes nothing", c.secondRun},
 		{"the grain has the node's id and key", c.grain},

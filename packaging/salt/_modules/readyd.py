@@ -69,15 +69,17 @@ def ready(
     timeout: object = None,
     max_age: object = None,
     fail_fast: bool = False,
-    test: Optional[bool] = None,
+    test: bool = False,
 ) -> Dict[str, Any]:
     """Block until a role is ready on new evidence, or raise with the cause.
+
+    It ignores the minion's ``test`` setting, under which it would pass for any role.
 
     CLI Example: ``salt '*' readyd.ready web deployment=1.4.2 timeout=2m``
     """
     return _step(
         lambda agent: agent.wait(role, deployment, timeout=timeout, max_age=max_age, fail_fast=fail_fast),
-        test,
+        bool(test),
     )
 
 

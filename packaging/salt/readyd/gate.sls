@@ -3,6 +3,10 @@
 {%- if not readyd.deployments or readyd.deployments is not mapping %}
 {{- raise("readyd:deployments in pillar must map at least one role to its deployment id") }}
 {%- endif %}
+{#- A state would refuse it too, but only after the wrong version had been deployed. #}
+{%- for role, deployment in readyd.deployments.items() if deployment is not string or not deployment %}
+{{- raise("readyd:deployments:" ~ role ~ " in pillar must be text that is not empty; put it in quotes") }}
+{%- endfor %}
 
 include:
   - {{ tpldot }}

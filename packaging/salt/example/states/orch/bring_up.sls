@@ -16,7 +16,7 @@ deploy-{{ tier }}:
           deployments:
             db: {{ pillar.release | yaml }}
     {%- if tier == "replica" %}
-    - batch: {{ pillar.get("batch", 1) | yaml }}
+    - batch: {{ (pillar.get("batch") or 1) | yaml }}
     {%- endif %}
     - failhard: true
     {%- if after %}

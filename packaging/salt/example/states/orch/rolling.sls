@@ -11,7 +11,8 @@ update:
         readyd:
           deployments:
             db: {{ pillar.release | yaml }}
-    - batch: {{ pillar.get("batch", 1) | yaml }}
+    # Salt takes an empty batch for all nodes at once.
+    - batch: {{ (pillar.get("batch") or 1) | yaml }}
     # Without this, the batch goes on to the next node after a failure.
     - failhard: true
 
