@@ -72,7 +72,7 @@ func (s *site) roll(t *testing.T, variables string, args ...string) lab.Result {
 	t.Helper()
 	tasks := filepath.Join(lab.Root(t), "e2e/ansible/testdata/deploy.yml")
 	variables = fmt.Sprintf("{target: all, role: web, deploy_tasks: %q, %s}", tasks, variables)
-	return s.play(t, lab.Root(t)+"/packaging/ansible/rolling-update.yml", append(args, "-e", variables)...)
+	return s.play(t, lab.Root(t)+"/packaging/ansible/rolling-update.yml", append([]string{"-e", variables}, args...)...)
 }
 
 func (s *site) expectVersions(t *testing.T, want ...string) {
@@ -105,6 +105,8 @@ func TestRollingUpdate(t *testing.T) {
 	first := s.hosts[0]
 
 	s.roll(t, "release: 1.10").Expect(t, 2, "put it in quotes")
+	s.roll(t, `release: "1.10", drain: ture`).Expect(t, 2, "drain must be true or false")
+	s.roll(t, `release: "1.10"`, "--limit=web1", "-e", "target=web2").Expect(t, 4, "target matches no host")
 	s.roll(t, `release: "1.10"`, "--check", "--limit=web1").Expect(t, 0, "role.web.probe.version.type: added", "changed=3")
 	s.expectVersions(t, "", "", "")
 	if files, _ := os.ReadDir(first.ConfigDir + "/conf.d"); len(files) > 0 {
@@ -178,10 +180,15 @@ func TestConfigurationAndSteps(t *testing.T) {
 		t.Errorf("an invalid configuration replaced the good one:\n%s", read(file))
 	}
 
+	lab.WriteFile(t, h.ConfigDir+"/conf.d/options.toml", read("../salt/testdata/options.toml"))
+	h.Readyd(t, "reload").Expect(t, 0)
+	h.Await(t, "once", readiness.Ready)
 	s.play(t, "testdata/steps.yml", "-vvv").Expect(t, 0, "changed=2")
 	result := s.play(t, "testdata/steps.yml", "-vvv", "-e", `{refused: [{state: begun, deployment: 1.10}, {state: ready, deployment: null},
-  {state: marked, probe: migrated, deployment: "6"}, {state: drained, deployment: "7"}]}`)
-	result.Expect(t, 2, "changed=0", "YAML read it as 1.1", "the deployment is empty", "mark exited with 3", "deployment has no meaning")
+  {state: marked, probe: migrated, deployment: "6"}, {state: drained, deployment: "7"},
+  {name: doomed, state: ready, fail_fast: true, timeout: 1h}, {name: batch, state: drained, with_peers: ["127.0.0.1:1", "127.0.0.1:2"]}]}`)
+	result.Expect(t, 2, "changed=0", "YAML read it as 1.1", "the deployment is empty", "mark exited with 3", "deployment has no meaning",
+		"wait exited with 1", "has only 1 other")
 
 	if now := h.Statement(t, "awkward"); now.Deployment != "7" {
 		t.Errorf("the refused steps left %+v", now)

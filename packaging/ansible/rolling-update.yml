@@ -5,9 +5,13 @@
 #
 # Optional: batch (1), drain (false), drain_timeout, ready_timeout (5m).
 - name: Roll out a release
-  # Ansible only warns of a pattern that matches nothing, and exits 0.
-  hosts: "{{ target if query('inventory_hostnames', target) else undef(hint='target matches no host') }}"
-  serial: "{{ batch | default(1) }}"
+  # Ansible skips a play that has no hosts, and exits 0.
+  hosts: "{{ target if readyd_targets else undef(hint='target matches no host, or none within --limit') }}"
+  vars:
+    # The lookup cannot read --limit @FILE.
+    readyd_limit: "{{ ansible_limit if '@' not in ansible_limit | default('@') else 'all' }}"
+    readyd_targets: "{{ query('inventory_hostnames', target) | intersect(query('inventory_hostnames', readyd_limit)) }}"
+  serial: "{{ batch | default(1, true) }}"
   # Otherwise a play goes on for as long as one host of each batch survives.
   any_errors_fatal: true
   gather_facts: false
@@ -27,8 +31,15 @@
 
     - name: Refuse a release that YAML may have changed
       ansible.builtin.assert:
-        that: release is string and release is match('[\w.+:~@/=-]{1,128}$')
+        that: release is string and release is match('[A-Za-z0-9._+:~@/=-]{1,128}\Z')
         fail_msg: release must be a deployment id, as text; in YAML put it in quotes, as in "1.10"
+        quiet: true
+
+    # The bool filter takes any other word, and an empty one, for false.
+    - name: Refuse a mistyped drain
+      ansible.builtin.assert:
+        that: drain | default(false) | string | lower in ['true', 'yes', 'false', 'no']
+        fail_msg: drain must be true or false
         quiet: true
 
     - name: Leave, if the other hosts can spare this one
