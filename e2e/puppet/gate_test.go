@@ -99,13 +99,14 @@ func TestOrderAndDeployments(t *testing.T) {
 		stale = { settle = 0, probe.up = { type = "exec", command = "true" } }
 		behind = { settle = 0, probe.up = { type = "exec", command = "true" } }
 		again = { settle = 0, probe.done.type = "mark" }`)
+	m.write(t, "/etc/readyd/conf.d/options.toml", readFile(t, "../salt/testdata/options.toml"))
 	for _, args := range []string{"begin stale --deployment 1", "begin behind --deployment 1", "begin again --deployment 1", "mark again done", "wait stale behind again"} {
 		m.run(t, append([]string{"readyd"}, strings.Fields(args)...)...).Expect(t, 0)
 	}
 
 	result := m.apply(t, `
 		include readyd
-		['web', 'old deployment', 'old deployment elsewhere', 'stale'].each |$gate| {
+		['web', 'once', 'old deployment', 'old deployment elsewhere', 'stale'].each |$gate| {
 		  Readyd_wait[$gate] -> notify { "passed ${gate}.": }
 		}
 		readyd_wait { 'web': }
@@ -113,12 +114,14 @@ func TestOrderAndDeployments(t *testing.T) {
 		readyd_begin { ['web', 'base']: deployment => '2' }
 		service { 'app': ensure => running, provider => base, start => 'touch /run/app', status => 'test -e /run/app' }
 		readyd::role { 'web': settle => 0, requires => 'base' }
-		readyd::probe { 'web/unit': type => 'service', settings => { 'name' => 'app', 'script' => '/etc/init.d/procps' }, optional => true }
+		readyd::probe { 'web/unit': type => 'Service', settings => { 'Name' => 'app', 'script' => '/etc/init.d/procps' }, optional => true }
 		readyd::probe { 'up': role => 'web', type => 'exec', settings => { 'command' => 'test -e /run/app' } }
 		readyd::role { 'base': settle => 0, probes => { 'done' => { 'type' => 'mark' } } }
 
 		readyd_wait { 'old deployment': role => 'behind', deployment => '2', timeout => 5 }
 		readyd_wait { 'old deployment elsewhere': role => 'db', deployment => '2', nodes => 'db1.example.com', insecure => true, timeout => 5 }
+		readyd_wait { 'once': max_age => '1h', timeout => 10 }
+		readyd_wait { 'doomed': fail_fast => true, timeout => '1h' }
 		readyd_wait { 'stale': timeout => 1 }
 		exec { '/bin/false': } -> readyd_begin { 'stale': deployment => '2' }
 
@@ -130,7 +133,7 @@ func TestOrderAndDeployments(t *testing.T) {
 		service { 'mariadb': ensure => running, provider => base, start => 'touch /run/db', status => 'test -e /run/db' }
 	`+example(t, "the first database node"))
 
-	result.Expect(t, changedAndFailed, "passed web.", "Service[mariadb]/ensure: ensure changed", "Readyd_wait[stale]: Skipping",
+	result.Expect(t, changedAndFailed, "passed web.", "passed once.", "doomed: failed", "Service[mariadb]/ensure: ensure changed", "Readyd_wait[stale]: Skipping",
 		"behind: on deployment 1, not 2", "db1.example.com")
 	expectNo(t, result.Stdout, "Notice: passed old", "Notice: passed stale")
 	if started, begun := strings.Index(result.Stdout, "Service[app]/ensure"), strings.Index(result.Stdout, "Readyd_begin[web]"); started < 0 || begun < started {

@@ -72,10 +72,8 @@ func TestTasks(t *testing.T) {
 	const role = "[role.db]\nsettle = 0\nprobe.up = { type = 'exec', command = 'echo hunter2', interval = '200ms' }\n"
 	peer := network.Nodes[1].StartAgent(t, role)
 	peer.SaveKey(t, m.path("/etc/readyd/keys"))
-	m.write(t, "/etc/readyd/readyd.toml", role+fmt.Sprintf(`drain = { peers = [%q], trust = "keys", keep = 1 }
-		[role.broken]
-		deadline = 0
-		probe.down = { type = "exec", command = "echo hunter2; false" }`, peer.Address))
+	m.write(t, "/etc/readyd/readyd.toml", role+fmt.Sprintf(`drain = { peers = [%q], trust = "keys", keep = 1 }`, peer.Address))
+	m.write(t, "/etc/readyd/conf.d/options.toml", readFile(t, "../salt/testdata/options.toml"))
 	m.run(t, "readyd", "begin", "db", "--deployment", "1.4.2").Expect(t, 0)
 
 	if answer := m.task(t, "wait", params{"role": "db", "deployment": "1.4.2", "timeout": nil, "fail_fast": false}, ""); answer["ready"] != true {
@@ -83,7 +81,7 @@ func TestTasks(t *testing.T) {
 	}
 	m.task(t, "wait", params{"role": "db", "deployment": "1.4.3", "timeout": 5}, "readyd/pending")
 	m.task(t, "wait", params{"role": "db", "deployment": ""}, "readyd/usage")
-	m.task(t, "wait", params{"role": "broken", "fail_fast": true}, "readyd/failed")
+	m.task(t, "wait", params{"role": "doomed", "fail_fast": true}, "readyd/failed")
 	m.task(t, "wait", params{"role": "db", "socket": "/run/none.sock", "timeout": "500ms"}, "readyd/no-answer")
 	m.task(t, "wait", params{"role": "db", "nodes": []string{peer.Address}, "trust": "/etc/readyd/keys"}, "")
 	m.task(t, "wait", params{"role": "db", "nodes": "127.0.0.1", "trust": "/etc/readyd/keys", "timeout": 5}, "readyd/not-trusted")
@@ -92,6 +90,12 @@ func TestTasks(t *testing.T) {
 	// A value reaches the command as it is, with no shell in between.
 	m.write(t, "/run/"+awkward, peer.Address+"\n")
 	m.task(t, "wait", params{"role": "db", "nodes_file": "/run/" + awkward, "insecure": true}, "")
+
+	m.task(t, "wait", params{"role": "once", "max_age": "1h", "timeout": 10}, "")
+	together := m.task(t, "drain", params{"role": "batch", "with": []string{"127.0.0.1:1", "127.0.0.1:2"}}, "readyd/failed")
+	if !strings.Contains(fmt.Sprint(together["cause"]), "has only 1 other") {
+		t.Errorf("the peers that leave too were counted: %v", together)
+	}
 
 	m.task(t, "drain", params{"role": "db", "_noop": true}, "")
 	m.expectRole(t, "db", readiness.Ready, "1.4.2")

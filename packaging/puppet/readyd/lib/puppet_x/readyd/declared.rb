@@ -37,14 +37,14 @@ module PuppetX
       # The Service resources that the roles' service probes look at.
       def services(roles)
         probes = tables.select { |header, _| roles.any? { |role| header.start_with?("role.#{role}.probe.") } }.values
-        units = probes.select { |keys| keys['type'] == 'service' }.map { |keys| unit(keys['name']) }
+        units = probes.select { |keys| setting(keys, 'type').to_s.casecmp?('service') }.map { |keys| unit(setting(keys, 'name')) }
         all(:service).select { |service| units.include?(unit(service[:name])) }
       end
 
       # The role, and those that it requires, directly or not.
       def with_required(role)
         roles = [role]
-        roles.each { |name| roles.concat(Array(tables.dig("role.#{name}", 'requires')) - roles) }
+        roles.each { |name| roles.concat(Array(setting(tables.fetch("role.#{name}", {}), 'requires')) - roles) }
       end
 
       # The deployment that this catalog begins for the role, or nil.
@@ -56,6 +56,11 @@ module PuppetX
 
       def all(type)
         @catalog.resources.select { |resource| resource.type == type }
+      end
+
+      # readyd reads keys in any letter case.
+      def setting(keys, name)
+        keys.find { |key, _| key.casecmp?(name) }&.last
       end
 
       def unit(name)

@@ -36,13 +36,7 @@ module PuppetX
         { 'added' => after.keys - before.keys, 'changed' => edited, 'removed' => before.keys - after.keys }
       end
 
-      # Takes the Sensitive values out of a message.
-      def redact(message)
-        spellings = @secrets.flat_map { |secret| [secret, Toml.string(secret)[1..-2]] }
-        message.gsub(Regexp.union(spellings.sort_by { |spelling| -spelling.size }), HIDDEN)
-      end
-
-      # Like redact, for readyd's list of mistakes, which knows this text as path.
+      # Takes the Sensitive values out of a message from readyd, which knows this text as path.
       # A mistake may quote just a part of a value, so on a secret's line all of it goes.
       def redact_mistakes(message, path)
         lines = message.lines(chomp: true).map do |line|
@@ -56,6 +50,11 @@ module PuppetX
       end
 
       private
+
+      def redact(message)
+        spellings = @secrets.flat_map { |secret| [secret, Toml.string(secret)[1..-2]] }
+        message.gsub(Regexp.union(spellings.sort_by { |spelling| -spelling.size }), HIDDEN)
+      end
 
       def add(header, key, value)
         known = @secrets.size
