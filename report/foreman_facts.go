@@ -68,6 +68,10 @@ func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
 		return fmt.Errorf("without a login readyd cannot ask whether Foreman knows %s, so host must be the fact networking.fqdn; set host, or add user and password", name)
 	}
 	certname := cmp.Or(host.Certname, name)
+	// A configuration that was copied from another node would replace that node's facts.
+	if !f.isThisMachine(name, facts) && !f.isThisMachine(certname, facts) {
+		return fmt.Errorf("%s is neither the fact networking.fqdn nor the node's name, so nothing was uploaded; correct host, or set agent.name to it", name)
+	}
 	facts.all["_type"], facts.all[factName] = "puppet", newFact(messages)
 	// Puppet's agent adds these to its own uploads, and "facts show" does not.
 	facts.fill("clientcert", certname)
@@ -82,6 +86,11 @@ func (f *foremanFacts) Send(ctx context.Context, messages []Message) error {
 		return pause{f.refusal("upload the facts", reply), time.Minute}
 	}
 	return f.written("upload the facts", reply)
+}
+
+func (f *foremanFacts) isThisMachine(name string, facts factSet) bool {
+	short, _, _ := strings.Cut(facts.fqdn, ".")
+	return strings.EqualFold(name, facts.fqdn) || strings.EqualFold(name, short) || strings.EqualFold(name, f.nodeName)
 }
 
 // Sweep has nothing to do, since each upload replaces the whole fact, provided

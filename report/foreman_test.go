@@ -86,6 +86,8 @@ func TestForemanHarmsNothingOnAnyPath(t *testing.T) {
 		{name: "facts", facts: completeFacts},
 		{name: "facts for an unknown host", facts: completeFacts, keys: "host = 'db9.example.com'", want: "has no host"},
 		{name: "facts for a name that reads as an id", facts: completeFacts, keys: "host = '10-0-0-5.example.com'", want: "another host"},
+		{name: "facts for the host that the file was copied from", facts: completeFacts, keys: "host = 'bystander.example.com'", want: "nor the node's name"},
+		{name: "facts of a machine that only the agent knows by that name", facts: strings.Replace(completeFacts, "db1.example.com", "ip-10-0-0-5.internal", 1)},
 		{name: "facts in build mode", facts: completeFacts, prepare: func(s *foremanState) { s.Hosts[42].Build = true }, want: "build mode"},
 		{name: "facts with no upload_facts", facts: completeFacts, prepare: without("upload_facts"), want: "upload_facts"},
 		{name: "facts with a bad login", facts: completeFacts, prepare: func(s *foremanState) { s.Token = "other" }, want: "refused the login"},

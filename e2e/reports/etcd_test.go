@@ -18,6 +18,7 @@ import (
 
 	"github.com/readyd/readyd/e2e/lab"
 	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/standin"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -155,24 +156,24 @@ type fleet struct {
 	*lab.Network
 	etcd      *lab.Etcd
 	agents    []*lab.Agent
-	ca        *authority
+	ca        *standin.Certificate
 	endpoints []string
 	flags     []string // of wait
 }
 
 func startFleet(t *testing.T) *fleet {
-	f := &fleet{Network: lab.NewNetwork(t, 3), ca: newAuthority(t)}
+	f := &fleet{Network: lab.NewNetwork(t, 3), ca: standin.NewCA(t, "test CA")}
 	addresses := []string{"127.0.0.1"}
 	for _, node := range f.Nodes {
 		addresses, f.endpoints = append(addresses, node.IP), append(f.endpoints, "https://"+node.Address(2479))
 	}
-	cert, key := f.ca.issue(t, "", addresses...)
+	cert, key := issue(t, f.ca, "", addresses...)
 	f.etcd = lab.StartEtcd(t, f.Nodes, quickLogin, "--listen-client-urls", "http://0.0.0.0:2379,https://0.0.0.0:2479",
-		"--cert-file", cert, "--key-file", key, "--trusted-ca-file", f.ca.path, "--client-cert-auth")
+		"--cert-file", cert, "--key-file", key, "--trusted-ca-file", f.ca.File, "--client-cert-auth")
 	enableLogin(t, f.etcd)
 	keys := lab.Dir(t)
 	password := lab.WriteFile(t, filepath.Join(lab.Dir(t), "password"), reporttest.Secret+"\n")
-	cert, key = f.ca.issue(t, "")
+	cert, key = issue(t, f.ca, "")
 	for _, node := range f.Nodes {
 		a := node.StartAgent(t, webRole+fmt.Sprintf(`
 [report.fleet]
@@ -182,11 +183,11 @@ refresh = "2s"
 timeout = "4s"
 user = "node"
 password = { file = %q }
-tls = { ca = %q, cert = %q, key = %q }`, strings.Join(f.endpoints, ","), password, f.ca.path, cert, key))
+tls = { ca = %q, cert = %q, key = %q }`, strings.Join(f.endpoints, ","), password, f.ca.File, cert, key))
 		a.SaveKey(t, keys)
 		f.agents = append(f.agents, a)
 	}
-	f.flags = []string{"--trust", keys, "--etcd-user", "deploy", "--etcd-password-file", password, "--tls-ca", f.ca.path, "--tls-cert", cert, "--tls-key", key}
+	f.flags = []string{"--trust", keys, "--etcd-user", "deploy", "--etcd-password-file", password, "--tls-ca", f.ca.File, "--tls-cert", cert, "--tls-key", key}
 	return f
 }
 
@@ -212,12 +213,12 @@ func TestEtcdCarriesAFleet(t *testing.T) {
 	f.wait(t, f.endpoints, "v1", "--max-age", "1m", "--json").Wait(t).Expect(t, 0, `"counted": 3`)
 
 	t.Log("each refusal says why")
-	namedCert, namedKey := f.ca.issue(t, "deploy")
+	namedCert, namedKey := issue(t, f.ca, "deploy")
 	var refused []func()
 	for words, flags := range map[string][]string{
 		"refused the user and password": {"--etcd-user", "nobody"},
 		"no permission":                 {"--etcd-prefix", "/other"},
-		"unknown authority":             {"--tls-ca", newAuthority(t).path},
+		"unknown authority":             {"--tls-ca", standin.NewCA(t, "another CA").File},
 		"has a common name":             {"--tls-cert", namedCert, "--tls-key", namedKey},
 	} {
 		p := f.wait(t, f.endpoints, "v1", flags...)

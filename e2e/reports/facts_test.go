@@ -15,6 +15,7 @@ import (
 
 	"github.com/readyd/readyd/e2e/lab"
 	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/standin"
 )
 
 // Facter asks cloud metadata addresses, so it runs only where there is no route out.
@@ -46,10 +47,10 @@ func TestFacterReadsTheFact(t *testing.T) {
 }
 
 // serveForeman serves the stand-in over TLS on a node, and returns its URL.
-func serveForeman(t *testing.T, node *lab.Node, f *reporttest.Foreman, ca *authority) string {
-	pair, err := tls.LoadX509KeyPair(ca.issue(t, "foreman", "127.0.0.1"))
+func serveForeman(t *testing.T, node *lab.Node, f *reporttest.Foreman, ca *standin.Certificate) string {
+	pair, err := tls.LoadX509KeyPair(issue(t, ca, "foreman", "127.0.0.1"))
 	must(t, err)
-	pem, err := os.ReadFile(ca.path)
+	pem, err := os.ReadFile(ca.File)
 	must(t, err)
 	server := httptest.NewUnstartedServer(f)
 	server.Listener.Close()
@@ -63,11 +64,11 @@ func serveForeman(t *testing.T, node *lab.Node, f *reporttest.Foreman, ca *autho
 
 func TestForemanGetsAllOfPuppetsFacts(t *testing.T) {
 	t.Parallel()
-	node, f, ca := lab.Isolated(t), reporttest.NewForeman(), newAuthority(t)
+	node, f, ca := lab.Isolated(t), reporttest.NewForeman(), standin.NewCA(t, "test CA")
 	a := node.StartAgent(t, webRole)
 	deploy(t, a, "v1")
-	a.Configure(t, webRole+fmt.Sprintf("[report.foreman]\ntype = 'foreman'\nvia = 'facts'\nurl = %q\nhost = %q\nuser = 'readyd'\npassword = %q\ntls.ca = %q",
-		serveForeman(t, node, f, ca), reporttest.HostName, reporttest.Secret, ca.path))
+	a.Configure(t, webRole+fmt.Sprintf("[agent]\nname = %q\n[report.foreman]\ntype = 'foreman'\nvia = 'facts'\nurl = %q\nuser = 'readyd'\npassword = %q\ntls.ca = %q",
+		reporttest.HostName, serveForeman(t, node, f, ca), reporttest.Secret, ca.File))
 	a.Readyd(t, "reload").Expect(t, 0)
 	eventuallyPrints(t, "ready", func() string { return f.Host(42).Facts["readyd::roles::role_web::state"] })
 	facts := f.Host(42).Facts
@@ -81,12 +82,12 @@ func TestForemanGetsAllOfPuppetsFacts(t *testing.T) {
 
 func TestForemanTakesFactsFromATrustedHostOnlyForThatHost(t *testing.T) {
 	t.Parallel()
-	node, f, ca := lab.Isolated(t), reporttest.NewForeman(), newAuthority(t)
+	node, f, ca := lab.Isolated(t), reporttest.NewForeman(), standin.NewCA(t, "test CA")
 	f.With(func(s *reporttest.ForemanState) { s.TrustedHost = reporttest.HostName })
-	cert, key := ca.issue(t, reporttest.HostName)
+	cert, key := issue(t, ca, reporttest.HostName)
 	const facts = `{"os":{"name":"Debian","release":{"full":"12"}},"networking":{"fqdn":"db1.example.com"}}`
 	config := webRole + fmt.Sprintf("[report.foreman]\ntype = 'foreman'\nvia = 'facts'\nurl = %q\ncommand = ['echo', %q]\ntls = { ca = %q, cert = %q, key = %q }\n",
-		serveForeman(t, node, f, ca), facts, ca.path, cert, key)
+		serveForeman(t, node, f, ca), facts, ca.File, cert, key)
 	a := node.StartAgent(t, config+"host = 'typo.example.com'")
 	behind(t, a, "host must be the fact networking.fqdn")
 	a.Configure(t, config+"host = 'db1.example.com'")
