@@ -13,8 +13,13 @@ import (
 	"github.com/readyd/readyd/internal/identity"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
 )
+
+// stuckAfter is how long a run may outlast its time-out before Check takes it to
+// be stuck in the kernel, as on a dead NFS mount.
+const stuckAfter = 3 * time.Second
 
 // Trial says what Check should probe.
 type Trial struct {
@@ -23,6 +28,8 @@ type Trial struct {
 	// Once runs each probe a single time, with no settle. Otherwise Check goes on
 	// until all roles are ready, one has failed, or its context ends.
 	Once bool
+
+	runProbe func(*probe.Probe, context.Context, probe.Input) probe.Result // set by tests
 }
 
 // Check judges roles as an agent would, but stores, signs and reports nothing.
@@ -37,14 +44,14 @@ func Check(ctx context.Context, plan *Plan, trial Trial) ([]*readiness.Statement
 		stored.Roles[c.Name] = store.Role{Deployment: trial.Deployment}
 	}
 	a := newAgent(Options{
-		Machine: ThisMachine(), Log: zap.NewNop(), Store: forgetful{}, Stored: stored,
+		Machine: ThisMachine(), Log: zap.NewNop(), Store: forgetful{}, Stored: stored, RunProbe: trial.runProbe,
 		Configure: func(config.Agent) (*identity.Identity, error) { return identity.Ephemeral(), nil },
 	})
 	a.once = trial.Once
 	if err := a.start(plan); err != nil {
 		return nil, err
 	}
-	defer func() { _ = a.Stop() }() // only a store can fail it
+	defer a.abandon()
 
 	tick := time.NewTicker(5 * time.Millisecond)
 	defer tick.Stop()
@@ -56,12 +63,30 @@ func Check(ctx context.Context, plan *Plan, trial Trial) ([]*readiness.Statement
 	}
 }
 
+// abandon stops the agent, but leaves a stuck probe behind.
+func (a *Agent) abandon() {
+	stopped := make(chan struct{})
+	go func() { // if it is left behind, the process is about to exit
+		_ = a.Stop() // only a store can fail it
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(stuckAfter):
+	}
+}
+
 // outcome returns the statements if the trial is over, or must be.
 func (a *Agent) outcome(asked []string, force bool) []*readiness.Statement {
 	now := a.lock()
 	defer a.mu.Unlock()
 	ready, failed, heard := true, false, true
 	for _, r := range a.order {
+		for _, t := range r.tasks {
+			if a.once && t.phase == running && now-t.started > t.probe.Timeout+stuckAfter {
+				a.finish(t, run{epoch: r.state.Epoch}, probe.Result{Outcome: readiness.Unknown, Cause: "the run is stuck; is a file system hung?"}, now)
+			}
+		}
 		ready = ready && r.state.State == readiness.Ready
 		failed = failed || r.state.State == readiness.Failed && slices.Contains(asked, r.name)
 		heard = heard && !slices.ContainsFunc(r.tasks, func(t *task) bool { return t.track.Result == "" })
