@@ -49,6 +49,9 @@ type access struct {
 	token config.Secret
 }
 
+// accessAtAccept is the key under which a connection's context holds its *access.
+type accessAtAccept struct{}
+
 // New binds the control socket. The caller must call Close.
 func New(socket string, log *zap.Logger) (*Server, error) {
 	l, err := listenControl(socket)
@@ -61,6 +64,9 @@ func New(socket string, log *zap.Logger) (*Server, error) {
 	s.public = &http.Server{
 		ReadHeaderTimeout: headerTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: 8 << 10, ErrorLog: quiet,
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			return context.WithValue(ctx, accessAtAccept{}, s.access.Load())
+		},
 	}
 	s.control = &http.Server{ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: quiet}
 	return s, nil
@@ -162,7 +168,11 @@ func (s *Server) guard(next http.Handler) handler {
 			// No route reads a body, and net/http would wait for it without end.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(headerTimeout))
 		}
-		if access.tls != nil && r.TLS == nil { // it was opened before a reload
+		if r.Context().Value(accessAtAccept{}) != access {
+			// A reload may have moved the listener, or dropped this reader's CA.
+			w.Header().Set("Connection", "close")
+		}
+		if access.tls != nil && r.TLS == nil {
 			w.Header().Set("Connection", "close")
 			return control.Refuse(http.StatusBadRequest, "this listener now needs TLS")
 		}

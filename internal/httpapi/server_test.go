@@ -246,6 +246,16 @@ func TestTLSWithClientCertificates(t *testing.T) {
 			t.Errorf("with %s: %d, %v", name, status, err)
 		}
 	}
+
+	// A reader that never hangs up does not outstay its CA.
+	f.client.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{client}}}
+	defer f.client.CloseIdleConnections()
+	f.expect("GET /v1/roles", 200, "web")
+	f.must(f.reload(anyPort + "tls = { cert = 'server.pem', key = 'server.pem', ca = 'stranger.pem' }"))
+	_, _, _ = f.try("GET", "/v1/roles")
+	if status, _, err := f.try("GET", "/v1/roles"); err == nil {
+		t.Errorf("after the reload: %d", status)
+	}
 }
 
 func TestReloadMovesTheListenerOrLeavesIt(t *testing.T) {
