@@ -38,7 +38,7 @@ func newJob(c Command) (*job, error) {
 		if account, err = LookupUser(c.User); err != nil {
 			return nil, err
 		}
-		if j.Credential, err = credential(account); err != nil {
+		if j.Credential, err = credential(account, strings.Contains(c.User, ":")); err != nil {
 			return nil, err
 		}
 	}
@@ -107,8 +107,8 @@ func isID(s string) bool {
 	return err == nil
 }
 
-func credential(account *user.User) (*syscall.Credential, error) {
-	if account.Uid == strconv.Itoa(os.Geteuid()) {
+func credential(account *user.User, groupGiven bool) (*syscall.Credential, error) {
+	if account.Uid == strconv.Itoa(os.Geteuid()) && (!groupGiven || account.Gid == strconv.Itoa(os.Getegid())) {
 		return nil, nil
 	}
 	groups, _ := account.GroupIds() // a bare number has none

@@ -106,9 +106,11 @@ func TestCauseSaysWhyItCannotRun(t *testing.T) {
 }
 
 func TestUser(t *testing.T) {
-	r := Run(t.Context(), Command{Args: []string{"sh", "-c", "id -u; id -G"}, User: "54321:54322"})
-	if os.Geteuid() == 0 && r.Output != "54321\n54322\n" || os.Geteuid() != 0 && !strings.Contains(r.Cause, "not allowed to switch") {
-		t.Errorf("got %+v", r)
+	for _, uid := range []string{"54321", strconv.Itoa(os.Geteuid())} {
+		r := Run(t.Context(), Command{Args: []string{"sh", "-c", "id -u; id -G"}, User: uid + ":54322"})
+		if os.Geteuid() == 0 && !strings.HasPrefix(r.Output, uid+"\n54322") || os.Geteuid() != 0 && !strings.Contains(r.Cause, "not allowed to switch") {
+			t.Errorf("as %s: got %+v", uid, r)
+		}
 	}
 }
 
