@@ -54,7 +54,7 @@ func listFiles(path string, found *problems) []string {
 	folder := filepath.Join(path, "conf.d")
 	dropIns, err := tomlFiles(folder)
 	if err != nil && present(folder) {
-		found.addLine(&file{path: folder}, 0, "cannot be listed: %v", withoutPath(err))
+		found.addLine(&file{path: folder}, 0, "cannot be listed: %v", text.WithoutPath(err))
 	}
 	paths = append(paths, dropIns...)
 	if len(paths) == 0 {
@@ -96,7 +96,7 @@ func (f *file) read(found *problems) bool {
 		data, err = readAtMost(f.path, maxFileSize+1)
 	}
 	if err != nil {
-		found.addLine(f, 0, "cannot be read: %v", withoutPath(err))
+		found.addLine(f, 0, "cannot be read: %v", text.WithoutPath(err))
 		return false
 	}
 	if info.Mode().Perm()&0o002 != 0 {
@@ -130,11 +130,4 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 	}
 	defer in.Close()
 	return io.ReadAll(io.LimitReader(in, limit))
-}
-
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -33,7 +33,7 @@ func (s Secret) Value() (string, error) {
 		}
 		data, err := readAtMost(s.file, maxFileSize)
 		if err != nil {
-			return "", fmt.Errorf("cannot read the secret file %s: %w", s.file, withoutPath(err))
+			return "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
 		}
 		if value := strings.TrimRight(text.Decode(data), "\n"); value != "" {
 			return value, nil

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"syscall"
+
+	"github.com/readyd/readyd/internal/text"
 )
 
 // TLS is a tls key: true, or a table of ca, cert, key, server_name and insecure.
@@ -87,7 +89,7 @@ func (s *TLS) load() (*tls.Config, error) {
 		}
 		info, err := os.Stat(path)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the TLS file %s: %w", path, withoutPath(err))
+			return nil, fmt.Errorf("cannot read the TLS file %s: %w", path, text.WithoutPath(err))
 		}
 		if !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("the TLS file %s is not a regular file", path)
@@ -105,7 +107,7 @@ func (s *TLS) load() (*tls.Config, error) {
 	if s.ca != "" {
 		pem, err := os.ReadFile(s.ca)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the TLS file %s: %w", s.ca, withoutPath(err))
+			return nil, fmt.Errorf("cannot read the TLS file %s: %w", s.ca, text.WithoutPath(err))
 		}
 		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", s.ca)

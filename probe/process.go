@@ -15,6 +15,7 @@ import (
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/procfs"
 	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -86,7 +87,7 @@ func (p *processProbe) checkPidfile(ctx context.Context, uid string) Result {
 		return r
 	}
 	if ok, err := p.matches(ctx, named, uid); err != nil && !procfs.Gone(err) {
-		return unknown("cannot look at the process in the pidfile %s: %v", p.pidfile, withoutPath(err))
+		return unknown("cannot look at the process in the pidfile %s: %v", p.pidfile, text.WithoutPath(err))
 	} else if !ok {
 		return fail("the pidfile %s names no process%s", p.pidfile, p.wanted())
 	}
@@ -136,7 +137,7 @@ func (p *processProbe) scan(ctx context.Context, uid string) Result {
 		p.found = slices.Clone(found[:p.min])
 		return pass()
 	case unreadable != nil:
-		return unknown("cannot look at every process: %v", withoutPath(unreadable))
+		return unknown("cannot look at every process: %v", text.WithoutPath(unreadable))
 	case len(found) == 0:
 		return unlessHidden(fail("no process%s is running", p.wanted()))
 	}

@@ -48,7 +48,7 @@ func (d daemonFiles) judgeStart(what string, started time.Duration) Result {
 		case errors.Is(err, fs.ErrNotExist):
 			r = unproven("%s, listed in newer_than, is missing", path)
 		case err != nil:
-			r = unknown("cannot read %s, listed in newer_than: %v", path, withoutPath(err))
+			r = unknown("cannot read %s, listed in newer_than: %v", path, text.WithoutPath(err))
 		case date.changed >= started+procfs.Tick: // start times are rounded down
 			r = unproven("%s changed %s after %s started; it needs a restart", path, text.Duration(date.changed-started), what)
 		}
@@ -62,7 +62,7 @@ func (d daemonFiles) readPidfile() (p procfs.Stat, r Result) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, fail("the pidfile %s is missing", d.pidfile)
 	} else if err != nil {
-		return p, unknown("cannot read the pidfile %s: %v", d.pidfile, withoutPath(err))
+		return p, unknown("cannot read the pidfile %s: %v", d.pidfile, text.WithoutPath(err))
 	}
 	// PostgreSQL and others add more lines.
 	line, _, _ := strings.Cut(strings.TrimSpace(text.Decode(content)), "\n")
@@ -119,11 +119,4 @@ func unlessHidden(r Result) Result {
 		return unknown("/proc hides other users' processes from readyd (hidepid or ProtectProc)")
 	}
 	return r
-}
-
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }

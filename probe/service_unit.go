@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -140,7 +141,7 @@ func (p *unitProbe) oldestProcess(group string, helper uint32) (oldest procfs.St
 	case oldest.PID != 0:
 		return oldest, pass()
 	case err != nil:
-		return oldest, unknown("cannot list the processes of %s: %v", p.name, withoutPath(err))
+		return oldest, unknown("cannot list the processes of %s: %v", p.name, text.WithoutPath(err))
 	}
 	return oldest, unlessHidden(r)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -151,12 +150,8 @@ func (s *heatSignal) endpoint(given func(flag string) bool) (*heat.Endpoint, err
 	}
 	settings := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: s.insecure}
 	if given("tls-ca") {
-		pem, err := readInput(s.ca)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM([]byte(text.Decode(pem))) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", s.ca)
+		if settings.RootCAs, err = readCAs(s.ca); err != nil {
+			return nil, err
 		}
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableKeepAlives: true}

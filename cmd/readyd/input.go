@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/text"
 )
 
 // readInput reads a file that should be small, to one byte past the limit of 1 MiB.
@@ -20,6 +24,19 @@ func readInput(path string) ([]byte, error) {
 }
 
 const maxInput = 1 << 20
+
+// readCAs reads the file that --tls-ca names.
+func readCAs(path string) (*x509.CertPool, error) {
+	pem, err := readInput(path)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-ca: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM([]byte(text.Decode(pem))) {
+		return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
 
 // stdin returns standard input, read so that Ctrl-C still ends the command.
 func stdin(cmd *cobra.Command) io.Reader { return interruptible{cmd.Context(), cmd.InOrStdin()} }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -158,12 +157,9 @@ func (r *remoteFlags) tlsConfig() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: r.serverName, InsecureSkipVerify: r.tlsInsecure}
 	if r.tlsCA != "" {
-		pem, err := readInput(r.tlsCA)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(text.Decode(pem))) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", r.tlsCA)
+		var err error
+		if config.RootCAs, err = readCAs(r.tlsCA); err != nil {
+			return nil, err
 		}
 	}
 	if (r.tlsCert == "") != (r.tlsKey == "") {

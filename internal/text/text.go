@@ -4,6 +4,8 @@ package text
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"io/fs"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -59,4 +61,12 @@ func Cut(s string, limit int) string {
 		end--
 	}
 	return s[:end] + mark
+}
+
+// WithoutPath returns the bare reason of a file error, for a message that names the file itself.
+func WithoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
 }
