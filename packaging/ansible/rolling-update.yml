@@ -62,6 +62,7 @@
       readyd_role:
         state: begun
         deployment: "{{ release }}"
+      register: readyd_begun
 
     - name: Return to service
       readyd_role:
@@ -74,3 +75,5 @@
         state: ready
         deployment: "{{ release }}"
         timeout: "{{ ready_timeout | default(omit) }}"
+        # A failure since this run's begin is this release's, and no repair is under way.
+        fail_fast: "{{ readyd_begun is changed }}"
