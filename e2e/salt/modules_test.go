@@ -124,6 +124,11 @@ together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:
 	steps["hasty"].expect(t, "failed", "wait exited with 1")
 	steps["together"].expect(t, "failed", "has only 1 other")
 
+	// Nothing ties the failed deploy to the gate.
+	steps = c.apply(t, "include: [readyd.gate]\ninstall: {test.fail_without_changes: []}", `pillar={readyd: {deployments: {db: "9"}}}`)
+	steps["readyd-begin-db"].expect(t, "failed", "earlier states failed: install")
+	steps["readyd-ready-db"].expect(t, "failed")
+
 	for _, s := range c.apply(t, cycle, "test=True") {
 		s.expect(t, "clean")
 	}

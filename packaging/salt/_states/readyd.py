@@ -9,7 +9,7 @@ The name of each state is the role, unless it says otherwise.
         - deployment: "1.4.2"
 """
 
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict, Mapping, Optional
 
 from salt.exceptions import CommandExecutionError
 from salt.utils.data import traverse_dict_and_list
@@ -19,6 +19,7 @@ from readyd_node import ANY
 __salt__: Dict[str, Callable[..., Any]]
 __opts__: Dict[str, Any]
 __pillar__: Dict[str, Any]
+__running__: Mapping[str, Mapping[str, Any]]
 
 Return = Dict[str, Any]
 
@@ -37,8 +38,15 @@ def configured(name: str, config: object = None, config_pillar: Optional[str] = 
     return _apply("configured", name, config)
 
 
-def begun(name: str, deployment: object, deadline: object = None) -> Return:
-    """The role is in this deployment. A change in a watched state begins it again."""
+def begun(name: str, deployment: object, deadline: object = None, unless_failed: bool = False) -> Return:
+    """The role is in this deployment. A change in a watched state begins it again.
+
+    With unless_failed it fails after any failure in this run, which may have left the old version in place.
+    """
+    earlier = __running__.items()  # noqa: F821
+    failed = [str(state.get("__id__", tag)) for tag, state in earlier if state["result"] is False]
+    if unless_failed and failed:
+        return _return(name, False, f"nothing was begun, since earlier states failed: {', '.join(failed)}")
     outcome = _apply("begun", name, deployment, deadline)
     return {**outcome, "skip_watch": outcome["result"] is False}
 

@@ -17,6 +17,7 @@ include:
   readyd.begun:
     - name: {{ role | yaml }}
     - deployment: {{ deployment | yaml }}
+    - unless_failed: true
     - order: last
     {%- if "config" in given %}
     - require:
