@@ -6,8 +6,9 @@ WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual,nethttpomithttp2 -
 
 .PHONY: build manual install uninstall packages demo test e2e bench soak fuzz lint clean
 
+OUTPUT = bin/readyd
 build:
-	$(GOBUILD) -o bin/readyd ./cmd/readyd
+	$(GOBUILD) -o '$(OUTPUT)' ./cmd/readyd
 
 # Man pages and completions.
 manual:

@@ -4,9 +4,9 @@ package lab
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -27,8 +27,8 @@ var binary struct {
 	remove func()
 }
 
-// Binary returns the path of readyd, built once per process by `make build`'s
-// recipe, in a folder that holds nothing else and that every user may enter.
+// Binary returns the path of readyd, built once per process by `make build`,
+// in a folder that holds nothing else and that every user may enter.
 func Binary(t testing.TB) string {
 	t.Helper()
 	binary.once.Do(func() { binary.path, binary.err = build(Root(t)) })
@@ -37,22 +37,40 @@ func Binary(t testing.TB) string {
 }
 
 func build(root string) (path string, err error) {
-	version, err := os.ReadFile(filepath.Join(root, "VERSION"))
-	if err != nil {
-		return "", err
-	}
 	var dir string
 	if dir, binary.remove, err = guardedDir(); err != nil {
 		return "", err
 	}
 	path = filepath.Join(dir, "readyd")
-	cmd := exec.Command("go", "build", "-trimpath", "-tags", "nethttpomithttp2",
-		"-ldflags", "-s -w -X main.version="+strings.TrimSpace(string(version)), "-o", path, "./cmd/readyd")
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	return path, runMake(root, "build", "OUTPUT="+path)
+}
+
+// Make runs a target of the Makefile.
+func Make(t testing.TB, args ...string) {
+	t.Helper()
+	must(t, runMake(Root(t), args...))
+}
+
+// runMake has no time limit: from a cold cache it may compile nfpm and two architectures.
+func runMake(root string, args ...string) error {
+	cmd := exec.Command("make", args...)
+	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building readyd: %w\n%s", err, output)
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}
-	return path, nil
+	return nil
+}
+
+// DEB builds the Debian package for this machine, and returns its path.
+func DEB(t testing.TB) string {
+	t.Helper()
+	dist := Dir(t)
+	Make(t, "packages", "ARCHES="+runtime.GOARCH, "DIST="+dist)
+	debs, err := filepath.Glob(dist + "/*.deb")
+	if len(debs) != 1 {
+		t.Fatalf("want one DEB, got %v, %v", debs, err)
+	}
+	return debs[0]
 }
 
 // Readyd runs readyd on the node, to its end.

@@ -76,6 +76,12 @@ type guestImage string
 
 func (dir guestImage) file(name string) string { return filepath.Join(string(dir), name) }
 
+// PrepareGuest builds the guest's image, unless it is there already.
+func PrepareGuest(logf func(format string, args ...any)) error {
+	_, err := cachedGuestImage(logf)
+	return err
+}
+
 // cachedGuestImage returns the image for the recipe above, and builds it if no test has yet.
 func cachedGuestImage(logf func(format string, args ...any)) (guestImage, error) {
 	cache, err := os.UserCacheDir()

@@ -6,7 +6,6 @@ package packages
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,8 +19,8 @@ const oldVersion = "0.0.1-rc1"
 func TestPackages(t *testing.T) {
 	t.Parallel()
 	old, current := lab.Dir(t), lab.Dir(t)
-	runMake(t, "packages", "DIST="+current)
-	runMake(t, "packages", "DIST="+old, "ARCHES=amd64", "VERSION="+oldVersion)
+	lab.Make(t, "packages", "DIST="+current)
+	lab.Make(t, "packages", "DIST="+old, "ARCHES=amd64", "VERSION="+oldVersion)
 
 	t.Run("lint", func(t *testing.T) {
 		t.Parallel()
@@ -80,16 +79,6 @@ func testLint(t *testing.T, dist string) {
 	arm := lab.Dir(t)
 	host.Run(t, "dpkg-deb", "--extract", only(t, dist, "*_arm64.deb"), arm).Expect(t, 0)
 	host.Run(t, "go", "version", "-m", filepath.Join(arm, "usr/bin/readyd")).Expect(t, 0, "GOARCH=arm64", "CGO_ENABLED=0")
-}
-
-// runMake has no time limit of its own: from a cold cache it compiles nfpm and two architectures.
-func runMake(t *testing.T, args ...string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "make", args...)
-	cmd.Dir = lab.Root(t)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
-	}
 }
 
 func only(t *testing.T, dir, pattern string) string {

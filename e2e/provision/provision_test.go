@@ -7,8 +7,6 @@ package provision_test
 
 import (
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -47,12 +45,7 @@ apply
 `
 
 func TestFromNothingToReady(t *testing.T) {
-	root, dist := lab.Root(t), lab.Dir(t)
-	lab.Host().Run(t, "make", "-C", root, "packages", "ARCHES="+runtime.GOARCH, "DIST="+dist).Expect(t, 0)
-	debs, _ := filepath.Glob(dist + "/*.deb")
-	if len(debs) != 1 {
-		t.Fatalf("make packages wrote %q", debs)
-	}
+	root, deb := lab.Root(t), lab.DEB(t)
 	cache, _ := os.UserCacheDir()
 
 	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
@@ -67,7 +60,7 @@ func TestFromNothingToReady(t *testing.T) {
 			cmd.Dir = lab.Dir(t)
 			cmd.Env = append(os.Environ(), "HOME="+cmd.Dir, "LC_ALL=C.UTF-8",
 				"PATH="+cache+"/readyd/venv/bin:"+os.Getenv("PATH"),
-				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+debs[0], "DRY_RUN="+tool.dryRun,
+				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+deb, "DRY_RUN="+tool.dryRun,
 				"ANSIBLE_ROLES_PATH="+root+"/packaging/ansible/roles", "ANSIBLE_REMOTE_TMP="+cmd.Dir, "ANSIBLE_PIPELINING=1")
 			result := lab.Run(t, cmd).Expect(t, 0, "readyd reload exited with 2")
 			if _, second, _ := strings.Cut(result.Stdout, "second run\n"); !strings.Contains(second, tool.unchanged) {

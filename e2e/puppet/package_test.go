@@ -3,8 +3,6 @@
 package puppet
 
 import (
-	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
@@ -14,15 +12,8 @@ import (
 // The manual's example, from a node without readyd, with the real DEB and its SysV script.
 func TestLifeOfAGoodNode(t *testing.T) {
 	t.Parallel()
-	dist := lab.Dir(t)
-	lab.Host().Run(t, "make", "-C", lab.Root(t), "packages", "ARCHES="+runtime.GOARCH, "DIST="+dist).Expect(t, 0)
-	debs, err := filepath.Glob(dist + "/*.deb")
-	if err != nil || len(debs) != 1 {
-		t.Fatalf("want one DEB, got %v, %v", debs, err)
-	}
-
 	m := newMachine(t, lab.Isolated(t))
-	m.run(t, "install", "-D", debs[0], "/srv/packages/readyd.deb").Expect(t, 0)
+	m.run(t, "install", "-D", lab.DEB(t), "/srv/packages/readyd.deb").Expect(t, 0)
 	manifest := m.installShop(t, "1.4.2")
 	m.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
 	m.hiera(t, "node", "readyd::roles: { web: { settle: 200ms } }")

@@ -43,7 +43,7 @@ def begun(name: str, deployment: object, deadline: object = None, unless_failed:
 
     With unless_failed it fails after any failure in this run, which may have left the old version in place.
     """
-    earlier = __running__.items()  # noqa: F821
+    earlier = __running__.items()
     failed = [str(state.get("__id__", tag)) for tag, state in earlier if state["result"] is False]
     if unless_failed and failed:
         return _return(name, False, f"nothing was begun, since earlier states failed: {', '.join(failed)}")
