@@ -47,23 +47,27 @@ url = "http://127.0.0.1:81/"
 	agent := node.StartAgent(t, toml)
 	before := agent.Await(t, "web", readiness.Ready)
 
-	// Half wait on a long poll, and half never finish their request.
-	connect := func(n int) {
-		for i := range n {
+	// A client with the blank line waits on a long poll. One without never finishes its request.
+	connect := func(n int, blankLine string) {
+		for range n {
 			c, err := node.Dial(t.Context(), "tcp", agent.Address)
 			if err != nil {
 				t.Fatal(err)
 			}
 			t.Cleanup(func() { c.Close() })
-			fmt.Fprintf(c, "GET /v1/roles/web?after=%d&wait=5m HTTP/1.1\r\nHost: readyd\r\n%s", before.Sequence, strings.Repeat("\r\n", i%2))
+			fmt.Fprintf(c, "GET /v1/roles/web?after=%d&wait=5m HTTP/1.1\r\nHost: readyd\r\n%s", before.Sequence, blankLine)
 		}
 	}
-	connect(4000)
+	connect(2000, "\r\n")
+	connect(2000, "")
 	agent.Readyd(t, "hold", "hung0").Expect(t, 0)
 	agent.Readyd(t, "wait", "web").Expect(t, 0)
 	lab.Eventually(t, "a refusal past the limit", func() error {
-		connect(200)
+		// Only while there is room: a crowd of refused clients is closed without a word.
 		answer := ask(t, node, agent.Address)
+		if strings.Contains(answer, "200 OK") {
+			connect(200, "\r\n")
+		}
 		return check(strings.Contains(answer, "429") && strings.Contains(answer, "limit of 4096"), "got %q", answer)
 	})
 	agent.Readyd(t, "release", "hung0").Expect(t, 0)
