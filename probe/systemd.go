@@ -156,7 +156,7 @@ func (b *systemdBus) listen(ctx context.Context, heard *busSession) {
 				}
 				return news
 			})
-		case <-b.overflow: //nolint:errcheck // it is always "the channel is full"
+		case <-b.overflow: // its error is always "the channel is full"
 			b.wake(all)
 		case <-ctx.Done():
 			return
