@@ -13,6 +13,10 @@ const (
 	// patience is how long a batch may stall before its crew is doubled, so that
 	// probes which hang hold up no others.
 	patience = 10 * time.Millisecond
+	// overdue is how far a batch that moves may fall behind before the same happens.
+	// That stops at fullCrew, since the processors may be what it waits for.
+	overdue  = slack / 2
+	fullCrew = 64
 )
 
 // schedule runs due probes in batches, from one timer, on a few short-lived
@@ -75,7 +79,9 @@ func (a *Agent) dispatch(now verdict.Instant) verdict.Instant {
 		return next
 	}
 	if a.crew == 0 || now >= a.auditAt {
-		if progress := a.taken - a.auditTaken; a.crew == 0 || progress <= a.crew {
+		stalled := a.taken-a.auditTaken <= a.crew
+		behind := now-a.queue[a.taken].due > overdue && a.crew < fullCrew
+		if a.crew == 0 || stalled || behind {
 			for range min(max(a.crew, firstCrew), waiting) {
 				a.crew++
 				a.running.Go(a.work)

@@ -100,6 +100,24 @@ func TestHangingProbesDelayNoOthers(t *testing.T) {
 	})
 }
 
+// Runs of just under 5 ms never stall a batch, yet the first crew gets through only 1,700 a second.
+func TestManyShortWaitsLeaveNoResultTooOld(t *testing.T) {
+	const roles, perRole = 80, 50
+	var toml strings.Builder
+	for i := range roles * perRole {
+		toml.WriteString(tcp(fmt.Sprint("r", i/perRole), fmt.Sprint("p", i%perRole), "interval = 1", "timeout = 0.1"))
+	}
+	inBubble(t, toml.String(), func(r *rig) {
+		for i := range roles * perRole {
+			r.with(fmt.Sprintf("r%d.p%d", i/perRole, i%perRole), func(s *service) { s.takes = 4700 * time.Microsecond })
+		}
+		r.sleep(5 * time.Second)
+		for i := range roles {
+			r.expect(fmt.Sprint("r", i), "ready")
+		}
+	})
+}
+
 func TestReadsTriggerNoProbes(t *testing.T) {
 	inBubble(t, tcp("web", "p", "interval = '1h'"), func(r *rig) {
 		r.sleep(time.Minute)
