@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -50,7 +51,7 @@ func (f *file) Sweep(_ context.Context, keep func(string) bool) (swept []string,
 			continue
 		}
 		if failure := os.Remove(path); failure != nil {
-			err = errors.Join(err, fmt.Errorf("cannot remove the stale %s: %w", path, systemError(failure)))
+			err = errors.Join(err, fmt.Errorf("cannot remove the stale %s: %w", path, text.WithoutPath(failure)))
 			continue
 		}
 		swept = append(swept, role)

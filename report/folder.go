@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/text"
 )
 
 const (
@@ -53,7 +54,7 @@ func (f folder) replace(name string, data []byte) error {
 		err = f.write(path, data) // on a full disk, that may have made the room
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, systemError(err))
+		return fmt.Errorf("cannot write %s: %w", path, text.WithoutPath(err))
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (f folder) write(path string, data []byte) error {
 func (f folder) tidy() ([]string, error) {
 	entries, err := os.ReadDir(f.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot list %s: %w", f.dir, systemError(err))
+		return nil, fmt.Errorf("cannot list %s: %w", f.dir, text.WithoutPath(err))
 	}
 	var names []string
 	for _, e := range entries {
@@ -107,13 +108,4 @@ func abandoned(temp fs.DirEntry) bool {
 	}
 	info, err := temp.Info()
 	return err == nil && time.Since(info.ModTime()) > time.Minute
-}
-
-// systemError drops the random name of a temporary file, so that one fault
-// reads the same each time.
-func systemError(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno
-	}
-	return err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -174,10 +175,7 @@ func (d *Dir) Save(state State) error {
 func replace(path string, data []byte) error {
 	folder := filepath.Dir(path)
 	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(folder)); err != nil {
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
-			err = errno // without the temporary file's name
-		}
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return fmt.Errorf("cannot write %s: %w", path, text.WithoutPath(err))
 	}
 	dir, err := os.Open(folder)
 	if err != nil {

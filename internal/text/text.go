@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"syscall"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -64,7 +65,11 @@ func Cut(s string, limit int) string {
 }
 
 // WithoutPath returns the bare reason of a file error, for a message that names the file itself.
+// Without a temporary file's random name, one fault reads the same each time.
 func WithoutPath(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return e.Err
 	}
