@@ -165,3 +165,31 @@ func TestNewerHistoryIsLeftAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// FuzzDamagedFiles checks that opening changes no state file, and that no damage to the history costs a later line.
+func FuzzDamagedFiles(f *testing.F) {
+	state, _ := os.ReadFile("testdata/v1/state.json")
+	history, _ := os.ReadFile("testdata/v1/history/db.jsonl")
+	f.Add(state, history)
+	f.Add(state, history[:len(history)/2])
+	f.Add(state[:len(state)/2], history)
+	f.Fuzz(func(t *testing.T, state, history []byte) {
+		dir := sample(t)
+		must(t, os.WriteFile(filepath.Join(dir, "state.json"), state, 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), history, 0o600))
+		d, _, err := Open(dir, machine)
+		if content(t, dir, "state.json") != string(state) {
+			t.Error("the state file was changed")
+		}
+		if err != nil {
+			return
+		}
+		defer d.Close()
+		if d.Append("db", []control.Transition{{Sequence: 42, State: "ready"}}) != nil {
+			return // it is from a newer version
+		}
+		if past, err := d.History("db"); err != nil || len(past) == 0 || past[len(past)-1].Sequence != 42 {
+			t.Errorf("got %+v, %v", past, err)
+		}
+	})
+}
