@@ -177,14 +177,28 @@ conf.d/b.toml:7: [role.a b.probe.p] attempts must be a whole number, 1 or more`
 	}
 }
 
-func TestRefusals(t *testing.T) {
-	many := func(n int, format string) string {
-		var s strings.Builder
-		for i := range n {
-			fmt.Fprintf(&s, format+"\n", i/200, i)
-		}
-		return s.String()
+// many repeats a line, which takes the number of a group of 200 and then its own.
+func many(n int, format string) string {
+	var s strings.Builder
+	for i := range n {
+		fmt.Fprintf(&s, format+"\n", i/200, i)
 	}
+	return s.String()
+}
+
+func TestInputAtEachLimitLoads(t *testing.T) {
+	for name, text := range map[string]string{
+		"file":             web + strings.Repeat("#", 1<<20-len(web)),
+		"roles":            many(1000, "role.r%d_%d.probe.p.type = 'demo'"),
+		"probes in a role": many(256, "role.r.probe.p%d_%d.type = 'demo'"),
+		"probes":           many(10000, "role.r%d.probe.p%d.type = 'demo'"),
+		"name":             "role." + strings.Repeat("r", 63) + ".probe.p.type = 'demo'",
+	} {
+		t.Run(name, func(t *testing.T) { load(t, "readyd.toml", text) })
+	}
+}
+
+func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"twice in a file":    {web + "[role.web.probe.health]\n", "readyd.toml:9: role.web.probe.health is already defined at readyd.toml:4"},
 		"no quotes":          {"[role.web]\nsettle = 30s\n", `readyd.toml:2: not valid TOML: `},

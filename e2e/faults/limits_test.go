@@ -13,6 +13,7 @@ import (
 )
 
 // TestInputPastEachLimit gives readyd huge or endless input, with too little memory to take it in.
+// "Quickly" is a cap on processor time, which a busy machine does not use up.
 func TestInputPastEachLimit(t *testing.T) {
 	node, dir := lab.Isolated(t), lab.Dir(t)
 	endless := node.Listen(t, "127.0.0.1:80")
@@ -24,7 +25,7 @@ func TestInputPastEachLimit(t *testing.T) {
 		}))
 	}()
 	capped := func(t *testing.T, args ...string) lab.Result {
-		return node.Run(t, append([]string{"prlimit", "--data=268435456", lab.Binary(t)}, args...)...)
+		return node.Run(t, append([]string{"prlimit", "--data=268435456", "--cpu=10", lab.Binary(t)}, args...)...)
 	}
 	lines := func(n int, format string) string {
 		var s strings.Builder
@@ -48,7 +49,7 @@ func TestInputPastEachLimit(t *testing.T) {
 		"name":             {"[role." + strings.Repeat("r", 500000) + "]", 2, "1 to 63"},
 		"response body":    {probe + "type = 'http'\nurl = 'http://127.0.0.1/'\ntimeout = 60", 1, "limit of 1 MiB"},
 		"script output":    {probe + "type = 'exec'\ncommand = 'head -c 500000000 /dev/zero'\ntimeout = 60", 0, "ready"},
-		"captured value":   {probe + `type = 'exec'` + "\n" + `command = '''printf '{"v":"%0257d"}' 1'''` + "\ncapture.v = 'v'", 1, "256"},
+		"captured value":   {probe + `type = 'exec'` + "\n" + `command = '''printf '{"v":"%0257d"}' 1'''` + "\ncapture.v = 'v'", 1, "256 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			capped(t, "check", "--config", lab.WriteFile(t, filepath.Join(dir, "c.toml"), c.toml)).Expect(t, c.code, c.text)
@@ -58,6 +59,8 @@ func TestInputPastEachLimit(t *testing.T) {
 	node.Run(t, "truncate", "--size=4G", huge).Expect(t, 0)
 	capped(t, "validate", "--config", huge).Expect(t, 2, "limit of 1 MiB")
 	capped(t, "verify", huge, "--insecure").Expect(t, 5, "1 MiB")
-	capped(t, "wait", "r", "--node", "127.0.0.1:80", "--insecure", "--timeout", "3").Expect(t, 4, "1 MiB")
+	capped(t, "status", "r", "--node", "127.0.0.1:80", "--insecure").Expect(t, 4, "1 MiB")
+	capped(t, "wait", "r", "--nodes-file", huge, "--insecure").Expect(t, 2, "limit of 16 MiB")
+	capped(t, "wait", "r", "--node", "127.0.0.1:80", "--trust", huge).Expect(t, 2, "limit of 64 MiB")
 	capped(t, "begin", "r", "--deployment", strings.Repeat("v", 129)).Expect(t, 2, "1 to 128")
 }

@@ -156,6 +156,7 @@ func TestRoutes(t *testing.T) {
 		{"GET /v1/roles/web?deployment=1.0+b1&deployment=2", 400, "more than once"},
 		{"GET /v1/roles/web?deployment=2;x", 400, "parsed"},
 		{"GET /v1/roles/web?nonce=abc", 200, `"nonce":"abc"`},
+		{"GET /v1/roles/web?nonce=" + strings.Repeat("n", 128), 200, ""},
 		{"GET /v1/roles/web?nonce=" + strings.Repeat("n", 129), 400, "128"},
 		{"GET /v1/roles/web?after=0", 200, ""},
 		{"GET /v1/roles/web?after=x", 400, "sequence"},
@@ -269,7 +270,10 @@ func TestReloadMovesTheListenerOrLeavesIt(t *testing.T) {
 	}
 	f.expect("GET /v1/roles/web", 503, `"labels":{}`)
 	taken.Close()
-	f.must(f.reload(moved))
+	// A probe that is just forking holds the port a moment longer.
+	for deadline := time.Now().Add(time.Minute); f.reload(moved) != nil && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
 	if f.expect("GET /v1/roles/web", 503, `"rack":"r1"`); f.server.Address() != taken.Addr().String() {
 		t.Errorf("listening on %s", f.server.Address())
 	}
