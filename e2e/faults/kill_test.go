@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,7 +37,7 @@ type commander struct {
 	agent    *lab.Agent
 	random   *rand.Rand
 	count    int
-	done     int
+	done     atomic.Int64
 	known    stored // all that was acknowledged
 	perhaps  stored // the same, with the command that got no answer
 	sequence uint64 // the highest seen
@@ -79,7 +80,8 @@ func (c *commander) run(reports string) {
 		if err != nil {
 			return
 		}
-		c.known, c.done = c.perhaps, c.done+1
+		c.known = c.perhaps
+		c.done.Add(1)
 		var s readiness.Statement
 		if json.Unmarshal(change.Statement, &s) == nil {
 			c.sequence = max(c.sequence, s.Sequence)
@@ -108,7 +110,14 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 	for round := range *kills {
 		life := time.Duration(c.random.IntN(20000)) * time.Microsecond
 		var commanding sync.WaitGroup
+		done := c.done.Load()
 		commanding.Go(func() { c.run(reports) })
+		if round%4 == 0 {
+			// On a slow disk, no short life would see a command through or a report written.
+			lab.Eventually(t, "an acknowledgement and a report", func() error {
+				return check(c.done.Load() > done && reported(t, reports) > 0, "one of them is missing")
+			})
+		}
 		time.Sleep(life)
 		reported(t, reports)
 		agent.Kill()
@@ -130,8 +139,8 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		c.known, c.sequence = got, s.Sequence
 	}
 	leftovers, _ := filepath.Glob(filepath.Join(agent.StateDir, ".*"))
-	if c.done == 0 || len(leftovers) > 1 { // the running agent may be writing one
-		t.Errorf("%d commands were acknowledged, and these are left: %v", c.done, leftovers)
+	if len(leftovers) > 1 { // the running agent may be writing one
+		t.Errorf("these are left: %v", leftovers)
 	}
-	t.Logf("%d kills among %d acknowledged commands", *kills, c.done)
+	t.Logf("%d kills among %d acknowledged commands", *kills, c.done.Load())
 }
