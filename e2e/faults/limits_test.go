@@ -25,7 +25,7 @@ func TestInputPastEachLimit(t *testing.T) {
 		}))
 	}()
 	capped := func(t *testing.T, args ...string) lab.Result {
-		return node.Run(t, append([]string{"prlimit", "--data=268435456", "--cpu=10", lab.Binary(t)}, args...)...)
+		return node.Run(t, append([]string{"prlimit", fmt.Sprint("--data=", 384<<20), "--cpu=10", lab.Binary(t)}, args...)...)
 	}
 	lines := func(n int, format string) string {
 		var s strings.Builder
