@@ -149,6 +149,18 @@ func TestRollingUpdate(t *testing.T) {
 	}
 }
 
+func TestTheGateCannotBeSkipped(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2)
+
+	s.roll(t, `release: "1"`, "--tags=deploy").Expect(t, 2, "the gate was skipped on web1")
+	const early = `release: "1", broken_on: [web1], ends_on: [web1]`
+	s.roll(t, early).Expect(t, 2, "the gate was skipped on web1")
+	s.expectVersions(t, "crashed", "")
+	// No later batch is there to notice.
+	s.roll(t, early, "--limit=web1").Expect(t, 2, "the gate was skipped on web1")
+}
+
 func TestConfigurationAndSteps(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)

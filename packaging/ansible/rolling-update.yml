@@ -29,6 +29,25 @@
         fail_msg: "the update failed on {{ ansible_play_hosts_all | difference(ansible_play_hosts) | join(', ') }}"
         quiet: true
 
+    # "meta: end_host" and its kin skip the gate, and are no failure.
+    - name: Stop if an earlier host has skipped the gate
+      vars:
+        readyd_skipped: >-
+          {% for host in ansible_play_hosts_all
+             if host not in ansible_play_batch and hostvars[host].readyd_gate_due | default(false) %}
+          {{ host }}
+          {% endfor %}
+      ansible.builtin.assert:
+        that: not readyd_skipped | trim
+        fail_msg: >-
+          the gate was skipped on {{ readyd_skipped.split() | join(', ') }};
+          deploy_tasks must not end the host, the batch or the play
+        quiet: true
+
+    - name: Note that the gate is still to come
+      ansible.builtin.set_fact:
+        readyd_gate_due: true
+
     - name: Refuse a release that YAML may have changed
       ansible.builtin.assert:
         that: release is string and release is match('[A-Za-z0-9._+:~@/=-]{1,128}\Z')
@@ -77,3 +96,21 @@
         timeout: "{{ ready_timeout | default(omit) }}"
         # A failure since this run's begin is this release's, and no repair is under way.
         fail_fast: "{{ readyd_begun is changed }}"
+
+    - name: Note that the gate has passed
+      ansible.builtin.set_fact:
+        readyd_gate_due: false
+
+- name: Confirm that no host has skipped the gate
+  hosts: "{{ target }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tags: always
+  tasks:
+    - name: Fail if the gate was skipped
+      ansible.builtin.assert:
+        that: not readyd_gate_due | default(true)
+        fail_msg: >-
+          the gate was skipped on {{ inventory_hostname }};
+          deploy_tasks must not end the host, the batch or the play, and --tags must not leave the gate out
+        quiet: true

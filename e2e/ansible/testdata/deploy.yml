@@ -12,3 +12,7 @@
   ansible.builtin.copy:
     dest: "{{ home }}/version"
     content: "{{ 'crashed' if broken else release }}"
+
+- name: Leave early, which is no failure
+  ansible.builtin.meta: end_host
+  when: inventory_hostname in ends_on | default([])
