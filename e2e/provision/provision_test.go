@@ -44,6 +44,13 @@ echo second run
 apply
 `
 
+// ansibleSite names the package as the manual does, from a folder other than the playbook's.
+const ansibleSite = `mkdir -p files group_vars
+echo localhost >inventory
+ln -sf "$DEB" files/readyd.deb
+grep ^readyd_package_file: "$ROOT/docs/ansible.md" >group_vars/all.yml
+`
+
 func TestFromNothingToReady(t *testing.T) {
 	root, deb := lab.Root(t), lab.DEB(t)
 	cache, _ := os.UserCacheDir()
@@ -51,7 +58,7 @@ func TestFromNothingToReady(t *testing.T) {
 	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
 		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
 			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 6\n"},
-		{"ansible", "--check", `ansible-playbook -i localhost, -c local "$DATA/site.yml" -e readyd_package_file="$DEB"`, " changed=0 "},
+		{"ansible", "--check", ansibleSite + `ansible-playbook -i inventory -c local "$DATA/site.yml"`, " changed=0 "},
 	} {
 		t.Run(tool.name, func(t *testing.T) {
 			t.Parallel()
