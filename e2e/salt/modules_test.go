@@ -129,6 +129,19 @@ together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:
 	steps["readyd-begin-db"].expect(t, "failed", "earlier states failed: install")
 	steps["readyd-ready-db"].expect(t, "failed")
 
+	// A parallel state may yet fail. This one runs until the gate has had its turn.
+	steps = c.apply(t, `
+slow:  {cmd.run: [name: "until [ -e `+m.home+`/gated ]; do sleep 0.1; done", parallel: true, timeout: 60]}
+early: {readyd.begun: [name: awkward, deployment: "7", unless_failed: true]}
+gated: {file.touch: [name: `+m.home+`/gated]}
+`)
+	steps["early"].expect(t, "failed", "still running: slow")
+	steps = c.apply(t, `
+slow: {cmd.run: [name: sleep 0.5, parallel: true, require_in: [readyd: tied]]}
+tied: {readyd.begun: [name: awkward, deployment: "7", unless_failed: true]}
+`)
+	steps["tied"].expect(t, "clean")
+
 	for _, s := range c.apply(t, cycle, "test=True") {
 		s.expect(t, "clean")
 	}

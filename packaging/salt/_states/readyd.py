@@ -42,11 +42,16 @@ def begun(name: str, deployment: object, deadline: object = None, unless_failed:
     """The role is in this deployment. A change in a watched state begins it again.
 
     With unless_failed it fails after any failure in this run, which may have left the old version in place.
+    It also fails while a parallel state is running, since that may yet fail.
     """
-    earlier = __running__.items()
-    failed = [str(state.get("__id__", tag)) for tag, state in earlier if state["result"] is False]
+    earlier = [(str(state.get("__id__", tag)), state) for tag, state in __running__.items()]
+    failed = ", ".join(label for label, state in earlier if state["result"] is False)
+    running = ", ".join(label for label, state in earlier if "proc" in state)
     if unless_failed and failed:
-        return _return(name, False, f"nothing was begun, since earlier states failed: {', '.join(failed)}")
+        return _return(name, False, f"nothing was begun, since earlier states failed: {failed}")
+    if unless_failed and running:
+        why = f"parallel states are still running: {running}; tie them to this state with require_in"
+        return _return(name, False, f"nothing was begun, since {why}")
     outcome = _apply("begun", name, deployment, deadline)
     return {**outcome, "skip_watch": outcome["result"] is False}
 
