@@ -51,6 +51,12 @@ func TestLifeOfAGoodNode(t *testing.T) {
 		t.Fatalf("the resource behind the gate wrote %q", got)
 	}
 
+	m.run(t, "sh", "-ec", `cd /srv/packages
+		dpkg-deb --raw-extract readyd.deb next
+		sed -i 's/^Version: .*/Version: 99/' next/DEBIAN/control
+		dpkg-deb -Znone --build next readyd.deb`).Expect(t, 0)
+	m.apply(t, "class { 'readyd': package_ensure => latest }").Expect(t, changed, "Package[readyd]/ensure", "to '99'")
+
 	const removal = "class { 'readyd': ensure => absent }"
 	m.apply(t, removal).Expect(t, changed)
 	expectFiles(false, "/usr/bin/readyd", dropIn, factFile, "/run/readyd/readyd.sock")

@@ -6,10 +6,16 @@ class readyd::install {
       'present' => $readyd::package_ensure,
       'absent'  => 'absent',
     }
+    # For "latest", apt and dnf ask the repositories and never look at the file.
+    $file_provider = [$ensure, $readyd::package_source] ? {
+      ['latest', /\.deb\z/] => 'dpkg',
+      ['latest', /\.rpm\z/] => 'rpm',
+      default               => undef,
+    }
     package { $readyd::package_name:
       ensure   => $ensure,
       source   => $readyd::package_source,
-      provider => $readyd::package_provider,
+      provider => $readyd::package_provider.lest || { $file_provider },
     }
   }
 }
