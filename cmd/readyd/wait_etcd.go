@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readyd/readyd/internal/etcd"
+	"github.com/readyd/readyd/internal/progress"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -81,7 +82,7 @@ func (e *etcdFlags) explainEmpty(tallies []readiness.Tally) []readiness.Tally {
 	for i, t := range tallies {
 		if len(t.Answers) == 0 {
 			why := "no key under " + etcd.Folder(e.prefix, t.Role) + "; check the role, --etcd-prefix and the nodes' etcd reports"
-			tallies[i].Answers = []readiness.Answer{{Node: "all nodes", Role: t.Role, Err: notCounted(why)}}
+			tallies[i].Answers = []readiness.Answer{{Node: progress.AllNodes, Role: t.Role, Err: notCounted(why)}}
 		}
 	}
 	return tallies

@@ -14,7 +14,11 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-const frameTime = 100 * time.Millisecond
+const (
+	frameTime = 100 * time.Millisecond
+	// staleTime is how long the local agent has to replace old evidence before that is worth a line.
+	staleTime = 500 * time.Millisecond
+)
 
 // Display follows a wait: with a live table on a terminal, and elsewhere with
 // one line for each change.
@@ -23,9 +27,9 @@ type Display struct {
 	start   time.Time
 	timeout time.Duration
 
-	said map[[2]string]string // by role and node
-
 	mu      sync.Mutex
+	said    map[[2]string]string    // by role and node
+	stale   map[[2]string]time.Time // since when the local agent's evidence is too old
 	latest  []readiness.Tally
 	stop    chan struct{}
 	drawing sync.WaitGroup
@@ -33,7 +37,10 @@ type Display struct {
 
 // Start begins to show a wait that may take until timeout. Stop must follow.
 func Start(p *render.Printer, timeout time.Duration) *Display {
-	d := &Display{printer: p, start: time.Now(), timeout: timeout, said: map[[2]string]string{}, stop: make(chan struct{})}
+	d := &Display{
+		printer: p, start: time.Now(), timeout: timeout,
+		said: map[[2]string]string{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
+	}
 	if p.Terminal {
 		d.drawing.Go(d.animate)
 	}
@@ -42,20 +49,22 @@ func Start(p *render.Printer, timeout time.Duration) *Display {
 
 // Update shows how things stand. Calls must not overlap.
 func (d *Display) Update(tallies []readiness.Tally) {
-	if d.printer.Terminal {
-		d.mu.Lock()
-		d.latest = tallies
-		d.mu.Unlock()
-		return
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest = tallies
+	if !d.printer.Terminal {
+		d.printChanges()
 	}
+}
+
+func (d *Display) printChanges() {
 	var lines bytes.Buffer
-	for _, t := range tallies {
+	for _, t := range d.latest {
 		for _, a := range t.Answers {
-			// The local agent's evidence is always too old at first, and soon replaced.
-			if IsLocal(a) && a.Statement != nil && OutcomeOf(a.Err) == NoAnswer && time.Since(d.start) < time.Second/2 {
+			key, now := [2]string{a.Role, a.Node}, ""
+			if IsLocal(a) && d.brieflyStale(key, a) {
 				continue
 			}
-			key, now := [2]string{a.Role, a.Node}, ""
 			if a.Err != nil {
 				now = a.Err.Error()
 			}
@@ -70,10 +79,31 @@ func (d *Display) Update(tallies []readiness.Tally) {
 	}
 }
 
+// brieflyStale reports whether an answer of the local agent is best left unsaid for now. Its
+// evidence is too old at first, and may be again as the role turns ready, but is soon replaced.
+func (d *Display) brieflyStale(key [2]string, a readiness.Answer) bool {
+	if a.Statement == nil || OutcomeOf(a.Err) != NoAnswer {
+		delete(d.stale, key)
+		return false
+	}
+	if _, ok := d.stale[key]; !ok {
+		d.stale[key] = time.Now()
+		time.AfterFunc(staleTime, func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.printChanges()
+		})
+	}
+	return time.Since(d.stale[key]) < staleTime
+}
+
 // Stop takes the live table off the screen, and returns how long the wait took.
 func (d *Display) Stop() time.Duration {
 	close(d.stop)
 	d.drawing.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest = nil // so that no line comes late
 	return time.Since(d.start)
 }
 

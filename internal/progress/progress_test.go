@@ -100,3 +100,36 @@ func TestObstaclesStayShort(t *testing.T) {
 		t.Errorf("got %q", lines)
 	}
 }
+
+func TestOldLocalEvidenceGetsALineOnlyIfItLasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		d := Start(render.New(&log), time.Minute)
+		say := func(err error, lasting time.Duration) {
+			d.Update([]readiness.Tally{{Answers: []readiness.Answer{{Node: "unix:/s", Role: "db", Statement: new(readiness.Statement), Err: err}}}})
+			time.Sleep(lasting)
+		}
+		say(readiness.ErrPending, time.Second)
+		say(readiness.ErrNoAnswer, 100*time.Millisecond)
+		say(nil, 900*time.Millisecond)
+		say(readiness.ErrNoAnswer, time.Second)
+		say(nil, time.Second)
+		say(readiness.ErrNoAnswer, 0)
+		d.Stop()
+		time.Sleep(time.Second)
+		if want := "   0.0s  db: pending\n   1.1s  db: ready\n   2.5s  db: no fresh answer\n   3.0s  db: ready\n"; log.String() != want {
+			t.Errorf("got\n%s", &log)
+		}
+	})
+}
+
+func TestASummaryAccountsForEveryNodeNeeded(t *testing.T) {
+	for want, tally := range map[string]readiness.Tally{
+		"db: 1 of 4 ready, 1 pending, 2 not heard of": {Role: "db", Need: 4, Ready: 1, Answers: []readiness.Answer{{Node: "a"}, {Node: "b", Err: readiness.ErrPending}}},
+		"db: 0 of 4 ready":                            {Role: "db", Need: 4, Answers: []readiness.Answer{{Node: AllNodes, Err: readiness.ErrNoAnswer}}},
+	} {
+		if got := Summary(tally); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

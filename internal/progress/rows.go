@@ -62,6 +62,9 @@ func (o Outcome) colour() render.Colour {
 	return render.Yellow
 }
 
+// AllNodes stands in for the node in an answer about a whole feed. No address has a space.
+const AllNodes = "all nodes"
+
 // IsLocal reports whether an answer is the local agent's.
 func IsLocal(a readiness.Answer) bool { return strings.HasPrefix(a.Node, "unix:/") }
 
@@ -104,10 +107,16 @@ func Summary(t readiness.Tally) string {
 	if t.Need < len(t.Answers) {
 		line += fmt.Sprintf(" (%d needed)", t.Need)
 	}
+	if len(t.Answers) == 1 && t.Answers[0].Node == AllNodes {
+		return line
+	}
 	for o := NotTrusted; o > Ready; o-- {
 		if counts[o] > 0 {
 			line += fmt.Sprintf(", %d %s", counts[o], o.words())
 		}
+	}
+	if missing := t.Need - len(t.Answers); missing > 0 {
+		line += fmt.Sprintf(", %d not heard of", missing)
 	}
 	return line
 }
