@@ -127,10 +127,14 @@ func remarks(probe readiness.Probe, s *readiness.Statement) string {
 	if since := lasting(probe.Since, s); since != "" {
 		parts = append(parts, "("+since[1:]+")")
 	}
+	var values []string
 	for _, name := range slices.Sorted(maps.Keys(probe.Values)) {
-		parts = append(parts, Safe(name+"="+probe.Values[name]))
+		values = append(values, Safe(name+"="+probe.Values[name]))
 	}
-	return strings.Join(parts, " ")
+	if probe.Cause != "" && len(values) > 0 { // or they would read as the end of the cause
+		values = []string{"[" + strings.Join(values, " ") + "]"}
+	}
+	return strings.Join(append(parts, values...), " ")
 }
 
 // lasting measures on the node's own clock, so that skew does not show.
