@@ -32,6 +32,11 @@ func TestTranscripts(t *testing.T) {
 			env.Defer(func() { os.RemoveAll(dir) })
 			env.Setenv("READYD_SOCKET", filepath.Join(dir, "sock"))
 			env.Setenv("ADDR", unusedAddress())
+			examples, err := filepath.Abs("../../examples")
+			if err != nil {
+				return err
+			}
+			env.Setenv("EXAMPLES", examples)
 			return worldUnwritable(env.WorkDir)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
