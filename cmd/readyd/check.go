@@ -35,8 +35,9 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			defer host.Close()
 			plan, err := agent.Load(path, host)
 			if err != nil {
-				return configError(err)
+				return configError(cmd, path, err)
 			}
+			noteUnreadFiles(cmd.ErrOrStderr(), path)
 			ctx := cmd.Context()
 			if trial.Roles, trial.Once = args, timeout == 0; !trial.Once {
 				var cancel context.CancelFunc

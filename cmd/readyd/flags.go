@@ -74,14 +74,24 @@ func printJSON(cmd *cobra.Command, v any) error {
 	return nil
 }
 
-// nameArgs accepts between least and most role or probe names; most < 0 means any number.
-func nameArgs(least, most int) cobra.PositionalArgs {
+// countArgs accepts between least and most arguments; most < 0 means any number.
+func countArgs(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least {
 			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
 		}
 		if most >= 0 && len(args) > most {
 			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// nameArgs is countArgs for the names of roles and probes.
+func nameArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := countArgs(least, most)(cmd, args); err != nil {
+			return err
 		}
 		for _, arg := range args {
 			if err := names.Check(arg); err != nil {

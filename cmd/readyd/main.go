@@ -93,6 +93,10 @@ func run(ctx context.Context, args []string) int {
 		return exitReady
 	}
 	exit, ok := errors.AsType[*exitError](err)
+	if !ok && asksForNagios(cmd, args) {
+		_ = nagiosLine(cmd, nagiosUnknown, err.Error(), "") // the error holds only the code
+		return nagiosUnknown
+	}
 	if !ok {
 		fmt.Fprintf(os.Stderr, "readyd: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return exitUsage

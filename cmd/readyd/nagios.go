@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,13 @@ const (
 	nagiosCritical
 	nagiosUnknown
 )
+
+// asksForNagios reads the command line itself, since a wrong flag ends its parsing.
+// Nagios would take the exit code of wrong usage for CRITICAL.
+func asksForNagios(cmd *cobra.Command, args []string) bool {
+	i := slices.Index(args, "--format") + 1
+	return cmd.Name() == "status" && (slices.Contains(args, "--format=nagios") || i > 0 && i < len(args) && args[i] == "nagios")
+}
 
 // printNagios reports verdicts, or the failure to get them, as a Nagios plugin does.
 func printNagios(cmd *cobra.Command, statements []*readiness.Statement, deployment string, failure error) error {

@@ -17,7 +17,7 @@ func newReload(a *app) *cobra.Command {
 		Short:   "Put the configuration on disk into force",
 		Long:    "Return once the new configuration is in force. If it has a mistake, print that, exit 2 and leave the running one alone.",
 		Example: "  cp web.toml /etc/readyd/conf.d/ && readyd reload",
-		Args:    cobra.NoArgs,
+		Args:    nameArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var done control.Reloaded
 			if err := a.control().Post(cmd.Context(), "/v1/reload", nil, &done); err != nil {

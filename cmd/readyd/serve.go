@@ -32,17 +32,18 @@ func newServe(a *app) *cobra.Command {
 	var opts serveOptions
 	var listen string
 	cmd := &cobra.Command{
-		Use:     "serve",
-		GroupID: groupAgent,
-		Short:   "Run the agent",
-		Long:    "Run the agent in the foreground, as any user. SIGHUP reloads the configuration.",
-		Example: "  readyd serve --config web.toml --state-dir ./state --listen 127.0.0.1:7323",
-		Args:    cobra.NoArgs,
+		Use:        "serve",
+		GroupID:    groupAgent,
+		Short:      "Run the agent",
+		Long:       "Run the agent in the foreground, as any user. SIGHUP reloads the configuration.",
+		Example:    "  readyd serve --config web.toml --state-dir ./state --listen 127.0.0.1:7323",
+		Args:       noConfigArgument,
+		SuggestFor: []string{"start", "run", "agent", "daemon"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if opts.socket = a.ownSocket(); cmd.Flags().Changed("listen") {
 				opts.listen = &listen
 			}
-			return serve(cmd.Context(), opts)
+			return serve(cmd, opts)
 		},
 	}
 	configFlag(cmd, &opts.config)
@@ -51,7 +52,8 @@ func newServe(a *app) *cobra.Command {
 	return cmd
 }
 
-func serve(ctx context.Context, opts serveOptions) error {
+func serve(cmd *cobra.Command, opts serveOptions) error {
+	ctx := cmd.Context()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
@@ -69,7 +71,7 @@ func serve(ctx context.Context, opts serveOptions) error {
 	}
 	plan, err := load()
 	if err != nil {
-		return configError(err)
+		return configError(cmd, opts.config, err)
 	}
 	machine := agent.ThisMachine()
 	dir, stored, err := store.Open(opts.stateDir, machine.ID)

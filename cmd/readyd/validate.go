@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,6 +13,7 @@ import (
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -28,7 +32,7 @@ func newValidate() *cobra.Command {
 				return printValidity(cmd, err)
 			}
 			if err != nil {
-				return configError(err)
+				return configError(cmd, path, err)
 			}
 			probes := 0
 			for _, r := range cfg.Roles {
@@ -37,6 +41,7 @@ func newValidate() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "valid: %s, %s and %s in %s\n",
 				count(len(cfg.Roles), "role"), count(probes, "probe"), count(len(cfg.Reports), "report"), count(len(cfg.Files), "file"))
 			noteUnknownRoles(cmd, cfg)
+			noteUnreadFiles(cmd.OutOrStdout(), path)
 			return nil
 		},
 	}
@@ -58,6 +63,33 @@ func noteUnknownRoles(cmd *cobra.Command, cfg *config.Config) {
 			}
 		}
 	}
+}
+
+// noteUnreadFiles points out files that were probably meant to be read. A role can be ready without the probes in them.
+func noteUnreadFiles(out io.Writer, folder string) {
+	for _, name := range fileNames(folder) {
+		if strings.EqualFold(filepath.Ext(name), ".toml") && name != "readyd.toml" {
+			fmt.Fprintf(out, "note: %s is not read; move it into conf.d/\n", render.Safe(filepath.Join(folder, name)))
+		}
+	}
+	dropIns := filepath.Join(folder, "conf.d")
+	for _, name := range fileNames(dropIns) {
+		// Scripts, keys and backups have their reasons to be here.
+		if slices.Contains([]string{".conf", ".cfg", ".ini", ".tml", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) {
+			fmt.Fprintf(out, "note: %s is not read; the name of a drop-in ends in .toml\n", render.Safe(filepath.Join(dropIns, name)))
+		}
+	}
+}
+
+// fileNames lists a folder's files that are not hidden, and nothing for any other path.
+func fileNames(folder string) (names []string) {
+	entries, _ := os.ReadDir(folder)
+	for _, e := range entries {
+		if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			names = append(names, e.Name())
+		}
+	}
+	return names
 }
 
 func noConfigArgument(_ *cobra.Command, args []string) error {
@@ -86,8 +118,14 @@ func configFlag(cmd *cobra.Command, path *string) {
 }
 
 // configError prints mistakes with no prefix, so that editors can jump to each file:line.
-func configError(err error) error {
+func configError(cmd *cobra.Command, path string, err error) error {
+	if path == "" {
+		return errors.New("--config is empty; is a shell variable unset?")
+	}
 	fmt.Fprintln(os.Stderr, err)
+	if !cmd.Flags().Changed("config") && !exists(path) {
+		return exitf(exitUsage, "there is no configuration yet; write %s, or name one with --config", filepath.Join(path, "readyd.toml"))
+	}
 	return exit(exitUsage)
 }
 

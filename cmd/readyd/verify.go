@@ -22,7 +22,7 @@ func newVerify() *cobra.Command {
 		Long: `Check the signature of a statement or a bare JWS, and exit by its state. FILE may be - for
 standard input. A copy that has expired by this machine's clock is never ready.`,
 		Example: `  readyd verify /run/readyd/roles/web.json --trust keys/ --role web --deployment 1.4.2`,
-		Args:    cobra.ExactArgs(1),
+		Args:    countArgs(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := names.Check(role); err != nil && cmd.Flags().Changed("role") {
 				return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/progress"
 	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/internal/text"
@@ -40,7 +41,12 @@ It ends early when a role turns failed. A role that had already failed has until
 		Example: `  readyd wait web --deployment 1.4.2
   readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id
   readyd wait web --deployment 1.4.2 --etcd https://etcd1:2379 --count 500 --trust ca.pem`,
-		Args:              nameArgs(1, -1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && w.goal.Deployment == "" && names.Check(args[1]) != nil && names.CheckID("deployment id", args[1]) == nil {
+				return fmt.Errorf("%q cannot be a role; did you mean --deployment %[1]s?", args[1])
+			}
+			return nameArgs(1, -1)(cmd, args)
+		},
 		ValidArgsFunction: a.completeRoles,
 		RunE:              w.run,
 	}
