@@ -26,6 +26,9 @@ func fuzzReplies(f *testing.F, system string) {
 	}
 	c := cluster(f, system, "")
 	f.Fuzz(func(t *testing.T, data string) {
+		if strings.Contains(data, "-- --") {
+			t.Skip("txtar, which frames the recordings, panics on this")
+		}
 		r := parseRecording(data).playTo(c)
 		if (r.Outcome == readiness.Pass) != (r.Cause == "") {
 			t.Errorf("%s with the cause %q", r.Outcome, r.Cause)
