@@ -154,7 +154,15 @@ func (t *Table) Path(key string) string {
 	if path == "" {
 		return ""
 	}
-	return noted(t, key, t.entries[key].at.resolve(path))
+	return noted(t, key, t.resolve(key, path))
+}
+
+// resolve refuses ~, which would name a file that never exists and so pass a negated probe.
+func (t *Table) resolve(key, path string) string {
+	if strings.HasPrefix(path, "~") {
+		t.Errorf(key, "%s starts with ~, which only a shell expands; write the whole path", key)
+	}
+	return t.entries[key].at.resolve(path)
 }
 
 // Paths is to Path as Strings is to String.
@@ -164,7 +172,7 @@ func (t *Table) Paths(key string) []string {
 		if path == "" {
 			t.Errorf(key, "%s holds an empty file name; remove it", key)
 		}
-		paths[i] = t.entries[key].at.resolve(path)
+		paths[i] = t.resolve(key, path)
 	}
 	if paths != nil {
 		t.public[key] = fmt.Sprintf("%q", paths)
@@ -193,8 +201,10 @@ func (t *Table) Command(key string) []string {
 		args = []string{"/bin/sh", "-c", args[0]}
 	case len(words) > 1 && !strings.Contains(words[0], "/"):
 		t.Errorf(key, `%s has a whole line where the program's name belongs; split it, as in ["test", "-e", "/tmp"], or drop the brackets to use a shell`, key)
+	case slices.Contains(args, "&&") || slices.Contains(args, "||") || slices.Contains(args, "|"):
+		t.Errorf(key, "%s is a list, so no shell would run what follows its &&, || or |; write it as one line, without the brackets", key)
 	case strings.Contains(args[0], "/") && !t.Has("dir"):
-		args[0] = e.at.resolve(args[0])
+		args[0] = t.resolve(key, args[0])
 	}
 	t.public[key] = fmt.Sprintf("%q", args)
 	return args
