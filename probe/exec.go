@@ -77,7 +77,7 @@ func (p *execProbe) judge(ran script.Result, deployment string) Result {
 	case ran.ExitCode == 0 && ran.Truncated && p.expect.isSet():
 		return unproven("the output is over the limit of 1 MiB for expect, json and capture")
 	case ran.ExitCode == 0:
-		return p.expect.judge("the output", ran.Stdout, deployment)
+		return p.expect.judge("the standard output", ran.Stdout, deployment)
 	case !p.nagios:
 		return fail("%s", ran.Cause)
 	case ran.ExitCode == 1:

@@ -70,7 +70,7 @@ func TestExecOutput(t *testing.T) {
 
 func TestCapture(t *testing.T) {
 	command := keyIs("command", `echo warning >&2; echo '{"build":{"version":"1.3","id":18446744073709551615},"long":"`+strings.Repeat("x", 257)+`"}'`)
-	r := seesItIsNot.with(t, `build.version in the output is not "1.4+2"`, execType, command,
+	r := seesItIsNot.with(t, `build.version in the standard output is not "1.4+2"`, execType, command,
 		"json = { build.version = '${deployment}' }", "capture = { version = 'build.version', id = 'build.id' }")
 	if !maps.Equal(r.Values, map[string]string{"version": "1.3", "id": "18446744073709551615"}) {
 		t.Errorf("values are %v", r.Values)
