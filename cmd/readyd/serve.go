@@ -60,6 +60,7 @@ func serve(cmd *cobra.Command, opts serveOptions) error {
 	// A reader of the log that goes away must not take the agent with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	log, level := newLogger()
 	host := probe.NewHost()
 	defer host.Close()
 	footprint.Tighten()
@@ -67,6 +68,9 @@ func serve(cmd *cobra.Command, opts serveOptions) error {
 	defer tidy.Stop()
 	load := func() (*agent.Plan, error) {
 		defer tidy.Reset(tidyAfter)
+		for _, note := range agent.UnreadFiles(opts.config) {
+			log.Warn("a file looks like configuration", zap.String("note", note))
+		}
 		return agent.Load(opts.config, host)
 	}
 	plan, err := load()
@@ -79,7 +83,6 @@ func serve(cmd *cobra.Command, opts serveOptions) error {
 		return exitf(exitFailed, "%w", err)
 	}
 	defer dir.Close()
-	log, level := newLogger()
 	server, err := httpapi.New(opts.socket, log)
 	if err != nil {
 		return exitf(exitFailed, "%w", err)

@@ -65,31 +65,10 @@ func noteUnknownRoles(cmd *cobra.Command, cfg *config.Config) {
 	}
 }
 
-// noteUnreadFiles points out files that were probably meant to be read. A role can be ready without the probes in them.
 func noteUnreadFiles(out io.Writer, folder string) {
-	for _, name := range fileNames(folder) {
-		if strings.EqualFold(filepath.Ext(name), ".toml") && name != "readyd.toml" {
-			fmt.Fprintf(out, "note: %s is not read; move it into conf.d/\n", render.Safe(filepath.Join(folder, name)))
-		}
+	for _, note := range agent.UnreadFiles(folder) {
+		fmt.Fprintln(out, "note:", render.Safe(note))
 	}
-	dropIns := filepath.Join(folder, "conf.d")
-	for _, name := range fileNames(dropIns) {
-		// Scripts, keys and backups have their reasons to be here.
-		if slices.Contains([]string{".conf", ".cfg", ".ini", ".tml", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) {
-			fmt.Fprintf(out, "note: %s is not read; the name of a drop-in ends in .toml\n", render.Safe(filepath.Join(dropIns, name)))
-		}
-	}
-}
-
-// fileNames lists a folder's files that are not hidden, and nothing for any other path.
-func fileNames(folder string) (names []string) {
-	entries, _ := os.ReadDir(folder)
-	for _, e := range entries {
-		if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
-			names = append(names, e.Name())
-		}
-	}
-	return names
 }
 
 func noConfigArgument(_ *cobra.Command, args []string) error {
