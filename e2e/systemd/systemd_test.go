@@ -20,6 +20,7 @@ func TestSystemd(t *testing.T) {
 		{"each kind of unit", eachKindOfUnit},
 		{"crash loop", crashLoop},
 		{"killed after it was ready", killedAfterReady},
+		{"a queued restart and a forgotten failure", queuedAndForgotten},
 		{"shipped examples", shippedExamples},
 		{"daemon-reexec and a D-Bus restart", lostConnections},
 		{"wall clock steps", clockSteps},
@@ -84,6 +85,19 @@ func killedAfterReady(t *testing.T, m *machine) {
 	m.await(t, "lsb-healthy", regressed, "has no process")
 	m.Run(t, "systemctl restart steady lsb-healthy")
 	m.Run(t, "readyd wait signalled alias lsb-healthy")
+}
+
+// Both times systemd's own summary of the unit looks healthy.
+func queuedAndForgotten(t *testing.T, m *machine) {
+	m.use(t, "testdata/jobs.toml")
+	m.Run(t, `systemctl start follower; systemctl start forgetful || true; systemctl reset-failed forgetful
+		test "$(systemctl show -P Result forgetful)" = success`)
+	m.await(t, "forgetful", "no successful run")
+	m.Run(t, "touch /run/repaired; systemctl start forgetful; readyd wait forgetful steady")
+
+	m.Run(t, "systemctl stop --no-block follower; systemctl restart --no-block steady")
+	m.await(t, "steady", regressed, "steady.service has a restart job queued")
+	m.Run(t, "systemctl is-active steady; touch /run/let-go; readyd wait steady")
 }
 
 func shippedExamples(t *testing.T, m *machine) {
