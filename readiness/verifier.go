@@ -76,7 +76,10 @@ func (v *Verifier) Verify(document []byte) (*Statement, error) {
 		return nil, distrust("the signature does not match")
 	}
 	s := &Statement{}
-	err = decodeStrictly(t.payload, s)
+	if err = decodeStrictly(t.payload, s); err == nil {
+		// That passed over the fields of later versions, which must be unambiguous too.
+		err = decodeStrictly(t.payload, new(any))
+	}
 	switch {
 	case s.Version > statementVersion:
 		return nil, distrust("the statement has version %d, and this reader knows %d: upgrade it", s.Version, statementVersion)

@@ -131,6 +131,7 @@ func TestVerifyRefuses(t *testing.T) {
 		"later version":       {signed(header, swap(payload, `"version":1`, `"version":2`)), "upgrade"},
 		"no version":          {signed(header, swap(payload, `"version":1,`, "")), "not a statement"},
 		"signed duplicate":    {signed(header, swap(payload, `"role"`, `"state":"ready","role"`)), "twice"},
+		"signed, unknown key": {signed(header, swap(payload, `{"x":null}`, `{"x":1,"x":null}`)), "twice"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := readiness.InsecureVerifier().Verify([]byte(c[0]))
