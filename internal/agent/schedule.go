@@ -27,8 +27,8 @@ type schedule struct {
 	taken  int     // how many of queue have been taken
 	crew   int     // workers started for this queue
 
-	auditAt    verdict.Instant
-	auditTaken int
+	auditAt  verdict.Instant
+	finished int // runs since the last audit
 
 	wake   chan struct{}
 	wakeAt verdict.Instant
@@ -63,7 +63,7 @@ func (a *Agent) dispatch(now verdict.Instant) verdict.Instant {
 		clear(a.queue)
 		a.queue, a.taken, a.crew = a.queue[:0], 0, 0
 	} else if a.taken > len(a.queue)/2 { // or a queue that never empties would grow for ever
-		a.queue, a.auditTaken, a.taken = append(a.queue[:0], a.queue[a.taken:]...), a.auditTaken-a.taken, 0
+		a.queue, a.taken = append(a.queue[:0], a.queue[a.taken:]...), 0
 	}
 	for len(a.agenda) > 0 && a.agenda[0].due <= now {
 		t := heap.Pop(&a.agenda).(*task)
@@ -79,7 +79,8 @@ func (a *Agent) dispatch(now verdict.Instant) verdict.Instant {
 		return next
 	}
 	if a.crew == 0 || now >= a.auditAt {
-		stalled := a.taken-a.auditTaken <= a.crew
+		// Without the cap, a crew that had outgrown the processors or the server would always seem stalled.
+		stalled := a.finished <= min(a.crew/2, fullCrew)
 		behind := now-a.queue[a.taken].due > overdue && a.crew < fullCrew
 		if a.crew == 0 || stalled || behind {
 			for range min(max(a.crew, firstCrew), waiting) {
@@ -87,7 +88,7 @@ func (a *Agent) dispatch(now verdict.Instant) verdict.Instant {
 				a.running.Go(a.work)
 			}
 		}
-		a.auditAt, a.auditTaken = now+patience, a.taken
+		a.auditAt, a.finished = now+patience, 0
 	}
 	return min(next, a.auditAt)
 }
@@ -105,6 +106,7 @@ func (a *Agent) work() {
 		a.mu.Unlock()
 		result := a.opts.RunProbe(run.probe, run.ctx, run.input)
 		now = a.lock()
+		a.finished++
 		a.finish(t, run, result, now)
 	}
 }

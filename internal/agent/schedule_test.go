@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -114,6 +117,43 @@ func TestManyShortWaitsLeaveNoResultTooOld(t *testing.T) {
 		r.sleep(5 * time.Second)
 		for i := range roles {
 			r.expect(fmt.Sprint("r", i), "ready")
+		}
+	})
+}
+
+// One server answers 15,000 probes a second, in turn, and at the start nobody for 55 ms.
+// More workers would only queue there, and each costs memory.
+func TestABusyServerDrawsNoCrowdOfWorkers(t *testing.T) {
+	const roles, perRole = 40, 100
+	var toml strings.Builder
+	for i := range roles * perRole {
+		toml.WriteString(tcp(fmt.Sprint("r", i/perRole), fmt.Sprint("p", i%perRole), "interval = 1"))
+	}
+	inBubble(t, "", func(r *rig) {
+		var mu sync.Mutex
+		free, waiting, most := time.Now().Add(55*time.Millisecond), 0, 0
+		r.opts.RunProbe = func(*probe.Probe, context.Context, probe.Input) probe.Result {
+			mu.Lock()
+			defer mu.Unlock()
+			if free.Before(time.Now()) {
+				free = time.Now()
+			}
+			free, waiting, most = free.Add(time.Second/15000), waiting+1, max(most, waiting+1)
+			answered := free
+			mu.Unlock()
+			time.Sleep(time.Until(answered))
+			mu.Lock()
+			waiting--
+			return probe.Result{Outcome: readiness.Pass}
+		}
+		r.write(toml.String())
+		_, err := r.Reload()
+		r.must(err)
+		r.sleep(900 * time.Millisecond)
+		mu.Lock()
+		defer mu.Unlock()
+		if most < firstCrew || most > 512 {
+			t.Errorf("%d probes waited at once", most)
 		}
 	})
 }
