@@ -9,14 +9,6 @@ import (
 	"syscall"
 )
 
-// Tighten makes the collector run sooner. By default it lets even a tiny heap
-// grow to 4 MiB. GOGC in the environment overrides this.
-func Tighten() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
-}
-
 // Shed gives back what was needed only to start or to reload: the parsed
 // configuration, and the pages of the executable that the parsers ran in. Pages
 // that are still in use fault back in from the page cache.

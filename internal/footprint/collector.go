@@ -1,0 +1,46 @@
+package footprint
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"time"
+)
+
+// The values of GOGC. Go's default lets even a tiny heap grow to 4 MiB. The tight
+// one would collect hundreds of times a second under a flood of polls.
+const (
+	tight = 25
+	roomy = 100
+)
+
+// Tighten makes the collector run sooner, except while the agent is busy. GOGC
+// in the environment overrides this.
+func Tighten() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(tight)
+		retuneAfterCollection(tight, time.Now())
+	}
+}
+
+func retuneAfterCollection(percent int, last time.Time) {
+	// With a pointer in it, the garbage gets an allocation of its own, and goes in the next collection.
+	runtime.AddCleanup(new(*int), func(struct{}) {
+		next := retune(percent, time.Since(last))
+		if next != percent {
+			debug.SetGCPercent(next)
+		}
+		retuneAfterCollection(next, time.Now())
+	}, struct{}{})
+}
+
+// retune picks GOGC from the time between the last two collections.
+func retune(percent int, gap time.Duration) int {
+	switch {
+	case gap < 50*time.Millisecond:
+		return roomy
+	case gap > time.Second:
+		return tight
+	}
+	return percent
+}
