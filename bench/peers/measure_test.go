@@ -162,7 +162,7 @@ func measureLatency(t *testing.T, c contender) float64 {
 // measurePolls returns the status requests answered per second.
 func measurePolls(t *testing.T, c contender, query string) float64 {
 	nginx, a := launch(t, c, 10, "/")
-	out := nginx.node.Run(t, "wrk", "-t1", "-c16", "-d10s", a.statusURL+query).Expect(t, 0).Stdout
+	out := nginx.node.Run(t, "wrk", "-t1", "-c16", "-d4s", a.statusURL+query).Expect(t, 0).Stdout
 	if regexp.MustCompile(`Non-2xx`).MatchString(out) {
 		t.Errorf("%s refused polls:\n%s", c.name, out)
 	}

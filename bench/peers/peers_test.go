@@ -3,8 +3,10 @@
 package peers
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"text/tabwriter"
 )
@@ -25,14 +27,26 @@ func table(header string) *tabwriter.Writer {
 	return w
 }
 
+// pollRates takes turns and medians, since a shared machine's speed drifts from one minute to the next.
+func pollRates(t *testing.T) (unsigned [3]float64, signed float64) {
+	const rounds = 5
+	var rates [4][]float64
+	for range rounds {
+		for i, rate := range each(t, func(t *testing.T, c contender) float64 { return measurePolls(t, c, "") }) {
+			rates[i] = append(rates[i], rate)
+		}
+		t.Run("signed", func(t *testing.T) {
+			rates[3] = append(rates[3], measurePolls(t, contenders()[0], "?nonce=5d1c0c1e9b5888f1956bc686b38dc957"))
+		})
+	}
+	median := func(rates []float64) float64 { return slices.Sorted(slices.Values(rates))[len(rates)/2] }
+	return [3]float64{median(rates[0]), median(rates[1]), median(rates[2])}, median(rates[3])
+}
+
 func TestBesidePeers(t *testing.T) {
 	costs := each(t, func(t *testing.T, c contender) cost { return measureCost(t, c, 100) })
 	latency := each(t, measureLatency)
-	polls := each(t, func(t *testing.T, c contender) float64 { return measurePolls(t, c, "") })
-	var signed float64
-	t.Run("signed", func(t *testing.T) {
-		signed = measurePolls(t, contenders()[0], "?nonce=5d1c0c1e9b5888f1956bc686b38dc957")
-	})
+	polls, signed := pollRates(t)
 
 	pick := func(field func(cost) float64) [3]float64 {
 		return [3]float64{field(costs[0]), field(costs[1]), field(costs[2])}
@@ -64,8 +78,14 @@ func TestScale(t *testing.T) {
 	defer w.Flush()
 	var base cost
 	for _, n := range []int{100, 1000, 10000} {
-		var c cost
-		t.Run(fmt.Sprint(n), func(t *testing.T) { c = measureCost(t, contenders()[0], n) })
+		// The rows differ by less than a shared machine's noise, so each is the median of three.
+		var tries [3]cost
+		for i := range tries {
+			t.Run(fmt.Sprint(n), func(t *testing.T) { tries[i] = measureCost(t, contenders()[0], n) })
+		}
+		slices.SortFunc(tries[:], func(a, b cost) int { return cmp.Compare(a.microsPerRun, b.microsPerRun) })
+		c := tries[1]
+		c.written = max(tries[0].written, c.written, tries[2].written)
 		if n == 100 {
 			base = c
 		}
