@@ -6,7 +6,6 @@ package etcd
 import (
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -55,14 +54,14 @@ func TestWaitFollowsAFleet(t *testing.T) {
 		return nil
 	})
 	listed := time.Since(start)
-	peak := make(chan int)
-	go func() { peak <- peakKiB(wait.PID()) }()
+	peak := make(chan float64)
+	go func() { peak <- lastPeakMiB(wait) }()
 	publish(t, nodes, 2, readiness.Ready, "")
 	last := time.Now()
 	if result := wait.Wait(t); result.Code != 0 || !strings.Contains(result.Stdout, fmt.Sprintf("ready on %d of %[1]d", *size)) {
 		t.Fatalf("exit %d: %s", result.Code, result.Stderr)
 	}
-	decided, mib := time.Since(last), float64(<-peak)/1024
+	decided, mib := time.Since(last), <-peak
 	fmt.Printf("wait --etcd, %d nodes: listed in %.1f s, done %.1f s after the last turned ready, %.1f s of CPU, %.0f MiB resident at most\n",
 		*size, listed.Seconds(), decided.Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), mib)
 	if mib == 0 || mib >= mostMiB {
@@ -70,17 +69,12 @@ func TestWaitFollowsAFleet(t *testing.T) {
 	}
 }
 
-// peakKiB samples a process's high-water mark until it ends. Its rusage would
-// not do, which starts from this process's own size.
-func peakKiB(pid int) (peak int) {
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, rest, running := strings.Cut(string(status), "VmHWM:")
-		if !running {
-			return peak
-		}
-		peak, _ = strconv.Atoi(strings.Fields(rest)[0])
+// lastPeakMiB samples a process's high-water mark until it ends.
+func lastPeakMiB(p *lab.Process) (peak float64) {
+	for ; p.Running(); time.Sleep(10 * time.Millisecond) {
+		peak = max(peak, p.PeakMiB())
 	}
+	return peak
 }
 
 func publish(t *testing.T, nodes []node, sequence uint64, state readiness.State, reason readiness.Reason) {

@@ -87,7 +87,7 @@ func measure(t *testing.T, command []string, nodes []*standin.Node, last int) {
 	var peak float64
 	await := func(done func() bool) {
 		for !done() && p.Running() {
-			peak = max(peak, peakMiB(p.PID()))
+			peak = max(peak, p.PeakMiB())
 			time.Sleep(5 * time.Millisecond)
 		}
 	}
@@ -116,16 +116,6 @@ func measure(t *testing.T, command []string, nodes []*standin.Node, last int) {
 	if delay > mostDelay || peak >= mostMiB || peak == 0 || unanswered.Load() > 0 {
 		t.Errorf("want within %s, under %d MiB and no failed request; %d failed", mostDelay, mostMiB, unanswered.Load())
 	}
-}
-
-// peakMiB returns 0 once the process has ended. The figure from wait4 would not
-// do: it includes the memory of the process that forked.
-func peakMiB(pid int) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, _ = fmt.Sscan(rest, &kib)
-	return kib / 1024
 }
 
 func cpuSeconds(pid int) float64 {

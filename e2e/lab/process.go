@@ -122,6 +122,16 @@ func (p *Process) close() {
 // PID returns the process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// PeakMiB returns the most resident memory so far, or 0 once the process has ended.
+// The figure from wait4 would not do: it includes the memory of the process that forked.
+func (p *Process) PeakMiB() float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib / 1024
+}
+
 // Output returns what the process has printed so far: stdout, then stderr.
 func (p *Process) Output() string { return contents(p.stdout) + contents(p.stderr) }
 
