@@ -3,19 +3,15 @@
 package clusters
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/internal/standin"
 )
 
 // certificate is self-signed, and serves as authority, server and client at once.
@@ -23,30 +19,22 @@ type certificate struct{ cert, key string }
 
 func newCertificate(t *testing.T, nodes ...*lab.Node) certificate {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
+	var noIssuer *standin.Certificate
+	c := noIssuer.Issue(t, "readyd tests", func(c *x509.Certificate) {
+		c.IsCA, c.KeyUsage, c.DNSNames = true, 0, nil
+		for _, n := range nodes {
+			c.IPAddresses = append(c.IPAddresses, net.ParseIP(n.IP))
+		}
+	})
+	// The servers run as other users, who may not read the originals.
+	share := func(path string) string {
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return lab.WriteFile(t, filepath.Join(lab.Dir(t), "shared.pem"), string(pem))
 	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{Organization: []string{"readyd tests"}}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	for _, n := range nodes {
-		template.IPAddresses = append(template.IPAddresses, net.ParseIP(n.IP))
-	}
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := lab.Dir(t)
-	save := func(name, kind string, der []byte) string {
-		return lab.WriteFile(t, filepath.Join(dir, name), string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	return certificate{save("cert.pem", "CERTIFICATE", certDER), save("key.pem", "PRIVATE KEY", keyDER)}
+	return certificate{share(c.File), share(c.KeyFile)}
 }
 
 // trusted is a tls table that trusts c, and shows the client's certificate.
