@@ -154,3 +154,12 @@ func hung(t *testing.T, p probe, server *lab.Process) {
 	defer server.Thaw()
 	p.with(keys{"timeout": "1"}).refuses(t, unknown, "timed out")
 }
+
+// lastOfThreeDown kills server, which is the one that p[2] looks at.
+func lastOfThreeDown(t *testing.T, p []probe, server *lab.Process) {
+	t.Helper()
+	server.Kill()
+	p[0].becomes(t, pass, "", members(2))
+	p[0].with(keys{"min": "3"}).refuses(t, fail, "only 2 of 3 members")
+	p[2].refuses(t, fail, "connection refused")
+}

@@ -110,10 +110,7 @@ func TestRabbitMQ(t *testing.T) {
 		p[2].refuses(t, fail, "connection refused")
 	})
 	step(t, "one member down", func(t *testing.T) {
-		servers[2].Kill()
-		p[0].becomes(t, pass, "", members(2))
-		p[0].with(keys{"min": "3"}).refuses(t, fail, "only 2 of 3 members")
-		p[2].refuses(t, fail, "connection refused")
+		lastOfThreeDown(t, p, servers[2].Process)
 	})
 	step(t, "quorum lost with a full member list", func(t *testing.T) {
 		servers[1].Kill()

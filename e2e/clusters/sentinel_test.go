@@ -66,10 +66,7 @@ func TestSentinel(t *testing.T) {
 		healthy(t, p[:2], members(3))
 	})
 	step(t, "one member down", func(t *testing.T) {
-		sentinels[2].Kill()
-		p[0].becomes(t, pass, "", members(2))
-		p[0].with(keys{"min": "3"}).refuses(t, fail, "only 2 of 3 members")
-		p[2].refuses(t, fail, "connection refused")
+		lastOfThreeDown(t, p, sentinels[2])
 	})
 	step(t, "quorum lost with a full member list", func(t *testing.T) {
 		sentinels[1].Freeze(t)
