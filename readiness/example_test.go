@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -55,11 +55,11 @@ func ExampleClient_Ask() {
 
 // A stored statement has to be both trusted and current.
 func ExampleVerifier_Verify() {
-	verifier, err := readiness.NewVerifier("testdata/statement-v1.jwk")
+	verifier, err := readiness.NewVerifier("../testdata/stored/v1/statement.jwk")
 	if err != nil {
 		log.Fatal(err)
 	}
-	document, err := os.ReadFile("testdata/statement-v1.json")
+	document, err := os.ReadFile("../testdata/stored/v1/statement.json")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/internal/identity"
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/identity"
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -155,7 +155,7 @@ func TestEveryByteMatters(t *testing.T) {
 }
 
 func TestAStatementOfVersion1StillVerifies(t *testing.T) {
-	s, err := trusting(t, "testdata/statement-v1.jwk").Verify(read(t, "testdata/statement-v1.json"))
+	s, err := trusting(t, "../testdata/stored/v1/statement.jwk").Verify(read(t, "../testdata/stored/v1/statement.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -250,7 +250,7 @@ func FuzzVerify(f *testing.F) {
 	jws := signed(header, payload)
 	f.Add([]byte(jws))
 	f.Add([]byte(document(payload, jws)))
-	f.Add(read(f, "testdata/statement-v1.json"))
+	f.Add(read(f, "../testdata/stored/v1/statement.json"))
 	v := trusting(f, standin.Save(f, []byte(rfcJWK)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = readiness.InsecureVerifier().Verify(data)

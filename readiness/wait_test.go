@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	. "github.com/readyd/readyd/readiness"
 )
 

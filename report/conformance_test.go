@@ -12,7 +12,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 )
 

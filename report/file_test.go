@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/publish"
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )
@@ -112,7 +112,7 @@ func TestTheFactKeepsItsShape(t *testing.T) {
 		must(t, err)
 		return data
 	}
-	want, err := os.ReadFile("testdata/fact-v1.json")
+	want, err := os.ReadFile("../testdata/stored/v1/fact.json")
 	if got := written(); err != nil || string(got) != string(want) {
 		t.Errorf("the fact is\n%s\n(%v)", got, err)
 	}

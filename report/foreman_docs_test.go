@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/publish"
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )

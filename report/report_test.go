@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 )
 
 func TestMistakesSayWhatWouldBeRight(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/readyd/readyd/e2e/lab"
 	"github.com/readyd/readyd/internal/identity"
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )

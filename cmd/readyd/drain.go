@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/drain"
-	"github.com/readyd/readyd/internal/render"
 )
 
 func newDrain(a *app) *cobra.Command {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/cli/progress"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/drain"
-	"github.com/readyd/readyd/internal/progress"
-	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/render"
 )
 
 func newHistory(a *app) *cobra.Command {

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 // loopback address, $ADDR, on which nothing listens yet.
 func TestTranscripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Dir:                 "../../testdata/cli",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			// The work folder's name may be too long for a socket.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/publish"
-	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )

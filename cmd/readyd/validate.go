@@ -13,7 +13,7 @@ import (
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/agent"
-	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/cli/progress"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/progress"
-	"github.com/readyd/readyd/internal/render"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )

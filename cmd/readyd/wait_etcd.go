@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/readyd/readyd/internal/cli/progress"
 	"github.com/readyd/readyd/internal/etcd"
-	"github.com/readyd/readyd/internal/progress"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )

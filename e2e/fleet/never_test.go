@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/reporttest"
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 

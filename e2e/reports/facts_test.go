@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/reporttest"
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
+	"github.com/readyd/readyd/internal/testkit/standin"
 )
 
 // Facter asks cloud metadata addresses, so it runs only where there is no route out.

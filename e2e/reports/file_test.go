@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 )
 

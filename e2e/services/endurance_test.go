@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -54,7 +54,7 @@ func TestFirstStartsAgreeOnOnePrivateKey(t *testing.T) {
 }
 
 func TestOnlyAnotherMachineGetsANewKey(t *testing.T) {
-	dir := folderWith(t, keyFileName, must(os.ReadFile("testdata/identity-v1.json")))
+	dir := folderWith(t, keyFileName, must(os.ReadFile("../../testdata/stored/v1/identity.json")))
 	id := func(machine string) string { return must(Open(dir, Options{MachineID: machine})).ID() }
 	if id(sampleMachine) != sampleID || id("") != sampleID {
 		t.Fatal("the stored key was not used")
@@ -65,7 +65,7 @@ func TestOnlyAnotherMachineGetsANewKey(t *testing.T) {
 }
 
 func TestAnUnreadableKeyIsNeverReplaced(t *testing.T) {
-	good := string(must(os.ReadFile("testdata/identity-v1.json")))
+	good := string(must(os.ReadFile("../../testdata/stored/v1/identity.json")))
 	for content, words := range map[string]string{
 		"":                                       "damaged",
 		"{}":                                     "damaged",

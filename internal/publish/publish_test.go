@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/reporttest"
+	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )

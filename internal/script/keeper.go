@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 )
 
 // KeeperName is what ps shows for a keeper: a copy of this program that is the

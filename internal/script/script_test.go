@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 )
 
 func TestMain(m *testing.M) {

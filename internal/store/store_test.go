@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 func sample(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	must(t, os.CopyFS(dir, os.DirFS("../../testdata/stored/v1")))
 	return dir
 }
 
@@ -57,7 +57,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Error(diff)
 	}
 	must(t, d.Save(state))
-	if diff := cmp.Diff(content(t, "testdata/v1/state.json"), content(t, dir, "state.json")); diff != "" {
+	if diff := cmp.Diff(content(t, "../../testdata/stored/v1/state.json"), content(t, dir, "state.json")); diff != "" {
 		t.Errorf("the format has changed without a new version:\n%s", diff)
 	}
 	past, err := d.History("db")
@@ -71,7 +71,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 func TestStateThatIsNotUnderstoodIsLeftAlone(t *testing.T) {
-	good := content(t, "testdata/v1/state.json")
+	good := content(t, "../../testdata/stored/v1/state.json")
 	for name, c := range map[string]struct{ text, want string }{
 		"empty":       {"", "damaged"},
 		"cut short":   {good[:len(good)/2], "damaged"},
@@ -168,8 +168,8 @@ func TestNewerHistoryIsLeftAlone(t *testing.T) {
 
 // FuzzDamagedFiles checks that opening changes no state file, and that no damage to the history costs a later line.
 func FuzzDamagedFiles(f *testing.F) {
-	state, _ := os.ReadFile("testdata/v1/state.json")
-	history, _ := os.ReadFile("testdata/v1/history/db.jsonl")
+	state, _ := os.ReadFile("../../testdata/stored/v1/state.json")
+	history, _ := os.ReadFile("../../testdata/stored/v1/history/db.jsonl")
 	f.Add(state, history)
 	f.Add(state, history[:len(history)/2])
 	f.Add(state[:len(state)/2], history)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )

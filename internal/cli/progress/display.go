@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/readyd/readyd/internal/render"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/readiness"
 )
 
