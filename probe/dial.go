@@ -99,13 +99,13 @@ func (t *target) failure(ctx context.Context, err error) Result {
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	r := unproven("%s: %s", t.label, neterr.Explain(err))
+	r := Fail("%s: %s", t.label, neterr.Explain(err))
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
 	case syscall.ECONNREFUSED, syscall.ENOENT:
-		r = fail("%s", r.Cause) // the only errors which show that nothing listens
+		r = No("%s", r.Cause) // the only errors which show that nothing listens
 	case syscall.EACCES, syscall.EPERM, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EADDRNOTAVAIL:
-		r = unknown("%s", r.Cause) // the trouble is on this side
+		r = Unknown("%s", r.Cause) // the trouble is on this side
 	case 0:
 		if ctx.Err() == nil {
 			r.Output = err.Error()

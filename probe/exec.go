@@ -19,7 +19,8 @@ type execProbe struct {
 	expect    expectation
 }
 
-func newExec(t *config.Table, _ *Host) checker {
+func newExec(t *Keys) Checker {
+	t.probe.Script = true
 	t.Require("command")
 	t.Expands("command", "env")
 	refuseEmpty(t, "user", "dir")
@@ -43,7 +44,7 @@ func newExec(t *config.Table, _ *Host) checker {
 
 func (*execProbe) costly() bool { return true }
 
-func (p *execProbe) check(ctx context.Context, in Input) Result {
+func (p *execProbe) Check(ctx context.Context, in Input) Result {
 	if in.Deployment == "" && slices.ContainsFunc(p.args, usesDeployment) {
 		return noDeploymentYet()
 	}
@@ -75,17 +76,17 @@ func (p *execProbe) judge(ran script.Result, deployment string) Result {
 	case ran.ExitCode < 0:
 		return noExitCode(ran)
 	case ran.ExitCode == 0 && ran.Truncated && p.expect.isSet():
-		return unproven("the output is over the limit of 1 MiB for expect, json and capture")
+		return Fail("the output is over the limit of 1 MiB for expect, json and capture")
 	case ran.ExitCode == 0:
 		return p.expect.judge("the standard output", ran.Stdout, deployment)
 	case !p.nagios:
-		return fail("%s", ran.Cause)
+		return No("%s", ran.Cause)
 	case ran.ExitCode == 1:
-		return fail("%s (WARNING)", ran.Cause)
+		return No("%s (WARNING)", ran.Cause)
 	case ran.ExitCode == 2:
-		return fail("%s (CRITICAL)", ran.Cause)
+		return No("%s (CRITICAL)", ran.Cause)
 	}
-	return unknown("%s (UNKNOWN)", ran.Cause)
+	return Unknown("%s (UNKNOWN)", ran.Cause)
 }
 
 func scriptEnv(in Input) []string {
@@ -95,7 +96,7 @@ func scriptEnv(in Input) []string {
 // noExitCode is the result of a script that gave no answer of its own.
 func noExitCode(ran script.Result) Result {
 	if ran.TimedOut {
-		return unproven("%s", ran.Cause)
+		return Fail("%s", ran.Cause)
 	}
-	return unknown("%s", ran.Cause)
+	return Unknown("%s", ran.Cause)
 }

@@ -30,7 +30,7 @@ func usesDeployment(s string) bool { return strings.Contains(s, deploymentVariab
 func withDeployment(s, id string) string { return strings.ReplaceAll(s, deploymentVariable, id) }
 
 func noDeploymentYet() Result {
-	return unknown("it uses ${deployment}, and no deployment has begun")
+	return Unknown("it uses ${deployment}, and no deployment has begun")
 }
 
 // expandSecret passes if the secret can be read, and any ${deployment} in it replaced.
@@ -38,11 +38,11 @@ func expandSecret(secret config.Secret, deployment string) (string, Result) {
 	value, err := secret.Value()
 	switch {
 	case err != nil:
-		return "", unknown("%v", err)
+		return "", Unknown("%v", err)
 	case deployment == "" && usesDeployment(value):
 		return "", noDeploymentYet()
 	}
-	return withDeployment(value, deployment), pass()
+	return withDeployment(value, deployment), Pass()
 }
 
 // pattern is a regexp in which ${deployment} stands for the id as literal text.
@@ -53,7 +53,7 @@ type pattern struct {
 }
 
 // readPattern returns nil if the key is not set.
-func readPattern(t *config.Table, key string) *pattern {
+func readPattern(t *Keys, key string) *pattern {
 	t.Expands(key)
 	p := &pattern{source: t.String(key, ""), deployment: "ID"}
 	if !t.Has(key) {
@@ -75,17 +75,17 @@ func (p *pattern) compile(deployment string) (*regexp.Regexp, error) {
 // bind readies the pattern for one deployment, and passes if it can be used.
 func (p *pattern) bind(deployment string) Result {
 	if p == nil || deployment == p.deployment || !usesDeployment(p.source) {
-		return pass()
+		return Pass()
 	}
 	if deployment == "" {
 		return noDeploymentYet()
 	}
 	compiled, err := p.compile(deployment)
 	if err != nil {
-		return unknown("%s is not a valid regexp with this deployment id", p.source)
+		return Unknown("%s is not a valid regexp with this deployment id", p.source)
 	}
 	p.deployment, p.compiled = deployment, compiled
-	return pass()
+	return Pass()
 }
 
 // matches lets $ match before a last line end too, as it does in most tools.
@@ -113,7 +113,7 @@ type jsonField struct {
 
 type jsonCapture struct{ name, path string }
 
-func readExpectation(t *config.Table) expectation {
+func readExpectation(t *Keys) expectation {
 	e := expectation{pattern: readPattern(t, "expect")}
 	t.Expands("json")
 	fields := t.Map("json")
@@ -155,12 +155,12 @@ func (e *expectation) bind(deployment string) Result {
 
 // judge looks at a complete reply, which causes call what.
 func (e *expectation) judge(what string, reply []byte, deployment string) Result {
-	r := pass()
+	r := Pass()
 	if e.needsJSON() {
 		r = e.judgeJSON(what, bytes.TrimPrefix(reply, []byte("\uFEFF")), deployment)
 	}
 	if r.Outcome == readiness.Pass && e.pattern != nil && !e.pattern.matches(reply) {
-		r.Outcome, r.Cause = readiness.Fail, fmt.Sprintf("%s does not match %s", what, e.pattern)
+		r.Outcome, r.Cause, r.clearNo = readiness.Fail, fmt.Sprintf("%s does not match %s", what, e.pattern), true
 	}
 	return r
 }
@@ -168,17 +168,17 @@ func (e *expectation) judge(what string, reply []byte, deployment string) Result
 func (e *expectation) judgeJSON(what string, reply []byte, deployment string) Result {
 	// gjson finds paths in broken JSON too, and its own check has no limit on depth.
 	if !json.Valid(reply) {
-		return unproven("%s is not valid JSON", what)
+		return Fail("%s is not valid JSON", what)
 	}
 	if repeatsAKey(reply) {
 		// gjson takes the first, and most other readers the last.
-		return unproven("%s has a key twice in one JSON object, so its meaning is not clear", what)
+		return Fail("%s has a key twice in one JSON object, so its meaning is not clear", what)
 	}
 	// Values are kept on a mismatch too: they show which build answered.
 	values, r := e.capture(what, reply)
 	for _, f := range e.fields {
 		if problem := f.compare(gjson.GetBytes(reply, f.path), deployment); problem != "" {
-			r = fail("%s in %s %s", f.path, what, problem)
+			r = No("%s in %s %s", f.path, what, problem)
 			break
 		}
 	}
@@ -220,7 +220,7 @@ func repeatsAKey(document []byte) bool {
 }
 
 func (e *expectation) capture(what string, reply []byte) (values map[string]string, r Result) {
-	r = pass()
+	r = Pass()
 	for _, c := range e.captures {
 		got := gjson.GetBytes(reply, c.path)
 		value := got.Str
@@ -229,9 +229,9 @@ func (e *expectation) capture(what string, reply []byte) (values map[string]stri
 		}
 		switch {
 		case got.Type == gjson.Null:
-			r = unproven("%s has no %s to capture", what, c.path)
+			r = Fail("%s has no %s to capture", what, c.path)
 		case len(value) > maxCaptured:
-			r = unproven("%s in %s is over the limit of %d bytes for a captured value", c.path, what, maxCaptured)
+			r = Fail("%s in %s is over the limit of %d bytes for a captured value", c.path, what, maxCaptured)
 		case values == nil:
 			values = map[string]string{c.name: value}
 		default:

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 )
 
 const (

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -25,14 +26,17 @@ type httpProbe struct {
 	buffers *replyPool
 }
 
-func newHTTP(t *config.Table, host *Host) checker {
+func newHTTP(t *Keys) Checker {
 	p := &httpProbe{
 		request: readRequestTemplate(t),
 		tls:     t.TLS("tls"),
 		follow:  t.Bool("follow_redirects", false),
 		status:  readStatusSet(t),
 		expect:  readExpectation(t),
-		buffers: &host.buffers,
+		buffers: &t.host.buffers,
+	}
+	if p.request.url != nil {
+		t.probe.Address = cmp.Or(p.request.socket, hostAndPort(p.request.url))
 	}
 	if u := p.request.url; u != nil && u.Scheme == "http" && p.tls != nil && !p.follow {
 		t.Errorf("tls", "tls has no effect on an http:// URL; write https://, or remove tls")
@@ -43,7 +47,7 @@ func newHTTP(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *httpProbe) check(ctx context.Context, in Input) Result {
+func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -65,10 +69,10 @@ func (p *httpProbe) check(ctx context.Context, in Input) Result {
 			return r
 		}
 		if request = request.redirected(response); request == nil {
-			return unproven("redirected to something that is not an http or https URL")
+			return Fail("redirected to something that is not an http or https URL")
 		}
 	}
-	return unproven("redirected more than %d times", maxRedirects)
+	return Fail("redirected more than %d times", maxRedirects)
 }
 
 // exchange passes if a whole response came. Its body is in body.data.
@@ -77,7 +81,7 @@ func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *re
 	if request.url.Scheme == "https" {
 		var err error
 		if secure, err = p.tls.Client(request.url.Hostname()); err != nil {
-			return httpResponse{}, unknown("%v", err)
+			return httpResponse{}, Unknown("%v", err)
 		}
 		if request.url.Hostname() != p.request.url.Hostname() {
 			secure.ServerName, secure.Certificates = request.url.Hostname(), nil
@@ -94,13 +98,13 @@ func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *re
 	response, err := readResponse(conn, request.method, body)
 	switch {
 	case err == nil:
-		return response, pass()
+		return response, Pass()
 	case errors.Is(err, errReplyTooLong):
-		return httpResponse{}, unproven("the body is over the limit of 1 MiB")
+		return httpResponse{}, Fail("the body is over the limit of 1 MiB")
 	case errors.Is(err, errHeaderTooLong):
-		return httpResponse{}, unproven("the response's header is over the limit of 64 KiB")
+		return httpResponse{}, Fail("the response's header is over the limit of 64 KiB")
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return httpResponse{}, unproven("%s: connected, but timed out waiting for a full response", request.to.label)
+		return httpResponse{}, Fail("%s: connected, but timed out waiting for a full response", request.to.label)
 	}
 	return httpResponse{}, request.to.failure(ctx, err)
 }
@@ -109,12 +113,12 @@ func (p *httpProbe) judge(code int, body []byte, deployment string) Result {
 	if p.status.has(code) {
 		return p.expect.judge("the body", body, deployment)
 	}
-	r := fail("status %d, not %s", code, p.status)
+	r := No("status %d, not %s", code, p.status)
 	if code/100 == 3 && !p.follow {
 		r.Cause += "; follow_redirects is off"
 	}
 	// A refused login says nothing about what is behind it.
-	r.unproven = code == http.StatusUnauthorized || code == http.StatusForbidden
+	r.clearNo = code != http.StatusUnauthorized && code != http.StatusForbidden
 	return r
 }
 
@@ -126,7 +130,7 @@ type statusRange struct {
 	low, high int
 }
 
-func readStatusSet(t *config.Table) (set statusSet) {
+func readStatusSet(t *Keys) (set statusSet) {
 	items := t.Strings("status")
 	if t.Has("status") {
 		t.Require("status")

@@ -30,7 +30,7 @@ type requestTemplate struct {
 	values     []string
 }
 
-func readRequestTemplate(t *config.Table) requestTemplate {
+func readRequestTemplate(t *Keys) requestTemplate {
 	t.Require("url")
 	t.Expands("url", "headers", "send")
 	refuseEmpty(t, "socket")
@@ -84,14 +84,14 @@ func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
 	for i, secret := range q.secrets {
 		value, err := secret.Value()
 		if err != nil {
-			return nil, unknown("%v", err)
+			return nil, Unknown("%v", err)
 		}
 		if value != q.values[i] {
 			q.values[i], q.last = value, nil
 		}
 	}
 	if q.last != nil && deployment == q.deployment {
-		return q.last, pass()
+		return q.last, Pass()
 	}
 	password, body := q.values[len(q.headerNames)], q.values[len(q.headerNames)+1]
 	u := *q.url
@@ -107,7 +107,7 @@ func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
 	}
 	for i, name := range q.headerNames {
 		if strings.ContainsAny(headers[i], "\r\n\x00") {
-			return nil, unknown("the value of the header %s is not a single line", name)
+			return nil, Unknown("the value of the header %s is not a single line", name)
 		}
 		r.header.Set(name, withDeployment(headers[i], deployment))
 	}
@@ -116,7 +116,7 @@ func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
 	}
 	r.encode()
 	q.last, q.deployment = r, deployment
-	return r, pass()
+	return r, Pass()
 }
 
 // httpRequest is a request that is ready to send.

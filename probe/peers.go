@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/nodes"
 	"github.com/readyd/readyd/readiness"
@@ -24,10 +23,10 @@ type peers struct {
 	sameDeployment bool
 }
 
-func newPeers(t *config.Table, _ *Host) checker {
+func newPeers(t *Keys) Checker {
 	t.Require("role")
 	p := &peers{
-		peers: nodes.FromTable(t, "nodes", "nodes_file"),
+		peers: nodes.FromTable(t.Table, "nodes", "nodes_file"),
 		role:  t.String("role", ""), count: t.Int("count", 0, 1),
 		agree: t.Strings("agree"), sameDeployment: t.Bool("same_deployment", false),
 	}
@@ -47,20 +46,20 @@ func newPeers(t *config.Table, _ *Host) checker {
 
 func (*peers) costly() bool { return true }
 
-func (p *peers) check(ctx context.Context, in Input) Result {
+func (p *peers) Check(ctx context.Context, in Input) Result {
 	goal := readiness.Goal{Roles: []string{p.role}, Count: p.count, Agree: p.agree, Except: []string{in.NodeID}}
 	if p.sameDeployment {
 		if goal.Deployment = in.Deployment; goal.Deployment == "" {
-			return unknown("same_deployment is set, but no deployment has begun")
+			return Unknown("same_deployment is set, but no deployment has begun")
 		}
 	}
 	var err error
 	if goal.Nodes, err = p.peers.List(); err != nil {
-		return unknown("%v", err)
+		return Unknown("%v", err)
 	}
 	client, err := p.peers.Client()
 	if err != nil {
-		return unknown("%v", err)
+		return Unknown("%v", err)
 	}
 	// A node that is silent but not needed must not cost the run its time-out. It
 	// gets a moment, in which a clone of a counted node would show.
@@ -78,7 +77,7 @@ func (p *peers) check(ctx context.Context, in Input) Result {
 	}
 	tallies, err := client.Survey(ctx, goal)
 	if tallies == nil {
-		return unknown("%v", err)
+		return Unknown("%v", err)
 	}
 	r := p.judge(tallies[0], goal.Deployment)
 	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
@@ -127,9 +126,9 @@ func (p *peers) judge(t readiness.Tally, deployment string) Result {
 	}
 	switch {
 	case t.Ready+unheard >= t.Need:
-		return unknown("%s", cause)
+		return Unknown("%s", cause)
 	case t.Ready+unheard+notDown >= t.Need:
-		return unproven("%s", cause)
+		return Fail("%s", cause)
 	}
-	return fail("%s", cause)
+	return No("%s", cause)
 }

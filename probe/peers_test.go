@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readyd/readyd/internal/standin"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 

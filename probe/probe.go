@@ -20,56 +20,6 @@ const (
 	maxOutput = 4 << 10
 )
 
-// Input is what a run may depend on, besides the machine.
-type Input struct {
-	Role       string
-	Deployment string // "" before any begin
-	// Marked means that this probe's mark is set in this deployment.
-	Marked bool
-	// NodeID is this node's own identity; "" when there is no agent.
-	NodeID string
-}
-
-// Result is what one run saw.
-type Result struct {
-	Outcome readiness.Result
-	// Cause says why the run did not pass, in readyd's own words. It is
-	// published, so it never quotes a secret, a reply or a script's output.
-	Cause string
-	// Output is the reply or the script's output, for local eyes only.
-	Output string
-	Values map[string]string
-	// Instance tells one life of the probed service or process from the next:
-	// a change between two runs is a restart. It is "" where that is not known.
-	Instance string
-	// Age is how old the evidence is, where the run took another node's word.
-	Age time.Duration
-
-	// unproven marks a failure that does not show the opposite either.
-	unproven bool
-}
-
-// checker is one type's way to look. It returns soon after ctx ends, and is
-// never called twice at once.
-type checker interface {
-	check(ctx context.Context, in Input) Result
-}
-
-// watcher is a checker that hears of changes, and so can be run early.
-type watcher interface {
-	watch(wake func()) (stop func())
-}
-
-// costly is a checker whose runs are too heavy to retry ten times a second.
-type costly interface {
-	costly() bool
-}
-
-// sized is a checker that knows the declared size of a cluster.
-type sized interface {
-	size() int
-}
-
 // Probe is one configured check.
 type Probe struct {
 	Name     string
@@ -79,27 +29,44 @@ type Probe struct {
 	Timeout  time.Duration
 	Attempts int
 	Optional bool
+	Traits
 
 	negate  bool
-	checker checker
+	checker Checker
 }
+
+// Traits is what the agent must know to schedule a probe and to word a verdict.
+type Traits struct {
+	// Address is the server that a run talks to, if any. The probes of one address
+	// take turns while it is slow.
+	Address string
+	// Script means that a run starts a process, of which only so many fit at once.
+	Script bool
+	// Root means that the probe looks at the service itself, so that its failure
+	// explains those of the other probes.
+	Root bool
+	// TakesMark means that the result depends on [Input.Marked].
+	TakesMark bool
+}
+
+// New builds a probe of a type that readyd comes with. See [Types.New].
+func New(c *config.Probe, host *Host) *Probe { return Builtin().New(c, host) }
 
 // New builds a probe, within the bind function of [config.Load], which reports
 // any mistake in its keys. It touches nothing on the machine.
-func New(c *config.Probe, host *Host) *Probe {
+func (all Types) New(c *config.Probe, host *Host) *Probe {
 	p := &Probe{Name: c.Name, Interval: c.Interval, Attempts: c.Attempts, Optional: c.Optional, negate: c.Negate}
-	all := types()
 	if p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...); p.Type == "" {
 		return p
 	}
 	kind := all[p.Type]
-	p.checker = kind.build(c.Table, host)
+	p.checker = kind.New(&Keys{Table: c.Table, host: host, probe: p})
 	retry := 100 * time.Millisecond
 	if heavy, ok := p.checker.(costly); ok && heavy.costly() {
 		retry = time.Second
 	}
 	p.Retry = min(cmp.Or(c.Retry, retry), p.Interval)
-	p.Timeout = cmp.Or(c.Timeout, kind.timeout, 3*time.Second)
+	p.Timeout = cmp.Or(c.Timeout, kind.Timeout, 3*time.Second)
 	return p
 }
 
@@ -112,14 +79,14 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 			r = Result{Outcome: readiness.Unknown, Cause: "readyd's probe crashed; the log has details", Output: fmt.Sprint(v)}
 		}
 	}()
-	r = p.checker.check(ctx, in)
+	r = p.checker.Check(ctx, in)
 	deadline, _ := ctx.Deadline()
 	late := ctx.Err() != nil || !time.Now().Before(deadline)
 	switch {
 	case late && (r.Outcome == readiness.Pass || p.negate):
 		// Running out of time shows neither that a thing works nor that it is gone.
 		r.Outcome, r.Cause = readiness.Unknown, "no answer within "+text.Duration(p.Timeout)
-	case p.negate && r.unproven:
+	case p.negate && r.Outcome == readiness.Fail && !r.clearNo:
 		r.Outcome = readiness.Unknown
 	case p.negate && r.Outcome == readiness.Pass:
 		r = Result{Outcome: readiness.Fail, Cause: "the check succeeded, and negate says that it must not", Output: r.Output}
@@ -128,6 +95,24 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	}
 	r.Cause, r.Output = text.Line(r.Cause, maxCause), text.Cut(r.Output, maxOutput)
 	return r
+}
+
+// Prepares reports whether [Probe.Prepare] has anything to do.
+func (p *Probe) Prepares() bool {
+	_, ok := p.checker.(Preparer)
+	return ok
+}
+
+// Prepare looks before a change, within the probe's time-out, and returns the
+// first [Span.Memo] of the next deployment. It must not overlap a Run.
+func (p *Probe) Prepare(ctx context.Context, in Input) (memo string, err error) {
+	preparer, ok := p.checker.(Preparer)
+	if !ok {
+		return "", nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
+	defer cancel()
+	return preparer.Prepare(ctx, in)
 }
 
 // Watch calls wake whenever the probe hears that its result may have changed,
@@ -146,30 +131,4 @@ func (p *Probe) ClusterSize() int {
 		return s.size()
 	}
 	return 0
-}
-
-// refuseEmpty is for keys that may be left out, but are a mistake when empty,
-// as a template leaves them whose variable is unset.
-func refuseEmpty(t *config.Table, keys ...string) {
-	for _, key := range keys {
-		if t.Has(key) {
-			t.Require(key)
-		}
-	}
-}
-
-func pass() Result { return Result{Outcome: readiness.Pass} }
-
-func fail(format string, args ...any) Result {
-	return Result{Outcome: readiness.Fail, Cause: fmt.Sprintf(format, args...)}
-}
-
-func unknown(format string, args ...any) Result {
-	return Result{Outcome: readiness.Unknown, Cause: fmt.Sprintf(format, args...)}
-}
-
-// unproven is a failure that negate must not turn into a pass, such as a bad
-// certificate or a garbled reply.
-func unproven(format string, args ...any) Result {
-	return Result{Outcome: readiness.Fail, Cause: fmt.Sprintf(format, args...), unproven: true}
 }

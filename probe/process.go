@@ -12,8 +12,7 @@ import (
 
 	"github.com/shirou/gopsutil/v3/process"
 
-	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
@@ -36,9 +35,10 @@ type processProbe struct {
 	line       []byte // room for one command line
 }
 
-func newProcess(t *config.Table, host *Host) checker {
+func newProcess(t *Keys) Checker {
+	t.probe.Root = true
 	p := &processProbe{
-		daemonFiles: readDaemonFiles(t, host),
+		daemonFiles: readDaemonFiles(t),
 		name:        t.String("name", ""),
 		cmdline:     readPattern(t, "cmdline"),
 		user:        t.String("user", ""),
@@ -57,7 +57,7 @@ func newProcess(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *processProbe) check(ctx context.Context, in Input) Result {
+func (p *processProbe) Check(ctx context.Context, in Input) Result {
 	if r := p.cmdline.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -65,7 +65,7 @@ func (p *processProbe) check(ctx context.Context, in Input) Result {
 	if p.user != "" {
 		account, err := script.LookupUser(p.user)
 		if err != nil {
-			return unknown("%v", err)
+			return Unknown("%v", err)
 		}
 		uid = account.Uid
 	}
@@ -87,9 +87,9 @@ func (p *processProbe) checkPidfile(ctx context.Context, uid string) Result {
 		return r
 	}
 	if ok, err := p.matches(ctx, named, uid); err != nil && !procfs.Gone(err) {
-		return unknown("cannot look at the process in the pidfile %s: %v", p.pidfile, text.WithoutPath(err))
+		return Unknown("cannot look at the process in the pidfile %s: %v", p.pidfile, text.WithoutPath(err))
 	} else if !ok {
-		return fail("the pidfile %s names no process%s", p.pidfile, p.wanted())
+		return No("the pidfile %s names no process%s", p.pidfile, p.wanted())
 	}
 	return p.judgeProcess("the process", named)
 }
@@ -112,13 +112,13 @@ func (p *processProbe) scan(ctx context.Context, uid string) Result {
 	p.found = nil
 	pids, err := procfs.Pids()
 	if err != nil {
-		return unknown("cannot list processes: %v", err)
+		return Unknown("cannot list processes: %v", err)
 	}
 	var found []procfs.Stat
 	var unreadable error
 	for _, pid := range pids {
 		if ctx.Err() != nil {
-			return unknown("timed out looking through %d processes", len(pids))
+			return Unknown("timed out looking through %d processes", len(pids))
 		}
 		var ok bool
 		stat, err := procfs.ReadStat(pid)
@@ -135,13 +135,13 @@ func (p *processProbe) scan(ctx context.Context, uid string) Result {
 	case len(found) >= p.min:
 		slices.SortStableFunc(found, func(a, b procfs.Stat) int { return cmp.Compare(a.Started, b.Started) })
 		p.found = slices.Clone(found[:p.min])
-		return pass()
+		return Pass()
 	case unreadable != nil:
-		return unknown("cannot look at every process: %v", text.WithoutPath(unreadable))
+		return Unknown("cannot look at every process: %v", text.WithoutPath(unreadable))
 	case len(found) == 0:
-		return unlessHidden(fail("no process%s is running", p.wanted()))
+		return unlessHidden(No("no process%s is running", p.wanted()))
 	}
-	return unlessHidden(fail("only %d of %d processes%s are running", len(found), p.min, p.wanted()))
+	return unlessHidden(No("only %d of %d processes%s are running", len(found), p.min, p.wanted()))
 }
 
 // wanted describes a matching process, to follow the word "process".

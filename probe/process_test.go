@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/readiness"
 )

@@ -3,7 +3,6 @@ package probe
 import (
 	"context"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/quorum"
 )
 
@@ -11,11 +10,11 @@ import (
 // has enough live members.
 type clusterMember struct{ cluster *quorum.Cluster }
 
-func newQuorum(t *config.Table, _ *Host) checker { return clusterMember{quorum.New(t)} }
+func newQuorum(t *Keys) Checker { return clusterMember{quorum.New(t.Table)} }
 
-func (m clusterMember) check(ctx context.Context, _ Input) Result {
+func (m clusterMember) Check(ctx context.Context, _ Input) Result {
 	r := m.cluster.Check(ctx)
-	return Result{Outcome: r.Outcome, Cause: r.Cause, Output: r.Output, Values: r.Values}
+	return Result{Outcome: r.Outcome, Cause: r.Cause, Output: r.Output, Values: r.Values, clearNo: true}
 }
 
 func (clusterMember) costly() bool { return true }

@@ -13,8 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -27,9 +26,9 @@ type daemonFiles struct {
 	dates     *fileDates
 }
 
-func readDaemonFiles(t *config.Table, host *Host) daemonFiles {
+func readDaemonFiles(t *Keys) daemonFiles {
 	refuseEmpty(t, "pidfile", "newer_than")
-	return daemonFiles{pidfile: t.Path("pidfile"), newerThan: t.Paths("newer_than"), dates: &host.files}
+	return daemonFiles{pidfile: t.Path("pidfile"), newerThan: t.Paths("newer_than"), dates: &t.host.files}
 }
 
 // judgeProcess is the result for a live process that is otherwise in order.
@@ -41,16 +40,16 @@ func (d daemonFiles) judgeProcess(what string, p procfs.Stat) Result {
 
 // judgeStart passes if started is later than every change to the newer_than files.
 func (d daemonFiles) judgeStart(what string, started time.Duration) Result {
-	r := pass()
+	r := Pass()
 	// Every file is looked at, so that each change is dated as soon as can be.
 	for _, path := range d.newerThan {
 		switch date, err := d.dates.date(path); {
 		case errors.Is(err, fs.ErrNotExist):
-			r = unproven("%s, listed in newer_than, is missing", path)
+			r = Fail("%s, listed in newer_than, is missing", path)
 		case err != nil:
-			r = unknown("cannot read %s, listed in newer_than: %v", path, text.WithoutPath(err))
+			r = Unknown("cannot read %s, listed in newer_than: %v", path, text.WithoutPath(err))
 		case date.changed >= started+procfs.Tick: // start times are rounded down
-			r = unproven("%s changed %s after %s started; it needs a restart", path, text.Duration(date.changed-started), what)
+			r = Fail("%s changed %s after %s started; it needs a restart", path, text.Duration(date.changed-started), what)
 		}
 	}
 	return r
@@ -60,21 +59,21 @@ func (d daemonFiles) judgeStart(what string, started time.Duration) Result {
 func (d daemonFiles) readPidfile() (p procfs.Stat, r Result) {
 	content, err := readStart(d.pidfile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return p, fail("the pidfile %s is missing", d.pidfile)
+		return p, No("the pidfile %s is missing", d.pidfile)
 	} else if err != nil {
-		return p, unknown("cannot read the pidfile %s: %v", d.pidfile, text.WithoutPath(err))
+		return p, Unknown("cannot read the pidfile %s: %v", d.pidfile, text.WithoutPath(err))
 	}
 	// PostgreSQL and others add more lines.
 	line, _, _ := strings.Cut(strings.TrimSpace(text.Decode(content)), "\n")
 	pid, err := strconv.ParseInt(strings.TrimSpace(line), 10, 32)
 	if err != nil || pid <= 0 {
-		return p, unproven("the pidfile %s holds no process id", d.pidfile)
+		return p, Fail("the pidfile %s holds no process id", d.pidfile)
 	}
 	p, r = liveProcess(int(pid), "the process in the pidfile "+d.pidfile)
 	// The file is dated while its process is dead too, ready for the day that the id is reused.
 	date, err := d.dates.date(d.pidfile)
 	if r.Outcome == readiness.Pass && err == nil && (p.Started > date.seen || date.changed < 0 && survivesReboot(d.pidfile)) {
-		return p, unproven("the pidfile %s is stale: it is older than the process that has its id now", d.pidfile)
+		return p, Fail("the pidfile %s is stale: it is older than the process that has its id now", d.pidfile)
 	}
 	return p, r
 }
@@ -104,19 +103,19 @@ func liveProcess(pid int, what string) (procfs.Stat, Result) {
 	p, err := procfs.ReadStat(pid)
 	switch {
 	case err == nil && p.Alive():
-		return p, pass()
+		return p, Pass()
 	case err == nil:
-		return p, fail("%s is dead (a zombie)", what)
+		return p, No("%s is dead (a zombie)", what)
 	case !procfs.Gone(err):
-		return p, unknown("cannot look at %s: %v", what, err)
+		return p, Unknown("cannot look at %s: %v", what, err)
 	}
-	return p, unlessHidden(fail("%s is dead", what))
+	return p, unlessHidden(No("%s is dead", what))
 }
 
 // unlessHidden returns r, which says that a process is absent, if readyd could have seen it.
 func unlessHidden(r Result) Result {
 	if _, err := procfs.ReadStat(1); err != nil {
-		return unknown("/proc hides other users' processes from readyd (hidepid or ProtectProc)")
+		return Unknown("/proc hides other users' processes from readyd (hidepid or ProtectProc)")
 	}
 	return r
 }

@@ -6,18 +6,18 @@ import (
 	"os"
 	"strings"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/readiness"
 )
 
 // newService picks the manager. Every key is read for both, so that one file
 // serves machines with systemd and without.
-func newService(t *config.Table, host *Host) checker {
+func newService(t *Keys) Checker {
+	t.probe.Root = true
 	name := strings.TrimSpace(t.String("name", ""))
 	manager := t.Choice("manager", "auto", "auto", "systemd", "sysv")
 	path := t.Path("script")
-	files := readDaemonFiles(t, host)
+	files := readDaemonFiles(t)
 	if path == "" || manager == "systemd" || t.Has("name") {
 		t.Require("name")
 	}
@@ -31,8 +31,9 @@ func newService(t *config.Table, host *Host) checker {
 		t.Errorf("newer_than", "an init script does not tell when its service started; add pidfile")
 	}
 	if manager == "systemd" || manager == "auto" && name != "" && bootedWithSystemd() {
-		return &unitProbe{daemonFiles: files, name: fullUnitName(name), bus: host.systemd}
+		return &unitProbe{daemonFiles: files, name: fullUnitName(name), bus: t.host.systemd}
 	}
+	t.probe.Script = true
 	path = cmp.Or(path, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
 	return &initScriptProbe{daemonFiles: files, path: path}
 }
@@ -51,7 +52,7 @@ type initScriptProbe struct {
 
 func (*initScriptProbe) costly() bool { return true }
 
-func (p *initScriptProbe) check(ctx context.Context, in Input) Result {
+func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
 	r := p.judge(ran)
 	if r.Outcome != readiness.Pass {
@@ -66,20 +67,20 @@ func (p *initScriptProbe) judge(ran script.Result) Result {
 	case code < 0:
 		return noExitCode(ran)
 	case code == 1 || code == 2:
-		return fail("%s status exited %d: the service is dead", p.path, code)
+		return No("%s status exited %d: the service is dead", p.path, code)
 	case code == 3:
-		return fail("%s status exited 3: the service is not running", p.path)
+		return No("%s status exited 3: the service is not running", p.path)
 	case code != 0:
-		return unknown("%s status exited %d: the script cannot tell", p.path, code)
+		return Unknown("%s status exited %d: the script cannot tell", p.path, code)
 	case p.pidfile == "" && len(p.newerThan) > 0:
-		return unknown("without systemd, newer_than needs a pidfile")
+		return Unknown("without systemd, newer_than needs a pidfile")
 	case p.pidfile == "":
-		return pass()
+		return Pass()
 	}
 	daemon, r := p.readPidfile()
 	if r.Outcome != readiness.Pass {
 		// The script may be right, and the pidfile wrong.
-		r.Cause, r.unproven = p.path+" status exited 0, but "+r.Cause, true
+		r.Cause, r.clearNo = p.path+" status exited 0, but "+r.Cause, false
 		return r
 	}
 	return p.judgeProcess("the service", daemon)

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/procfs"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -38,18 +38,18 @@ func fullUnitName(name string) string {
 
 func (p *unitProbe) watch(wake func()) (stop func()) { return p.bus.watch(p.name, wake) }
 
-func (p *unitProbe) check(ctx context.Context, _ Input) (r Result) {
+func (p *unitProbe) Check(ctx context.Context, _ Input) (r Result) {
 	if err := p.bus.read(ctx, p.name, func(u *unit) { r = p.judge(u) }); err != nil {
-		return unknown("%v", err)
+		return Unknown("%v", err)
 	}
 	return r
 }
 
 func (p *unitProbe) judge(u *unit) Result {
 	r := p.judgeState(u)
-	if !r.unproven && u.aboutToChange() {
+	if (r.Outcome != readiness.Fail || r.clearNo) && u.aboutToChange() {
 		// After "restart --no-block" the old process may run on for a long time.
-		return unproven("%s has a %s job queued", p.name, u.JobType)
+		return Fail("%s has a %s job queued", p.name, u.JobType)
 	}
 	return r
 }
@@ -75,7 +75,7 @@ func (p *unitProbe) judgeActive(u *unit) Result {
 	case strings.HasSuffix(p.name, ".service"):
 		return p.judgeService(u)
 	case strings.HasSuffix(p.name, ".socket") && u.SubState != "listening" && u.SubState != "running":
-		return unproven("%s is not listening (%s)", p.name, u.SubState)
+		return Fail("%s is not listening (%s)", p.name, u.SubState)
 	}
 	return p.judgeSince(property[uint64](u, "Unit", "ActiveEnterTimestampMonotonic"))
 }
@@ -94,14 +94,14 @@ func (p *unitProbe) judgeService(u *unit) Result {
 	case property[string](u, "Service", "Type") == "oneshot":
 		return p.judgeSince(property[uint64](u, "Unit", "InactiveExitTimestampMonotonic"))
 	case u.SubState == "exited":
-		return fail("%s is active (exited), but has no process: its daemon died or never started", p.name)
+		return No("%s is active (exited), but has no process: its daemon died or never started", p.name)
 	default:
 		// systemd does not know which of an init script's processes is the daemon.
 		daemon, r = p.oldestProcess(property[string](u, "Service", "ControlGroup"), property[uint32](u, "Service", "ControlPID"))
 	}
 	if r.Outcome != readiness.Pass {
 		// While systemd sees processes, a missing daemon may be no more than a wrong pidfile.
-		r.unproven = r.unproven || u.SubState != "exited"
+		r.clearNo = r.clearNo && u.SubState == "exited"
 		return r
 	}
 	return p.judgeProcess(p.name, daemon)
@@ -116,7 +116,7 @@ func (p *unitProbe) judgeSince(microseconds uint64) Result {
 
 // oldestProcess searches a control group, passing over systemd's own helper.
 func (p *unitProbe) oldestProcess(group string, helper uint32) (oldest procfs.Stat, r Result) {
-	r = fail("%s is active, but has no process", p.name)
+	r = No("%s is active, but has no process", p.name)
 	if group == "" {
 		return oldest, r
 	}
@@ -139,9 +139,9 @@ func (p *unitProbe) oldestProcess(group string, helper uint32) (oldest procfs.St
 	})
 	switch {
 	case oldest.PID != 0:
-		return oldest, pass()
+		return oldest, Pass()
 	case err != nil:
-		return oldest, unknown("cannot list the processes of %s: %v", p.name, text.WithoutPath(err))
+		return oldest, Unknown("cannot list the processes of %s: %v", p.name, text.WithoutPath(err))
 	}
 	return oldest, unlessHidden(r)
 }
@@ -151,35 +151,35 @@ func (p *unitProbe) judgeInactive(u *unit) Result {
 	switch {
 	case u.ActiveState != "inactive" && u.ActiveState != "failed" && u.SubState != "auto-restart":
 		// On its way up or down, it is neither working nor gone.
-		return unproven("%s is %s (%s)", p.name, u.ActiveState, u.SubState)
+		return Fail("%s is %s (%s)", p.name, u.ActiveState, u.SubState)
 	case u.LoadState == "not-found":
-		return fail("%s is not installed: systemd has no such unit", p.name)
+		return No("%s is not installed: systemd has no such unit", p.name)
 	case u.LoadState == "masked":
-		return fail("%s is masked", p.name)
+		return No("%s is masked", p.name)
 	case u.LoadState != "loaded":
-		return fail("%s cannot be loaded (%s); see systemctl status", p.name, u.LoadState)
+		return No("%s cannot be loaded (%s); see systemctl status", p.name, u.LoadState)
 	case u.SubState == "auto-restart" && isService:
-		return unproven("%s is waiting to be restarted: %s", p.name, serviceEnding(u))
+		return Fail("%s is waiting to be restarted: %s", p.name, serviceEnding(u))
 	case u.ActiveState == "failed" && isService:
-		return fail("%s has failed: %s", p.name, serviceEnding(u))
+		return No("%s has failed: %s", p.name, serviceEnding(u))
 	case u.ActiveState == "failed":
-		return fail("%s has failed", p.name)
+		return No("%s has failed", p.name)
 	case property[uint64](u, "Unit", "ConditionTimestampMonotonic") != 0 && !property[bool](u, "Unit", "ConditionResult"):
-		return fail("%s was skipped: a Condition in its unit file is not met", p.name)
+		return No("%s was skipped: a Condition in its unit file is not met", p.name)
 	case isService && property[string](u, "Service", "Type") == "oneshot" && !property[bool](u, "Service", "RemainAfterExit"):
 		return p.judgeFinishedOneshot(u)
 	}
 	if triggers := u.triggers(); len(triggers) > 0 {
-		return fail("%s is not running; %s starts it on demand, so probe that unit instead", p.name, triggers[0])
+		return No("%s is not running; %s starts it on demand, so probe that unit instead", p.name, triggers[0])
 	}
-	return fail("%s is not running (inactive)", p.name)
+	return No("%s is not running (inactive)", p.name)
 }
 
 func (p *unitProbe) judgeFinishedOneshot(u *unit) Result {
 	// "systemctl reset-failed" turns any Result into success, but leaves the exit code.
 	if property[int32](u, "Service", "ExecMainCode") != childExited || property[int32](u, "Service", "ExecMainStatus") != 0 ||
 		property[string](u, "Service", "Result") != "success" {
-		return unproven("systemd knows of no successful run of %s; it forgets them unless the unit has RemainAfterExit=yes", p.name)
+		return Fail("systemd knows of no successful run of %s; it forgets them unless the unit has RemainAfterExit=yes", p.name)
 	}
 	return p.judgeSince(property[uint64](u, "Service", "ExecMainStartTimestampMonotonic"))
 }

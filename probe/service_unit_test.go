@@ -37,10 +37,6 @@ func (s standInUnit) but(changes standInUnit) standInUnit {
 	return changed
 }
 
-type checkerFunc func(context.Context, Input) Result
-
-func (f checkerFunc) check(ctx context.Context, in Input) Result { return f(ctx, in) }
-
 func TestUnitStates(t *testing.T) {
 	stopped := standInUnit{
 		"ActiveState": "inactive", "SubState": "dead", "Type": "simple", "MainPID": uint32(0),
@@ -78,7 +74,7 @@ func TestUnitStates(t *testing.T) {
 			probe := func(negate bool) *subject {
 				s := newSubject(t, "type = 'service'", "manager = 'systemd'", "name = 'shop'", c.keys, fmt.Sprint("negate = ", negate))
 				p := s.checker.(*unitProbe)
-				s.checker = checkerFunc(func(ctx context.Context, _ Input) Result {
+				s.checker = CheckFunc(func(ctx context.Context, _ Input) Result {
 					u := &unit{ctx: ctx, conn: c.unit, asked: p.name}
 					r := p.judge(u)
 					if u.err != nil {

@@ -23,11 +23,12 @@ type tcpProbe struct {
 	buffers *replyPool
 }
 
-func newTCP(t *config.Table, host *Host) checker {
+func newTCP(t *Keys) Checker {
 	t.Require("address")
 	t.Expands("send")
-	p := &tcpProbe{tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &host.buffers}
+	p := &tcpProbe{tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &t.host.buffers}
 	address := strings.TrimSpace(t.String("address", ""))
+	t.probe.Address = address
 	if path, ok := strings.CutPrefix(address, "unix:"); ok && strings.IndexAny(path, "/@") == 0 {
 		p.to, p.host = unixTarget(path), "localhost"
 		return p
@@ -40,7 +41,7 @@ func newTCP(t *config.Table, host *Host) checker {
 	return p
 }
 
-func (p *tcpProbe) check(ctx context.Context, in Input) Result {
+func (p *tcpProbe) Check(ctx context.Context, in Input) Result {
 	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -52,7 +53,7 @@ func (p *tcpProbe) check(ctx context.Context, in Input) Result {
 	if p.tls != nil {
 		var err error
 		if secure, err = p.tls.Client(p.host); err != nil {
-			return unknown("%v", err)
+			return Unknown("%v", err)
 		}
 	}
 	conn, err := p.to.dial(ctx, secure)
@@ -66,7 +67,7 @@ func (p *tcpProbe) check(ctx context.Context, in Input) Result {
 		}
 	}
 	if p.expect == nil {
-		return pass()
+		return Pass()
 	}
 	return p.awaitMatch(ctx, conn)
 }
@@ -78,19 +79,19 @@ func (p *tcpProbe) awaitMatch(ctx context.Context, conn io.Reader) (r Result) {
 	var err error
 	for err == nil {
 		if err = reply.readMore(conn); len(reply.data) > 0 && p.expect.matches(reply.data) {
-			return pass()
+			return Pass()
 		}
 	}
 	switch {
 	case len(reply.data) == 0 && ctx.Err() != nil:
-		return unproven("%s: connected, but timed out waiting for a reply", p.to.label)
+		return Fail("%s: connected, but timed out waiting for a reply", p.to.label)
 	case len(reply.data) == 0:
 		return p.to.failure(ctx, err)
 	case errors.Is(err, errReplyTooLong):
-		r = unproven("%s: the reply does not match %s within the limit of 1 MiB", p.to.label, p.expect)
+		r = Fail("%s: the reply does not match %s within the limit of 1 MiB", p.to.label, p.expect)
 	default:
-		r = fail("%s: the reply does not match %s", p.to.label, p.expect)
-		r.unproven = !errors.Is(err, io.EOF) // more might have come
+		r = No("%s: the reply does not match %s", p.to.label, p.expect)
+		r.clearNo = errors.Is(err, io.EOF) // otherwise more might have come
 	}
 	r.Output = excerpt(reply.data)
 	return r

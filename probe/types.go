@@ -1,26 +1,64 @@
 package probe
 
 import (
+	"context"
 	"time"
-
-	"github.com/readyd/readyd/config"
 )
 
-type kind struct {
-	build   func(*config.Table, *Host) checker
-	timeout time.Duration // 0 for the usual default
+// Types is a table of probe types, by the name that the type key gives.
+type Types map[string]Type
+
+// Type is one kind of probe.
+type Type struct {
+	// New reads the type's keys. It touches nothing on the machine.
+	New func(*Keys) Checker
+	// Timeout is the default of the timeout key; 0 for 3 s.
+	Timeout time.Duration
 }
 
-// types lists every probe type.
-func types() map[string]kind {
-	return map[string]kind{
-		"exec":    {build: newExec, timeout: 10 * time.Second},
-		"http":    {build: newHTTP},
-		"process": {build: newProcess},
-		"service": {build: newService},
-		"tcp":     {build: newTCP},
-		"mark":    {build: newMark},
-		"quorum":  {build: newQuorum},
-		"peers":   {build: newPeers},
+// Builtin returns the types that readyd comes with. The caller may add to it.
+func Builtin() Types {
+	return Types{
+		"exec":    {New: newExec, Timeout: 10 * time.Second},
+		"http":    {New: newHTTP},
+		"mark":    {New: newMark},
+		"peers":   {New: newPeers},
+		"process": {New: newProcess},
+		"quorum":  {New: newQuorum},
+		"service": {New: newService},
+		"tcp":     {New: newTCP},
 	}
+}
+
+// Checker is one type's way to look. Check returns soon after ctx ends, and is
+// never called twice at once.
+type Checker interface {
+	Check(ctx context.Context, in Input) Result
+}
+
+// CheckFunc is a Checker that needs no state of its own.
+type CheckFunc func(ctx context.Context, in Input) Result
+
+// Check calls f.
+func (f CheckFunc) Check(ctx context.Context, in Input) Result { return f(ctx, in) }
+
+// Preparer is a Checker that looks before a change, too. Prepare never runs at
+// the same time as Check. What it returns is the next deployment's first [Span.Memo].
+type Preparer interface {
+	Prepare(ctx context.Context, in Input) (memo string, err error)
+}
+
+// watcher is a Checker that hears of changes, and so can be run early.
+type watcher interface {
+	watch(wake func()) (stop func())
+}
+
+// costly is a Checker whose runs are too heavy to retry ten times a second.
+type costly interface {
+	costly() bool
+}
+
+// sized is a Checker that knows the declared size of a cluster.
+type sized interface {
+	size() int
 }
