@@ -29,9 +29,10 @@ const (
 // A Guest is a Debian machine under QEMU, with its own kernel and a real systemd.
 // Whatever could harm the host runs here: systemd, corosync, pacemaker, reboots.
 //
-// It has nginx, redis-server, corosync and pacemaker, all disabled, and curl, jq,
-// ip, nft and rpm. It has no route out. Changes last across Reboot, and vanish
-// with the test. Scripts may run in parallel, but not during Reboot.
+// It has nginx, redis-server, postgresql, haproxy, corosync and pacemaker, all
+// disabled, and gunicorn, needrestart, curl, jq, ip, nft and rpm. It has no route
+// out. Changes last across Reboot, and vanish with the test. Scripts may run in
+// parallel, but not during Reboot.
 type Guest struct {
 	machine *guestMachine
 	login   *ssh.ClientConfig
