@@ -3,10 +3,7 @@
 package report
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/readyd/readyd/config"
@@ -35,7 +32,7 @@ type Report struct {
 	Config *config.Report
 	Type   string
 	// Destination is equal for reports that write to the same place. It may hold
-	// a secret.
+	// a secret. If it is empty, any edit of the report counts as a move to another place.
 	Destination string
 	// Whole means that each Send replaces all that the destination holds.
 	Whole bool
@@ -47,20 +44,4 @@ type Report struct {
 	// Timeout bounds one call of the Sender.
 	Timeout time.Duration
 	Sender  Sender
-}
-
-// New builds a report, within the bind function of [config.Load], which reports
-// any mistake in its keys. It touches nothing on the machine.
-func New(c *config.Report) *Report {
-	r := &Report{Config: c, Refresh: 30 * time.Second, Pace: 2 * time.Second, Timeout: 10 * time.Second}
-	all := types()
-	if r.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...); r.Type == "" {
-		return r
-	}
-	all[r.Type](c.Table, r)
-	r.Destination = r.Type + " " + r.Destination
-	r.Refresh = cmp.Or(c.Refresh, r.Refresh)
-	r.Pace = min(r.Pace, r.Refresh)
-	r.Timeout = c.Table.Duration("timeout", r.Timeout, 10*time.Millisecond)
-	return r
 }

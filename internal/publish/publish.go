@@ -68,6 +68,11 @@ func (p *Publisher) Apply(reports []*report.Report) {
 	// settings never race to write there.
 	var unmatched []*report.Report
 	for _, r := range reports {
+		if r.Destination == "" {
+			placed := *r
+			placed.Destination = r.Config.Fingerprint
+			r = &placed
+		}
 		if !p.handOver(r, true) {
 			unmatched = append(unmatched, r)
 		}
