@@ -26,6 +26,7 @@ type Node struct {
 	IP string
 
 	namespace *os.File // nil for the machine itself
+	mounts    string   // the path of its mount namespace; "" for the machine's
 }
 
 // Host returns the machine itself. It needs no root.
@@ -107,6 +108,9 @@ func (n *Node) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(),
 // Command returns a command that runs on the node. Set its Env, Dir or Stdin,
 // then pass it to [Run] or [Start].
 func (n *Node) Command(args ...string) *exec.Cmd {
+	if n.mounts != "" {
+		args = append([]string{"nsenter", "--mount=" + n.mounts, "--wd=.", "--"}, args...)
+	}
 	if n.namespace != nil {
 		args = append([]string{"nsenter", "--net=" + n.path(), "--"}, args...)
 	}
