@@ -4,7 +4,7 @@ VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -tags nethttpomithttp2 -ldflags '-s -w -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual,nethttpomithttp2 -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages demo test e2e bench soak fuzz lint clean
+.PHONY: build manual install uninstall packages demo test race e2e bench soak fuzz lint clean
 
 OUTPUT = bin/readyd
 build:
@@ -48,6 +48,10 @@ demo: build
 
 test:
 	CGO_ENABLED=0 $(GO) test ./...
+
+# The race detector needs a C compiler.
+race:
+	CGO_ENABLED=1 $(GO) test -race ./...
 
 # Needs root, and the servers that .ci/install brings. E2E narrows it: make e2e E2E=./e2e/systemd
 E2E ?= ./e2e/...
