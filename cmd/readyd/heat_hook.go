@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/heat"
 	"github.com/readyd/readyd/internal/text"
@@ -80,7 +79,7 @@ func runHeatHook(ctx context.Context, stdin io.Reader, folder, socket string) (v
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", heat.ErrInvalid, err)
 	}
-	hook := heat.Hook{ConfigDir: folder, Socket: socket, Load: agent.Validate}
+	hook := heat.Hook{ConfigDir: folder, Socket: socket, Load: validateFolder}
 	return hook.Run(ctx, job)
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by the Makefile.
-var version = "devel"
+// version repeats the file VERSION, so that "go install" knows it too. The Makefile may set another.
+var version = "0.2.0"
 
 func newVersion() *cobra.Command {
 	var asJSON bool
@@ -20,7 +20,7 @@ func newVersion() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if asJSON {
-				return printJSON(cmd, map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
+				return printJSON(cmd, map[string]any{"version": version, "go": runtime.Version(), "platform": platform, "commands": commandNames(cmd.Root())})
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "readyd %s (%s, %s)\n", version, runtime.Version(), platform)
 			return nil
@@ -28,4 +28,14 @@ func newVersion() *cobra.Command {
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
+}
+
+// commandNames lets a module see whether this readyd can do what it needs, whatever a packager called the version.
+func commandNames(root *cobra.Command) (names []string) {
+	for _, cmd := range root.Commands() {
+		if cmd.IsAvailableCommand() {
+			names = append(names, cmd.Name())
+		}
+	}
+	return names
 }

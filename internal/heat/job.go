@@ -1,7 +1,6 @@
 package heat
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/BurntSushi/toml"
-
+	"github.com/readyd/readyd/internal/dropin"
 	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/text"
 )
@@ -25,8 +23,8 @@ const maxJob = 8 << 20
 type Job struct {
 	// Action is CREATE, UPDATE, RESUME, SUSPEND or DELETE.
 	Action     string
-	Config     []byte // TOML
-	File       string // its name in conf.d
+	Config     *dropin.Document // nil for none
+	File       string           // its name in conf.d
 	Deployment string
 	Roles      []string      // empty for those that Config names
 	Timeout    time.Duration // 0 for as long as the roles may take
@@ -61,7 +59,7 @@ func ReadJob(r io.Reader) (*Job, error) {
 
 	job := &Job{Action: strings.ToUpper(cmp.Or(in.text("deploy_action"), "CREATE"))}
 	var mistakes [5]error
-	job.Config, mistakes[0] = asTOML(raw.Config)
+	job.Config, mistakes[0] = asDocument(raw.Config)
 	job.File, mistakes[1] = in.file()
 	job.Deployment, mistakes[2] = in.deployment(raw.ID)
 	job.Roles, mistakes[3] = in.roles()
@@ -69,20 +67,20 @@ func ReadJob(r io.Reader) (*Job, error) {
 	return job, errors.Join(mistakes[:]...)
 }
 
-// asTOML takes the text of a SoftwareConfig, or the map of a StructuredConfig.
-func asTOML(config any) ([]byte, error) {
+// asDocument takes the text of a SoftwareConfig, or the map of a StructuredConfig.
+func asDocument(config any) (*dropin.Document, error) {
 	switch config := config.(type) {
 	case nil:
 		return nil, nil
 	case string:
-		return []byte(config), nil
-	case map[string]any:
-		var out bytes.Buffer
-		if toml.NewEncoder(&out).Encode(config) == nil {
-			return out.Bytes(), nil
+		if strings.TrimSpace(config) == "" {
+			return nil, nil
 		}
+		return dropin.Read([]byte(config), "")
+	case map[string]any:
+		return dropin.Write(config, "")
 	}
-	return nil, errors.New("config must be readyd's TOML, or a map with the same tables and no null in a list")
+	return nil, errors.New("config must be readyd's TOML, or a map with the same tables")
 }
 
 type inputs map[string]any
@@ -156,21 +154,4 @@ func (in inputs) file() (string, error) {
 		safe = fmt.Sprintf("%.*s-%.4x", longest, safe, sha256.Sum256([]byte(name)))
 	}
 	return "heat-" + safe + ".toml", nil
-}
-
-// namedRoles returns the roles to which Config adds something.
-func (j *Job) namedRoles() []string {
-	var tables map[string]any
-	if _, err := toml.Decode(text.Decode(j.Config), &tables); err != nil {
-		return nil
-	}
-	var roles []string
-	for key, value := range tables {
-		if table, ok := value.(map[string]any); ok && strings.EqualFold(key, "role") {
-			for role := range table {
-				roles = append(roles, role)
-			}
-		}
-	}
-	return roles
 }

@@ -65,11 +65,11 @@ func TestAStructuredConfigKeepsItsTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, line := range []string{"settle = 1.5\n", "flap_limit = 3\n", `requires = ["db"]`} {
-		if !strings.Contains(string(job.Config), line) {
-			t.Errorf("want %q in\n%s", line, job.Config)
+		if !strings.Contains(job.Config.TOML(), line) {
+			t.Errorf("want %q in\n%s", line, job.Config.TOML())
 		}
 	}
-	if roles := job.namedRoles(); fmt.Sprint(roles) != "[web]" {
+	if roles := job.Config.Roles(); fmt.Sprint(roles) != "[web]" {
 		t.Errorf("it names %v", roles)
 	}
 }

@@ -1,0 +1,109 @@
+package dropin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/readiness"
+)
+
+const (
+	retryPause  = 50 * time.Millisecond
+	undoTimeout = 5 * time.Second
+)
+
+var errAbsent = errors.New("no agent is running")
+
+// enforce has the agent reload, and makes sure that it then has these roles as the
+// folder declares them. One that reads another folder would judge by other probes.
+func (c Change) enforce(ctx context.Context, roles []string, result *Result) (Outcome, error) {
+	// The staged copy's hashes will not do, since they cover the paths of its folder.
+	cfg, err := c.Validate(c.Folder)
+	if err != nil {
+		return Invalid, err
+	}
+	touched, statements, err := c.reload(ctx)
+	if errors.Is(err, errAbsent) {
+		result.Agent = "absent" // it reads the file when it starts
+		return Done, nil
+	}
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok && !isPassing(refusal) {
+		if refusal.Status == http.StatusBadRequest {
+			return Rejected, err
+		}
+		return Failed, err
+	}
+	if err != nil {
+		return NoAnswer, err
+	}
+	declared, loaded := map[string]string{}, map[string]string{}
+	for _, role := range cfg.Roles {
+		declared[role.Name] = role.Hash
+	}
+	for _, s := range statements {
+		loaded[s.Role] = s.ConfigHash
+	}
+	for _, role := range roles {
+		if declared[role] != loaded[role] {
+			return OtherFolder, fmt.Errorf("the agent did not load the role %s from %s; give --config the folder that the agent reads", role, c.Folder)
+		}
+	}
+	result.Agent, result.Roles = "reloaded", touched
+	result.Changed = result.Changed || len(slices.Concat(touched.Added, touched.Changed, touched.Removed)) > 0
+	return Done, nil
+}
+
+// reload rides out an agent that is starting or stopping.
+func (c Change) reload(ctx context.Context) (touched Differences, statements []*readiness.Statement, err error) {
+	agent := control.New(c.Socket)
+	for {
+		err = agent.Post(ctx, "/v1/reload", nil, &touched)
+		if err == nil {
+			err = agent.Get(ctx, "/v1/roles?nonce=config", &statements) // the nonce rules out a cached copy
+		}
+		refusal, refused := errors.AsType[*control.Refusal](err)
+		switch {
+		case err == nil, refused && !isPassing(refusal):
+			return touched, statements, err
+		case isAbsent(c.Socket):
+			if err = errAbsent; !c.AwaitAgent {
+				return touched, nil, err
+			}
+		case !refused && !c.AwaitAgent:
+			return touched, nil, err
+		}
+		if !pause(ctx) {
+			return touched, nil, err
+		}
+	}
+}
+
+func isPassing(r *control.Refusal) bool {
+	return r.Status == http.StatusServiceUnavailable || r.Status == http.StatusTooManyRequests
+}
+
+// isAbsent tells no agent from one that hangs, which goes on judging by its old configuration.
+func isAbsent(socket string) bool {
+	conn, err := net.DialTimeout("unix", socket, time.Second)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryPause):
+		return true
+	}
+}
