@@ -15,6 +15,9 @@ type Config struct {
 	Reports []*Report
 	// Files lists the files that were read, in order.
 	Files []string
+	// Warnings lists what is accepted but probably not meant, one line each: files
+	// that were passed over or are empty, and what [Table.Warnf] recorded.
+	Warnings []string
 }
 
 // Agent holds the [agent] table.
@@ -38,6 +41,13 @@ type Role struct {
 	FlapLimit  int // 0 turns flap detection off
 	FlapWindow time.Duration
 	Requires   []string
+	// Trial is how long a deployment must serve before it is ready.
+	Trial time.Duration
+	// Latch keeps a deployment that was never ready failed until the next begin.
+	Latch bool
+	// After a hold, traffic has Notice to stop coming, and then Linger to leave Ports.
+	Notice, Linger time.Duration
+	Ports          []int
 	// Probes is sorted by name.
 	Probes []*Probe
 	// Drain is nil unless the role has a drain table.
@@ -61,9 +71,27 @@ type Probe struct {
 	Attempts int
 	Optional bool
 	Negate   bool
+	Phase    Phase
+	// PublishOutput adds the first line of a failing run's output to its cause.
+	PublishOutput bool
 	// Table has "type" and the type's own keys.
 	Table *Table
+	// Fingerprint changes with the type's own keys, and not with those above. It
+	// covers secrets, and is set once Load returns.
+	Fingerprint string
 }
+
+// Phase says when a probe counts.
+type Phase string
+
+// The phases.
+const (
+	Always Phase = "always"
+	// Start counts until the role is ready after a begin or a boot.
+	Start Phase = "start"
+	// Trial counts only during a deployment's trial.
+	Trial Phase = "trial"
+)
 
 // Report holds the keys of a [report.N] table that are common to all types.
 type Report struct {
@@ -80,8 +108,7 @@ type Report struct {
 // Load reads one file, or a folder's readyd.toml and conf.d/*.toml.
 //
 // It calls bind once, so that the caller can read the keys of each [Table];
-// a key that nobody reads is a mistake. The tables are gone when Load returns.
-// The error lists every mistake, one to a line.
+// a key that nobody reads is a mistake. The error lists every mistake, one to a line.
 func Load(path string, bind func(*Config)) (*Config, error) {
 	found := &problems{}
 	files := readFiles(path, found)
@@ -96,26 +123,25 @@ func Load(path string, bind func(*Config)) (*Config, error) {
 	for _, f := range files {
 		cfg.Files = append(cfg.Files, f.path)
 	}
+	cfg.Warnings = found.warnings
 	cfg.seal()
 	return cfg, nil
 }
 
-// seal computes the hashes and lets go of the parsed files.
+// seal computes the hashes.
 func (c *Config) seal() {
 	for _, r := range c.Roles {
 		tables := []*Table{r.table}
 		for _, p := range r.Probes {
 			tables = append(tables, p.Table)
-			p.Table = nil
+			p.Fingerprint = p.Table.digestWithout("interval", "retry", "timeout", "attempts", "optional", "phase", "publish_output")
 		}
 		if r.Drain != nil {
 			tables = append(tables, r.Drain)
 		}
 		r.Hash, r.Fingerprint = digest(tables...)
-		r.table, r.Drain = nil, nil
 	}
 	for _, r := range c.Reports {
 		_, r.Fingerprint = digest(r.Table)
-		r.Table = nil
 	}
 }

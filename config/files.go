@@ -57,6 +57,7 @@ func listFiles(path string, found *problems) []string {
 		found.addLine(&file{path: folder}, 0, "cannot be listed: %v", text.WithoutPath(err))
 	}
 	paths = append(paths, dropIns...)
+	warnOfUnread(path, found)
 	if len(paths) == 0 {
 		if stray, _ := tomlFiles(path); filepath.Base(path) == "conf.d" {
 			found.addLine(&file{path: path}, 0, "this is the folder of drop-ins; name the one above it")
@@ -119,6 +120,9 @@ func (f *file) parse(data []byte, found *problems) bool {
 		line, message := f.explain(err)
 		found.addLine(f, line, "%s", message)
 		return false
+	}
+	if strings.TrimSpace(f.text) == "" {
+		found.warn("%s is empty; if it held probes, they are gone", f.path)
 	}
 	return true
 }

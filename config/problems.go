@@ -50,6 +50,8 @@ type problem struct {
 type problems struct {
 	list    []problem
 	omitted int
+	// warnings refuse nothing.
+	warnings []string
 	// tables are checked for unread keys at the end.
 	tables []*Table
 	// incomplete means that a file was left out, so what seems missing may be in it.
@@ -66,6 +68,12 @@ func (p *problems) add(at place, format string, args ...any) {
 
 func (p *problems) addLine(f *file, line int, format string, args ...any) {
 	p.list = append(p.list, problem{f, line, text.Line(fmt.Sprintf(format, args...), 1000)})
+}
+
+func (p *problems) warn(format string, args ...any) {
+	if line := text.Line(fmt.Sprintf(format, args...), 1000); len(p.warnings) < maxProblems && !slices.Contains(p.warnings, line) {
+		p.warnings = append(p.warnings, line)
+	}
 }
 
 func (p *problems) err() error {

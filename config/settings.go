@@ -106,42 +106,77 @@ func (m *merged) roleSettings(from *mergedRole) *Role {
 		FlapLimit:  t.Int("flap_limit", 5, 0),
 		FlapWindow: t.Duration("flap_window", 5*time.Minute, 0),
 		Requires:   slices.Compact(slices.Sorted(slices.Values(t.Strings("requires")))),
+		Trial:      t.Duration("trial", 0, 0),
+		Latch:      t.Bool("latch", false),
+		Notice:     t.Duration("notice", 0, 0),
+		Linger:     t.Duration("linger", 30*time.Second, 0),
+		Ports:      t.ports("ports"),
 		Drain:      from.drain,
 		table:      t,
 	}
 	for _, key := range slices.Sorted(maps.Keys(from.probes)) {
 		p := from.probes[key]
 		r.Probes = append(r.Probes, &Probe{
-			Name:     p.name(),
-			Interval: p.Duration("interval", 10*time.Second, shortestPause),
-			Retry:    p.Duration("retry", 0, time.Millisecond),
-			Timeout:  p.Duration("timeout", 0, time.Millisecond),
-			Attempts: p.Int("attempts", 1, 1),
-			Optional: p.Bool("optional", false),
-			Negate:   p.Bool("negate", false),
-			Table:    p,
+			Name:          p.name(),
+			Interval:      p.Duration("interval", 10*time.Second, shortestPause),
+			Retry:         p.Duration("retry", 0, time.Millisecond),
+			Timeout:       p.Duration("timeout", 0, time.Millisecond),
+			Attempts:      p.Int("attempts", 1, 1),
+			Optional:      p.Bool("optional", false),
+			Negate:        p.Bool("negate", false),
+			Phase:         Phase(p.Choice("phase", string(Always), string(Always), string(Start), string(Trial))),
+			PublishOutput: p.Bool("publish_output", false),
+			Table:         p,
 		})
 	}
-	if !m.found.incomplete && !slices.ContainsFunc(r.Probes, func(p *Probe) bool { return !p.Optional }) {
-		t.Errorf("", "no required probe, so nothing could show that the role is ready; add a [%s.probe.NAME] that is not optional", t.path)
+	if !m.found.incomplete {
+		r.checkPhases()
 	}
 	return r
+}
+
+func (r *Role) checkPhases() {
+	required, always := false, false
+	for _, p := range r.Probes {
+		required, always = required || !p.Optional, always || !p.Optional && p.Phase == Always
+		if p.Phase == Trial && r.Trial == 0 {
+			p.Table.Errorf("phase", `the role has no trial, so this probe would never count; add trial = "2m" to [%s]`, r.table.path)
+		}
+	}
+	switch t := r.table; {
+	case !required:
+		t.Errorf("", "no required probe, so nothing could show that the role is ready; add a [%s.probe.NAME] that is not optional", t.path)
+	case !always:
+		t.Errorf("", `no required probe has phase "always", so nothing would watch the role once it is ready; add one`)
+	}
+}
+
+func (t *Table) ports(key string) (ports []int) {
+	for _, item := range t.Strings(key) {
+		port, err := strconv.ParseUint(strings.TrimSpace(item), 10, 16)
+		if err != nil || port == 0 {
+			t.Errorf(key, "%s must hold port numbers from 1 to 65535, as in [80, 443]", key)
+			return nil
+		}
+		ports = append(ports, int(port))
+	}
+	return ports
 }
 
 // inOrderOfNeed lists each role after those it requires, and reports cycles and unknown roles.
 func (m *merged) inOrderOfNeed(roles map[string]*Role) []*Role {
 	known := slices.Sorted(maps.Keys(roles))
 	var ordered []*Role
-	done := map[string]bool{}
+	done, onTrail := map[string]bool{}, map[string]bool{}
 	var visit func(r *Role, trail []string)
 	visit = func(r *Role, trail []string) {
 		if done[r.Name] {
 			return
 		}
-		trail = append(trail, r.Name)
+		trail, onTrail[r.Name] = append(trail, r.Name), true
 		for _, name := range r.Requires {
-			if i := slices.Index(trail, name); i >= 0 {
-				r.table.Errorf("requires", "requires forms a cycle (%s -> %s); remove one link", strings.Join(trail[i:], " -> "), name)
+			if onTrail[name] {
+				r.table.Errorf("requires", "requires forms a cycle (%s -> %s); remove one link", strings.Join(trail[slices.Index(trail, name):], " -> "), name)
 			} else if other := roles[name]; other != nil {
 				visit(other, trail)
 			} else if len(m.found.list) >= maxProblems {
@@ -150,7 +185,7 @@ func (m *merged) inOrderOfNeed(roles map[string]*Role) []*Role {
 				r.table.Errorf("requires", "there is no role %q to require; %s", text.Cut(name, 80), text.Suggest(name, known))
 			}
 		}
-		done[r.Name] = true
+		done[r.Name], onTrail[r.Name] = true, false
 		ordered = append(ordered, r)
 	}
 	for _, name := range known {

@@ -68,11 +68,21 @@ func (t *Table) Has(key string) bool {
 // Errorf records a mistake at the key's line, or at the table's if the key is
 // not set. The message should say what is wrong and what would be right.
 func (t *Table) Errorf(key, format string, args ...any) {
-	at := t.at
-	if e, ok := t.entries[key]; ok {
-		at = e.at
+	t.found.add(t.placeOf(key), "[%s] %s", t.path, fmt.Sprintf(format, args...))
+}
+
+// Warnf records something that is accepted, but probably not what was meant.
+func (t *Table) Warnf(key, format string, args ...any) {
+	if len(t.found.warnings) < maxProblems {
+		t.found.warn("%s: [%s] %s", t.placeOf(key), t.path, fmt.Sprintf(format, args...))
 	}
-	t.found.add(at, "[%s] %s", t.path, fmt.Sprintf(format, args...))
+}
+
+func (t *Table) placeOf(key string) place {
+	if e, ok := t.entries[key]; ok {
+		return e.at
+	}
+	return t.at
 }
 
 // Require records a mistake for each key that is missing or empty.
@@ -113,6 +123,16 @@ func (t *Table) refuseUnread() {
 func noted[T any](t *Table, key string, value T) T {
 	t.public[key] = fmt.Sprintf("%q", fmt.Sprint(value))
 	return value
+}
+
+// digestWithout is the private hash of all keys but these.
+func (t *Table) digestWithout(keys ...string) string {
+	rest := &Table{public: maps.Clone(t.public), private: t.private}
+	for _, key := range keys {
+		delete(rest.public, key)
+	}
+	_, private := digest(rest)
+	return strings.Clone(private[:16])
 }
 
 // digest hashes what was read from the tables, without and with their secrets.

@@ -14,6 +14,10 @@ type Input struct {
 	NodeID string
 	// Span is for probes that count events, or compare with an earlier moment.
 	Span Span
+	// Prepared is what [Preparer.Prepare] returned, until a begin makes that the
+	// span's Memo. Prepare itself gets it only while the role is still held for
+	// that change, and may return it to keep it.
+	Prepared string
 	// LastGood is this probe's [Result.Figure] in the last good deployment.
 	LastGood Figure
 }

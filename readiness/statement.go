@@ -31,6 +31,7 @@ const (
 	Settling     Reason = "settling"
 	Dipping      Reason = "dipping"
 	Waiting      Reason = "waiting"
+	Trial        Reason = "trial"
 )
 
 // The reasons of a failed role.
@@ -61,12 +62,18 @@ type Statement struct {
 	Reason     Reason `json:"reason"`
 	// Cause says in one line what keeps the role from being ready.
 	Cause string `json:"cause,omitempty"`
+	// Serving means that a load balancer should send the role traffic. It is true
+	// of a ready role, and of some pending ones, such as one on trial. Agents
+	// older than 0.2 never set it.
+	Serving bool `json:"serving"`
+	// LastGood is the latest good deployment before this one.
+	LastGood string `json:"last_good,omitempty"`
 	// Hold is set while this role itself is out of service.
 	Hold *Hold `json:"hold,omitempty"`
 	// Leaving is true from the start of a drain until its refusal or release.
 	Leaving bool `json:"leaving"`
 	// Sequence rises at agent start and with each change of State, Reason,
-	// Deployment, Leaving or ConfigHash.
+	// Serving, Deployment, Leaving or ConfigHash.
 	Sequence uint64 `json:"sequence"`
 	// Since is when State, Reason or Deployment last changed.
 	Since        time.Time  `json:"since"`
@@ -172,7 +179,7 @@ type Node struct {
 
 // Hold says who took a role out of service, and why.
 type Hold struct {
-	// By is "hold" or "drain".
+	// By is "hold", "drain" or "deploy".
 	By  string `json:"by"`
 	Why string `json:"why,omitempty"`
 }
@@ -182,7 +189,9 @@ type Probe struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`
 	Optional bool   `json:"optional,omitempty"`
-	Result   Result `json:"result"`
+	// Phase is "start" or "trial" for a probe that counts only then.
+	Phase  string `json:"phase,omitempty"`
+	Result Result `json:"result"`
 	// Cause is in readyd's own words, and never quotes what was probed.
 	Cause string `json:"cause,omitempty"`
 	// Since is when a probe that does not pass began to give this result.

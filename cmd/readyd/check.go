@@ -37,7 +37,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			if err != nil {
 				return configError(cmd, path, err)
 			}
-			noteUnreadFiles(cmd.ErrOrStderr(), path)
+			printNotes(cmd.ErrOrStderr(), plan.Warnings)
 			ctx := cmd.Context()
 			if trial.Roles, trial.Once = args, timeout == 0; !trial.Once {
 				var cancel context.CancelFunc

@@ -68,10 +68,13 @@ func serve(cmd *cobra.Command, opts serveOptions) error {
 	defer tidy.Stop()
 	load := func() (*agent.Plan, error) {
 		defer tidy.Reset(tidyAfter)
-		for _, note := range agent.UnreadFiles(opts.config) {
-			log.Warn("a file looks like configuration", zap.String("note", note))
+		plan, err := agent.Load(opts.config, host)
+		if err == nil {
+			for _, note := range plan.Warnings {
+				log.Warn("check the configuration", zap.String("note", note))
+			}
 		}
-		return agent.Load(opts.config, host)
+		return plan, err
 	}
 	plan, err := load()
 	if err != nil {

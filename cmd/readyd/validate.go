@@ -41,7 +41,7 @@ func newValidate() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "valid: %s, %s and %s in %s\n",
 				count(len(cfg.Roles), "role"), count(probes, "probe"), count(len(cfg.Reports), "report"), count(len(cfg.Files), "file"))
 			noteUnknownRoles(cmd, cfg)
-			noteUnreadFiles(cmd.OutOrStdout(), path)
+			printNotes(cmd.OutOrStdout(), cfg.Warnings)
 			return nil
 		},
 	}
@@ -65,8 +65,8 @@ func noteUnknownRoles(cmd *cobra.Command, cfg *config.Config) {
 	}
 }
 
-func noteUnreadFiles(out io.Writer, folder string) {
-	for _, note := range agent.UnreadFiles(folder) {
+func printNotes(out io.Writer, notes []string) {
+	for _, note := range notes {
 		fmt.Fprintln(out, "note:", render.Safe(note))
 	}
 }

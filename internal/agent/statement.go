@@ -108,6 +108,7 @@ func (a *Agent) statement(r *role, now verdict.Instant, ttl time.Duration, reade
 		State:        r.state.State,
 		Reason:       r.state.Reason,
 		Cause:        r.cause(now),
+		Serving:      r.state.State == readiness.Ready,
 		Hold:         r.state.Hold,
 		Leaving:      r.state.Leaving,
 		Sequence:     r.sequence,
