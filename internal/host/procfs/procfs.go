@@ -5,6 +5,7 @@ package procfs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -29,6 +30,8 @@ type Stat struct {
 	Threads int
 	// Kernel marks a thread of the kernel, which has no command line.
 	Kernel bool
+	// Thread means that PID is the id of a process's further thread.
+	Thread bool
 	// Started is the time from boot to the process's start.
 	Started time.Duration
 }
@@ -36,6 +39,14 @@ type Stat struct {
 // Alive is false for a zombie. A process whose first thread has exited looks
 // like one, but lives on in its other threads.
 func (s Stat) Alive() bool { return s.State != 'X' && (s.State != 'Z' || s.Threads > 1) }
+
+// Same reports whether both are one process, and not two that had the same id.
+func (s Stat) Same(other Stat) bool { return s.PID == other.PID && s.Started == other.Started }
+
+// OldestFirst orders processes by their start.
+func OldestFirst(a, b Stat) int {
+	return cmp.Or(cmp.Compare(a.Started, b.Started), cmp.Compare(a.PID, b.PID))
+}
 
 // Gone reports whether err means that the process no longer exists.
 func Gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
@@ -81,9 +92,14 @@ func ReadCmdline(pid int, buf []byte) ([]byte, error) {
 	return bytes.TrimRight(line, " "), err
 }
 
-// read appends a file to buf. An os.File would double the system calls.
 func read(pid int, file string, buf []byte) ([]byte, error) {
-	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+file, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	return readPath(pathOf(pid, file), buf)
+}
+
+// readPath appends a file to buf. An os.File would double the system calls. It is
+// only for files that the kernel hands over whole, not a page at a time.
+func readPath(path string, buf []byte) ([]byte, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return buf, err
 	}
@@ -105,10 +121,10 @@ func parseStat(pid int, line []byte) (Stat, error) {
 		return Stat{}, syscall.EBADMSG
 	}
 	// Fields are numbered as in proc_pid_stat(5).
-	var fields [23][]byte
+	var fields [39][]byte
 	rest := bytes.TrimSpace(line[end+1:])
 	for i := 3; i < len(fields); i++ {
-		if fields[i], rest, _ = bytes.Cut(rest, []byte(" ")); len(fields[i]) == 0 {
+		if fields[i], rest, _ = bytes.Cut(rest, []byte(" ")); len(fields[i]) == 0 && i <= 22 {
 			return Stat{}, syscall.EBADMSG
 		}
 	}
@@ -127,6 +143,7 @@ func parseStat(pid int, line []byte) (Stat, error) {
 		Parent:  int(number(4)),
 		Group:   int(number(5)),
 		Kernel:  number(9)&kernelThreadFlag != 0,
+		Thread:  string(fields[38]) == "-1",
 		Threads: int(number(20)),
 		Started: time.Duration(number(22)) * Tick,
 	}
