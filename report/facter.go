@@ -22,12 +22,12 @@ func newFacter(t *config.Table, r *Report) {
 	r.Destination, r.Whole, r.Pace = dir, true, localPace
 }
 
-func (f facter) Send(_ context.Context, messages []Message) error {
+func (f facter) Send(ctx context.Context, messages []Message) error {
 	data, err := json.MarshalIndent(map[string]fact{factName: newFact(messages)}, "", "  ")
 	if err != nil {
 		return err
 	}
-	return f.replace(factName+".json", asLine(data))
+	return f.replace(ctx, factName+".json", asLine(data))
 }
 
 func (f facter) Sweep(context.Context, func(string) bool) ([]string, error) {

@@ -31,10 +31,10 @@ func newFile(t *config.Table, r *Report) {
 	r.Sender, r.Destination, r.Pace = f, f.dir, localPace
 }
 
-func (f *file) Send(_ context.Context, messages []Message) error {
+func (f *file) Send(ctx context.Context, messages []Message) error {
 	m := messages[0]
 	f.nodeID = m.Statement.Node.ID
-	return f.replace(m.Statement.Role+".json", asLine(m.Document))
+	return f.replace(ctx, m.Statement.Role+".json", asLine(m.Document))
 }
 
 // Sweep spares another node's statement until it expires: two agents may share a folder.

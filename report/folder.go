@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,11 +48,11 @@ func readMode(t *config.Table) fs.FileMode {
 
 // replace puts data in place of the named file. If it cannot, it removes the
 // file, which may say "ready" and no longer be true.
-func (f folder) replace(name string, data []byte) error {
+func (f folder) replace(ctx context.Context, name string, data []byte) error {
 	path := filepath.Join(f.dir, name)
-	err := f.write(path, data)
+	err := f.write(ctx, path, data)
 	if err != nil && syscall.Unlink(path) == nil {
-		err = f.write(path, data) // on a full disk, that may have made the room
+		err = f.write(ctx, path, data) // on a full disk, that may have made the room
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, text.WithoutPath(err))
@@ -59,7 +60,7 @@ func (f folder) replace(name string, data []byte) error {
 	return nil
 }
 
-func (f folder) write(path string, data []byte) error {
+func (f folder) write(ctx context.Context, path string, data []byte) error {
 	if err := os.MkdirAll(f.dir, 0o755); err != nil {
 		return err
 	}
@@ -71,7 +72,8 @@ func (f folder) write(path string, data []byte) error {
 	if err == nil && f.durable {
 		err = temp.Sync()
 	}
-	if err = errors.Join(err, temp.Chmod(f.mode), temp.Close()); err == nil {
+	// After a hang, data may be a "ready" that is no longer true.
+	if err = errors.Join(err, temp.Chmod(f.mode), temp.Close(), ctx.Err()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

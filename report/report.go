@@ -17,7 +17,8 @@ type Message struct {
 }
 
 // Sender is one type's way to deliver. Its methods are never called at the same
-// time, and their errors hold no secret, URL query or reply text.
+// time, unless [Report.Parallel] allows it. Their errors hold no secret, URL query
+// or reply text.
 type Sender interface {
 	// Send delivers one role's message or, for a report that is Whole, those of
 	// all its roles. It returns soon after ctx ends. An error with a method
@@ -41,7 +42,11 @@ type Report struct {
 	// Pace is the least mean time between changes of one role that the receiver
 	// should have to bear.
 	Pace time.Duration
-	// Timeout bounds one call of the Sender.
+	// Parallel, if over 1, allows that many calls of Send at once, each for another
+	// role. It has no effect on a report that is Whole.
+	Parallel int
+	// Timeout bounds one call of the Sender. A call that overstays it counts as
+	// failed, and the next waits until it has returned.
 	Timeout time.Duration
 	Sender  Sender
 }

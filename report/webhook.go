@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/readyd/readyd/config"
@@ -26,6 +27,8 @@ const (
 	// maxRetryAfter keeps a slip of the receiver's from silencing a node for days.
 	maxRetryAfter = time.Hour
 	forever       = 100 * 365 * 24 * time.Hour
+	// webhookParallel lets 1,000 roles reach a receiver that takes 100 ms in under 7 s.
+	webhookParallel = 16
 )
 
 // webhook posts each statement as the Standard Webhooks specification says.
@@ -36,6 +39,7 @@ type webhook struct {
 	headers map[string]config.Secret
 	// unsent has, by role, the event that the receiver has yet to accept.
 	unsent map[string]event
+	mu     sync.Mutex // guards unsent
 }
 
 // event is one message to a receiver, however often it is tried. Receivers drop
@@ -67,7 +71,7 @@ func newWebhook(t *config.Table, r *Report) {
 			t.Errorf("headers", "readyd sets the header %s itself; remove it", name)
 		}
 	}
-	r.Sender, r.Destination = w, w.url.String()
+	r.Sender, r.Destination, r.Parallel = w, w.url.String(), webhookParallel
 }
 
 func (w *webhook) Send(ctx context.Context, messages []Message) error {
@@ -85,6 +89,8 @@ func (w *webhook) Send(ctx context.Context, messages []Message) error {
 		_, _ = io.Copy(io.Discard, resp.Body) // so that the connection can be used again
 	}
 	if resp.StatusCode/100 == 2 {
+		w.mu.Lock()
+		defer w.mu.Unlock()
 		delete(w.unsent, m.Statement.Role)
 		return nil
 	}
@@ -101,6 +107,8 @@ func (w *webhook) Send(ctx context.Context, messages []Message) error {
 func (w *webhook) Close() { w.client.Close() }
 
 func (w *webhook) eventID(s *readiness.Statement) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	e, ok := w.unsent[s.Role]
 	if !ok || e.sequence != s.Sequence || e.reason != s.Reason {
 		e = event{"msg_" + rand.Text(), s.Sequence, s.Reason}

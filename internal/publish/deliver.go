@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,35 +17,51 @@ const (
 	retryGap = 100 * time.Millisecond
 	// maxLogged bounds the distinct errors that one outage logs as warnings.
 	maxLogged = 20
+	// slowLimit is the delay of a change that gets a warning in the log.
+	slowLimit = 5 * time.Second
 )
 
-// next returns the slot to serve now, or nil and the time to look again. The
-// most urgent wins, and then the one that has waited longest, so a role that
-// keeps failing goes to the back.
-func (w *worker) next(now time.Time) (first *slot, at time.Time, how urgency) {
-	at = now.Add(w.report.Refresh)
+// choice is what a worker should do next.
+type choice struct {
+	slot    *slot // nil if none is due
+	urgency urgency
+	due     int       // how many slots are due
+	at      time.Time // when to look again, if none is
+}
+
+// next picks among the slots that may be sent now. The most urgent wins, and then
+// the one that has waited longest, so a role that keeps failing goes to the back.
+func (w *worker) next(now time.Time) choice {
+	best := choice{at: now.Add(w.report.Refresh)}
+	if len(w.callsTo()) >= max(w.report.Parallel, 1) {
+		return best
+	}
 	var waiting time.Time
 	for _, s := range w.slots {
 		since, u, ok := w.due(s)
-		if !ok {
+		if !ok || !w.mayCall(turnOf(w.report, s.role)) {
 			continue
 		}
 		due := later(since, w.quietUntil)
 		if u == routine && s.failures > 0 {
 			due = later(due, w.retriesAfter)
 		}
-		at = earlier(at, due)
-		if !due.After(now) && (first == nil || u > how || u == how && since.Before(waiting)) {
-			first, how, waiting = s, u, since
+		best.at = earlier(best.at, due)
+		if due.After(now) {
+			continue
+		}
+		best.due++
+		if best.slot == nil || u > best.urgency || u == best.urgency && since.Before(waiting) {
+			best.slot, best.urgency, waiting = s, u, since
 		}
 	}
-	return first, at, how
+	return best
 }
 
 func (w *worker) due(s *slot) (at time.Time, how urgency, ok bool) {
 	switch {
-	case s.changed && s.unseen && s.promise != nil:
-		return time.Time{}, retraction, true
+	case s.changed && (s.retracts || s.unseen && s.lastReady != nil):
+		return s.changedAt, retraction, true
 	case s.changed && (s.standing != current || w.p.closing):
 		return time.Time{}, change, true
 	case s.changed:
@@ -57,30 +72,51 @@ func (w *worker) due(s *slot) (at time.Time, how urgency, ok bool) {
 	return s.refreshAt, routine, s.standing == current && !w.p.closing
 }
 
-// deliver makes one try for a slot, and with it for all others of a Whole report.
-func (w *worker) deliver(first *slot) {
-	r := w.report
-	if w.mustWait(first) {
-		return
+// needsLook reports whether a change that may be a retraction must be known for
+// one before it goes ahead of the pace, or of other roles.
+func (w *worker) needsLook(next choice, now time.Time) bool {
+	s := next.slot
+	if next.urgency != retraction || s.retracts || s.standing != current || w.p.closing {
+		return false
 	}
-	batch, dropped := []*slot{first}, w.dropped
+	return next.due > 1 && !w.report.Whole || s.pacedUntil(w.report.Pace).After(now)
+}
+
+// look issues a statement only to learn whether it is a retraction.
+func (w *worker) look(s *slot) {
+	s.unseen = false
+	r, issue := w.report, s.issuer(w.report)
+	var m report.Message
+	var err error
+	w.unlocked(func() {
+		err = w.p.recovering(r, func() (err error) { m, err = issue(); return err })
+	})
+	s.retracts = err != nil || s.retractedBy(m.Statement)
+}
+
+// deliver starts one try for a slot, and with it for all others of a Whole report.
+func (w *worker) deliver(first *slot, now time.Time) {
+	r, batch, dropped := w.report, []*slot{first}, w.dropped
 	if r.Whole {
 		batch = slices.Collect(maps.Values(w.slots))
+	}
+	if first.failures > 0 {
+		w.retriesAfter = now.Add(retryGap)
 	}
 	var issuers []func() (report.Message, error)
 	var issuedFor []*slot
 	for _, s := range batch {
 		if s.changed {
-			s.pay(time.Now(), r.Pace)
+			s.advancePace(now, r.Pace)
 		}
 		// Cleared before the statement is issued, so that no change is missed.
-		s.changed, s.unseen = false, false
+		s.changed, s.unseen, s.retracts = false, false, false
 		if s.issue != nil {
 			issuers, issuedFor = append(issuers, s.issuer(r)), append(issuedFor, s)
 		}
 	}
 	var messages []report.Message
-	err := w.call(r, func(ctx context.Context) error {
+	send := func(ctx context.Context) error {
 		for _, issue := range issuers {
 			m, err := issue()
 			if err != nil {
@@ -88,29 +124,37 @@ func (w *worker) deliver(first *slot) {
 			}
 			messages = append(messages, m)
 		}
+		w.p.mu.Lock()
+		for i, m := range messages {
+			s := issuedFor[i]
+			s.lastReady = readyClaimOf(m.Statement)
+			s.maySayReady = s.maySayReady || s.lastReady != nil
+		}
+		w.p.mu.Unlock()
 		return r.Sender.Send(ctx, messages)
+	}
+	// The roles of a report that stays may have been overwritten at the same place.
+	repeatOthers := func() {
+		switch {
+		case r.Whole && (dropped || w.dropped):
+			w.p.repeat(r.Type, "")
+		case !r.Whole && first.standing == withdrawn:
+			w.p.repeat(r.Type, first.role)
+		}
+	}
+	after := func(late bool) {
+		if late {
+			repeatOthers()
+		}
+	}
+	w.start(r, turnOf(r, first.role), send, after, func(err error) {
+		if err != nil {
+			w.recordFailure(r, batch, err)
+			return
+		}
+		w.recordSuccess(r, batch)
+		repeatOthers()
 	})
-	for i, m := range messages {
-		issuedFor[i].promise = promiseOf(m.Statement)
-	}
-	w.record(r, batch, err)
-	if err == nil && r.Whole && (dropped || w.dropped) {
-		w.p.repeat(r.Type, "") // or the roles of a report that stays would be missing
-	}
-}
-
-// mustWait looks at a change that comes faster than the pace allows. Only a
-// retraction or a last word may go ahead.
-func (w *worker) mustWait(s *slot) bool {
-	if !s.changed || s.standing != current || w.p.closing || !s.pacedUntil(w.report.Pace).After(time.Now()) {
-		return false
-	}
-	s.unseen = false
-	issue := s.issuer(w.report)
-	var m report.Message
-	var err error
-	w.unlocked(func() { m, err = issue() })
-	return err == nil && !s.retractedBy(m.Statement)
 }
 
 // issuer returns a function that may be called without the lock.
@@ -122,47 +166,28 @@ func (s *slot) issuer(r *report.Report) func() (report.Message, error) {
 	}
 }
 
-// call runs f without the lock, within the report's time-out.
-func (w *worker) call(r *report.Report, f func(context.Context) error) (err error) {
-	w.unlocked(func() {
-		ctx, cancel := context.WithTimeout(w.ctx, r.Timeout)
-		defer cancel()
-		defer func() {
-			if v := recover(); v != nil {
-				w.p.log.Error("report crashed", zap.String("report", r.Config.Name), zap.Any("panic", v), zap.Stack("stack"))
-				err = errors.New("readyd's report crashed; the log has details")
-			}
-		}()
-		err = f(ctx)
-	})
-	var pause interface{ RetryAfter() time.Duration }
-	if errors.As(err, &pause) && r == w.report {
-		w.quietUntil = time.Now().Add(pause.RetryAfter())
-	}
-	return err
-}
-
-func (w *worker) record(r *report.Report, batch []*slot, err error) {
+func (w *worker) recordSuccess(r *report.Report, batch []*slot) {
 	now := time.Now()
-	if err == nil {
-		for _, s := range batch {
-			s.succeeded(now, time.Duration(w.haste*float64(r.Refresh)))
-			if s.standing == withdrawn && !r.Whole {
-				w.p.repeat(r.Type, s.role)
-			}
+	for _, s := range batch {
+		if delay := now.Sub(s.lackingSince); !s.lackingSince.IsZero() && delay > slowLimit && w.logged == nil && !r.Whole && w.firstTime("slow") {
+			w.log(zap.WarnLevel, "report is behind: the receiver is slow", zap.Duration("delay", delay))
 		}
-		if w.giveUp != nil {
-			w.progress = now
-			w.giveUp.Reset(w.patience())
-		}
-		if w.logged != nil && !w.status().Behind {
-			w.logged = nil
-			w.log().Info("report caught up")
-		}
-		return
+		s.succeeded(now, time.Duration(w.refreshFactor*float64(r.Refresh)))
 	}
 	if w.giveUp != nil {
-		w.giveUp.Reset(lastChance - now.Sub(w.progress))
+		w.progress = now
+		w.giveUp.Reset(w.stopTimeout())
+	}
+	if w.logged != nil && !w.status().Behind {
+		w.logged = nil
+		w.log(zap.InfoLevel, "report caught up")
+	}
+}
+
+func (w *worker) recordFailure(r *report.Report, batch []*slot, err error) {
+	now := time.Now()
+	if w.giveUp != nil {
+		w.giveUp.Reset(stopRetryLimit - now.Sub(w.progress))
 	}
 	w.failures++
 	w.retriesAfter = now.Add(retryGap)
@@ -170,48 +195,12 @@ func (w *worker) record(r *report.Report, batch []*slot, err error) {
 		s.failed(now, r.Refresh, err)
 		s.retryAt = batch[0].retryAt
 	}
-	log, level := w.log(), zap.DebugLevel
+	level, fields := zap.DebugLevel, []zap.Field{zap.Error(err)}
 	if !r.Whole {
-		log = log.With(zap.String("role", batch[0].role))
+		fields = append(fields, zap.String("role", batch[0].role))
 	}
-	if !w.logged[err.Error()] && len(w.logged) < maxLogged {
-		if w.logged == nil {
-			w.logged = map[string]bool{}
-		}
-		w.logged[err.Error()], level = true, zap.WarnLevel
+	if w.firstTime(err.Error()) {
+		level = zap.WarnLevel
 	}
-	log.Log(level, "report failed", zap.Error(err))
-}
-
-// Sweeper is a [report.Sender] whose destination can be searched.
-type Sweeper interface {
-	// Sweep takes back any "ready" that an earlier agent left for a role that is
-	// not kept, and names those roles.
-	Sweep(ctx context.Context, keep func(role string) bool) ([]string, error)
-}
-
-// sweep has the report clear away what an earlier agent left.
-func (w *worker) sweep(sweeper Sweeper) {
-	r := w.report
-	keep := func(role string) bool {
-		w.p.mu.Lock()
-		defer w.p.mu.Unlock()
-		return w.slots[role] != nil || w.p.roles[role] != nil && w.p.covered(r.Destination, role)
-	}
-	var swept []string
-	err := w.call(r, func(ctx context.Context) (err error) {
-		swept, err = sweeper.Sweep(ctx, keep)
-		return err
-	})
-	for _, role := range swept {
-		w.log().Warn(`cleared a stale "ready" for a role that is no longer reported`, zap.String("role", role))
-	}
-	if err == nil {
-		w.sweepErrors, w.sweepAt = 0, time.Now().Add(r.Refresh)
-		return
-	}
-	if w.sweepErrors++; w.sweepErrors == 1 && w.ctx.Err() == nil {
-		w.log().Warn("cannot look for stale statements", zap.Error(err))
-	}
-	w.sweepAt = time.Now().Add(min(r.Refresh, recheck))
+	w.log(level, "report failed", fields...)
 }

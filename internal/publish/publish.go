@@ -1,9 +1,8 @@
-// Package publish runs the reports. Each has one goroutine, which sends the
+// Package publish runs the reports. Each has a worker, which sends the
 // latest statement of each role, retries, and refreshes it before it expires.
 package publish
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -19,20 +18,8 @@ import (
 // withdrawn it is pending/removed, for a report that no longer covers the role.
 type Issue = func(ttl time.Duration, withdrawn bool) (*readiness.Statement, []byte, error)
 
-// Status says how one report is doing.
-type Status struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
-	// Behind means that a delivery failed and has not been made good.
-	Behind      bool      `json:"behind"`
-	BehindSince time.Time `json:"behind_since,omitzero"`
-	// Failures counts the failed deliveries since the report was configured.
-	Failures uint64 `json:"failures"`
-	Error    string `json:"error,omitempty"`
-}
-
-// Publisher hands statements to reports. No method but Close waits for a
-// receiver or calls an Issue, so the agent may hold its own lock.
+// Publisher hands statements to reports. No method but Close waits, logs or
+// calls an Issue, so the agent may hold its own lock.
 type Publisher struct {
 	log     *zap.Logger
 	ctx     context.Context
@@ -40,17 +27,18 @@ type Publisher struct {
 	running sync.WaitGroup
 
 	// mu also guards the workers and their slots. It is never held during a
-	// call of an Issue or a Sender.
+	// call of an Issue, a Sender or the log.
 	mu      sync.Mutex
 	roles   map[string]Issue
 	workers []*worker
+	calls   map[string][]*call // by destination
 	closing bool
 }
 
 // New returns a Publisher with no reports.
 func New(log *zap.Logger) *Publisher {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Publisher{log: log, ctx: ctx, cancel: cancel, roles: map[string]Issue{}}
+	return &Publisher{log: log, ctx: ctx, cancel: cancel, roles: map[string]Issue{}, calls: map[string][]*call{}}
 }
 
 // Apply makes these the reports. One that is unchanged is left alone. Where a
@@ -128,22 +116,8 @@ func (p *Publisher) Retire(role string, issue Issue) {
 	}
 }
 
-// Status returns the state of each configured report, by name.
-func (p *Publisher) Status() []Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	all := []Status{}
-	for _, w := range p.workers {
-		if !w.dropped {
-			all = append(all, w.status())
-		}
-	}
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
-	return all
-}
-
 // Close delivers what is still unsent until ctx ends, and stops every report.
-// It gives up sooner on one that gets nothing through.
+// It gives up sooner on one that gets nothing through, and logs what it left.
 func (p *Publisher) Close(ctx context.Context) {
 	p.mu.Lock()
 	p.closing = true
@@ -151,15 +125,27 @@ func (p *Publisher) Close(ctx context.Context) {
 		for _, s := range w.slots {
 			s.retryAt = time.Time{}
 		}
-		w.giveUp, w.progress = time.AfterFunc(w.patience(), w.cancel), time.Now()
+		w.giveUp, w.progress = time.AfterFunc(w.stopTimeout(), w.cancel), time.Now()
 		defer w.giveUp.Stop()
 		w.wake()
 	}
 	p.mu.Unlock()
-	stop := context.AfterFunc(ctx, p.cancel)
-	p.running.Wait()
-	stop()
-	p.cancel()
+	defer p.cancel()
+	stopped := make(chan struct{})
+	go func() {
+		p.running.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return
+	case <-ctx.Done():
+		p.cancel()
+	}
+	select {
+	case <-stopped:
+	case <-time.After(2 * returnLimit): // a worker is stuck in the log or in an Issue
+	}
 }
 
 // covered reports whether any configured report takes the role to the destination.

@@ -26,8 +26,9 @@ const (
 
 // receiver is a destination in memory.
 type receiver struct {
-	name  string
-	whole bool
+	name     string
+	whole    bool
+	parallel int
 
 	mu      sync.Mutex
 	latency time.Duration
@@ -40,7 +41,7 @@ func (r *receiver) report(name string, roles ...string) *report.Report {
 	return &report.Report{
 		Config: &config.Report{Name: name, Roles: roles, Fingerprint: fmt.Sprint(name, roles)},
 		Type:   "memory", Destination: r.name, Whole: r.whole, Sender: r,
-		Refresh: 30 * time.Second, Pace: 2 * time.Second, Timeout: 10 * time.Second,
+		Refresh: 30 * time.Second, Pace: 2 * time.Second, Timeout: 10 * time.Second, Parallel: r.parallel,
 	}
 }
 
@@ -342,7 +343,7 @@ func TestReceiversConverge(t *testing.T) {
 	for seed := range uint64(300) {
 		synctest.Test(t, func(t *testing.T) {
 			random, n := rand.New(rand.NewPCG(seed, 0)), reporttest.NewNode(t)
-			receivers := []*receiver{{name: "a"}, {name: "b", whole: true}}
+			receivers := []*receiver{{name: "a", parallel: int(seed % 4)}, {name: "b", whole: true}}
 			latest := map[string]uint64{}
 			var reports []*report.Report
 			for range 30 {

@@ -44,13 +44,22 @@ type slot struct {
 	standing standing
 	forgetAt time.Time // of a last word: by then any earlier "ready" has expired
 
-	changed bool // since the last try began
+	changed   bool      // since the last try began
+	changedAt time.Time // when changed was set
+	// lackingSince is the time of the oldest change that the receiver lacks, if any.
+	lackingSince time.Time
 	// unseen means that nobody has yet looked whether the change is a retraction.
 	unseen bool
-	// promise is what the last try said, if that was "ready".
-	promise *promise
+	// retracts means that somebody has, and it is one.
+	retracts bool
+	// lastReady is what the last try said, if that was "ready".
+	lastReady *readyClaim
+	// maySayReady means that "ready" was sent, and nothing else has arrived since.
+	maySayReady bool
 
-	paidUntil time.Time // each change sent moves it on by the report's pace
+	// paceClock moves on by the report's pace with each change sent. Changes wait
+	// while it is more than a burst ahead of the time.
+	paceClock time.Time
 	refreshAt time.Time
 
 	failures     int // in a row
@@ -59,36 +68,45 @@ type slot struct {
 	err          error
 }
 
-// promise is the part of a "ready" that readers act on.
-type promise struct {
+// readyClaim is the part of a "ready" that readers act on.
+type readyClaim struct {
 	deployment string
 	leaving    bool
 }
 
-func promiseOf(s *readiness.Statement) *promise {
+func readyClaimOf(s *readiness.Statement) *readyClaim {
 	if s.State != readiness.Ready {
 		return nil
 	}
-	return &promise{s.Deployment, s.Leaving}
+	return &readyClaim{s.Deployment, s.Leaving}
 }
 
 // retractedBy reports whether next takes back what the receiver was last told.
 func (s *slot) retractedBy(next *readiness.Statement) bool {
-	p := s.promise
+	p := s.lastReady
 	return p != nil && (next.State != readiness.Ready || next.Deployment != p.deployment || next.Leaving && !p.leaving)
 }
 
 // unsent reports whether the receiver lacks the role's latest state.
-func (s *slot) unsent() bool { return s.changed || s.failures > 0 }
+func (s *slot) unsent() bool { return !s.lackingSince.IsZero() || s.failures > 0 }
+
+func (s *slot) markChanged(now time.Time) {
+	if !s.changed {
+		s.changed, s.changedAt = true, now
+	}
+	if s.lackingSince.IsZero() {
+		s.lackingSince = now
+	}
+}
 
 // pacedUntil is when the next change that is no retraction may go out.
 func (s *slot) pacedUntil(pace time.Duration) time.Time {
-	return s.paidUntil.Add(-(burst - 1) * pace)
+	return s.paceClock.Add(-(burst - 1) * pace)
 }
 
-func (s *slot) pay(now time.Time, pace time.Duration) {
-	// Retractions never wait, so they could run up a debt without end.
-	s.paidUntil = earlier(later(s.paidUntil, now).Add(pace), now.Add((burst+1)*pace))
+func (s *slot) advancePace(now time.Time, pace time.Duration) {
+	// Retractions never wait, so without a limit they would move the clock ever further ahead.
+	s.paceClock = earlier(later(s.paceClock, now).Add(pace), now.Add((burst+1)*pace))
 }
 
 func (s *slot) succeeded(now time.Time, refresh time.Duration) {
@@ -96,6 +114,10 @@ func (s *slot) succeeded(now time.Time, refresh time.Duration) {
 		refresh = min(refresh, recheck)
 	}
 	s.failures, s.err, s.refreshAt = 0, nil, now.Add(refresh)
+	s.maySayReady, s.lackingSince = s.lastReady != nil, time.Time{}
+	if s.changed {
+		s.lackingSince = s.changedAt
+	}
 }
 
 func (s *slot) failed(now time.Time, refresh time.Duration, err error) {

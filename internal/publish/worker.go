@@ -14,8 +14,8 @@ import (
 const (
 	// lifetimes is how many refresh periods a published statement lasts.
 	lifetimes = 3
-	// lastChance is how long a stop goes on trying a receiver that fails.
-	lastChance = 5 * time.Second
+	// stopRetryLimit is how long a stop goes on trying a receiver that fails.
+	stopRetryLimit = 5 * time.Second
 )
 
 // worker serves one report. The Publisher's lock guards its fields.
@@ -26,11 +26,9 @@ type worker struct {
 	giveUp   *time.Timer // set while closing
 	progress time.Time   // the start of closing, or the latest success since
 	woken    chan struct{}
-	// turn is shared by the workers of one destination. Each holds it from issue
-	// to answer, so that none can overwrite another's newer statement.
-	turn   chan struct{}
-	report *report.Report
-	listed map[string]bool // nil for every role
+	report   *report.Report
+	inUse    *report.Report  // the one whose Sender is yet to be closed
+	listed   map[string]bool // nil for every role
 	// dropped means that the report has left the configuration, and lives on only
 	// to withdraw what it has sent.
 	dropped bool
@@ -38,25 +36,21 @@ type worker struct {
 	// no role at all, what an earlier agent left must still be replaced.
 	slots map[string]*slot
 
-	// haste shortens the refresh period a little, so that nodes which were
+	// refreshFactor shortens the refresh period a little, so that nodes which were
 	// deployed together drift apart.
-	haste        float64
-	quietUntil   time.Time // the receiver asked for silence
-	retriesAfter time.Time // spaces the retries of many roles
-	sweepAt      time.Time
-	sweepErrors  int // in a row
-	failures     uint64
-	logged       map[string]bool // the errors of the present outage
+	refreshFactor float64
+	quietUntil    time.Time // the receiver asked for silence
+	retriesAfter  time.Time // spaces the retries of many roles
+	sweepAt       time.Time
+	sweepErrors   int // in a row
+	failures      uint64
+	logged        map[string]bool // the errors of the present outage
+	lines         []logLine
 }
 
 func newWorker(p *Publisher, r *report.Report) *worker {
-	w := &worker{p: p, haste: 1 - rand.Float64()/10, woken: make(chan struct{}, 1), turn: make(chan struct{}, 1), slots: map[string]*slot{}}
+	w := &worker{p: p, refreshFactor: 1 - rand.Float64()/10, woken: make(chan struct{}, 1), inUse: r, slots: map[string]*slot{}}
 	w.ctx, w.cancel = context.WithCancel(p.ctx)
-	for _, other := range p.workers {
-		if other.report.Destination == r.Destination {
-			w.turn = other.turn
-		}
-	}
 	w.adopt(r)
 	return w
 }
@@ -66,7 +60,8 @@ func newWorker(p *Publisher, r *report.Report) *worker {
 func (w *worker) adopt(r *report.Report) {
 	w.dropped = false
 	if r.Whole && w.slots[""] == nil {
-		w.slots[""] = &slot{changed: true}
+		w.slots[""] = &slot{}
+		w.slots[""].markChanged(time.Now())
 	}
 	if old := w.report; old != nil && old.Config.Fingerprint == r.Config.Fingerprint {
 		return
@@ -80,7 +75,8 @@ func (w *worker) adopt(r *report.Report) {
 		}
 	}
 	for _, s := range w.slots {
-		s.changed, s.paidUntil = true, time.Time{}
+		s.markChanged(time.Now())
+		s.paceClock = time.Time{}
 	}
 }
 
@@ -114,7 +110,8 @@ func (w *worker) put(role string, issue Issue, as standing) {
 		s = &slot{role: role}
 		w.slots[role] = s
 	}
-	s.issue, s.standing, s.changed, s.unseen = issue, as, true, true
+	s.issue, s.standing, s.unseen = issue, as, true
+	s.markChanged(time.Now())
 	s.forgetAt = time.Now().Add(max(lifetimes*w.report.Refresh, time.Minute))
 	w.wake()
 }
@@ -126,66 +123,62 @@ func (w *worker) wake() {
 	}
 }
 
-func (w *worker) status() Status {
-	status := Status{Name: w.report.Config.Name, Type: w.report.Type, Failures: w.failures}
-	for _, s := range w.slots {
-		if s.failures > 0 && (!status.Behind || s.failingSince.Before(status.BehindSince)) {
-			status.Behind, status.BehindSince, status.Error = true, s.failingSince, s.err.Error()
-		}
-	}
-	status.BehindSince = status.BehindSince.UTC()
-	return status
-}
-
-func (w *worker) log() *zap.Logger { return w.p.log.With(zap.String("report", w.report.Config.Name)) }
-
-// run holds the lock, except while it waits or is within [worker.unlocked].
+// run holds the lock, except within [worker.unlocked].
 func (w *worker) run() {
 	w.p.mu.Lock()
 	defer w.p.mu.Unlock()
-	defer w.cancel()
-	inUse := w.report
 	for w.ctx.Err() == nil {
-		w.unlocked(func() { w.turn <- struct{}{} })
-		old := inUse
-		inUse = w.report
-		idle := w.step()
-		<-w.turn
-		if old != inUse {
-			w.unlocked(old.Sender.Close)
-		}
+		now := time.Now()
+		w.forget(now)
+		at := w.failStuckCalls(now, now.Add(w.report.Refresh))
 		if w.finished() {
 			break
 		}
-		if idle > 0 {
-			w.sleep(idle)
+		at = earlier(at, w.step(now))
+		w.flushLog()
+		if at.After(now) {
+			w.sleepUntil(at)
 		}
 	}
-	if n := w.unsent(); n > 0 {
-		w.log().Warn("report stopped before its last word was delivered", zap.Int("roles", n))
-	}
+	w.cancel()
 	w.p.workers = slices.DeleteFunc(w.p.workers, func(other *worker) bool { return other == w })
-	w.unlocked(inUse.Sender.Close)
+	w.closeSender()
+	w.logUnsent()
+	w.flushLog()
 }
 
-// step does the most pressing thing, or returns how long there is nothing to do.
-func (w *worker) step() (idle time.Duration) {
-	now := time.Now()
-	w.forget(now)
-	s, at, how := w.next(now)
-	if sweeper, ok := w.report.Sender.(Sweeper); ok && !w.dropped && !w.p.closing && how == routine {
-		sweepAt := later(w.sweepAt, w.quietUntil)
-		if !sweepAt.After(now) {
-			w.sweep(sweeper)
-			return 0
+// step starts the most pressing call that may start, and returns when to look
+// again: now, if it did anything. A call that returns wakes the worker.
+func (w *worker) step(now time.Time) (at time.Time) {
+	if old := w.inUse; old != w.report {
+		if !w.mayCall("") {
+			return now.Add(w.report.Refresh)
 		}
-		at = earlier(at, sweepAt)
+		w.inUse = w.report
+		w.start(old, "", func(context.Context) error { old.Sender.Close(); return nil }, nil, func(error) {})
+		return now
 	}
-	if s == nil {
-		return at.Sub(now)
+	next := w.next(now)
+	if sweeper, ok := w.report.Sender.(Sweeper); ok && !w.dropped && !w.p.closing && next.urgency == routine {
+		switch sweepAt := later(w.sweepAt, w.quietUntil); {
+		case sweepAt.After(now):
+			next.at = earlier(next.at, sweepAt)
+		case w.mayCall(""):
+			w.sweep(sweeper)
+			return now
+		default:
+			return now.Add(w.report.Refresh)
+		}
 	}
-	w.deliver(s)
-	return 0
+	if next.slot == nil {
+		return next.at
+	}
+	if w.needsLook(next, now) {
+		w.look(next.slot)
+	} else {
+		w.deliver(next.slot, now)
+	}
+	return now
 }
 
 func (w *worker) unlocked(f func()) {
@@ -194,9 +187,9 @@ func (w *worker) unlocked(f func()) {
 	f()
 }
 
-func (w *worker) sleep(d time.Duration) {
+func (w *worker) sleepUntil(at time.Time) {
 	w.unlocked(func() {
-		timer := time.NewTimer(d)
+		timer := time.NewTimer(time.Until(at))
 		defer timer.Stop()
 		select {
 		case <-timer.C:
@@ -206,7 +199,7 @@ func (w *worker) sleep(d time.Duration) {
 	})
 }
 
-// forget drops the last words that are delivered, or past hope. A Whole report
+// forget drops the last words that are delivered, or have expired. A Whole report
 // repeats them for a while, since each delivery replaces the one before.
 func (w *worker) forget(now time.Time) {
 	for role, s := range w.slots {
@@ -219,28 +212,28 @@ func (w *worker) forget(now time.Time) {
 			delete(w.slots, role)
 		case now.After(s.forgetAt):
 			if s.unsent() {
-				w.log().Warn("gave up on a role's last word; the receiver keeps an expired statement", zap.String("role", role))
+				w.log(zap.WarnLevel, "gave up on a role's last word; the receiver keeps an expired statement", zap.String("role", role))
 			}
 			delete(w.slots, role)
 		}
 	}
 }
 
-func (w *worker) unsent() (n int) {
+func (w *worker) hasUnsent() bool {
 	for _, s := range w.slots {
 		if s.unsent() {
-			n++
+			return true
 		}
 	}
-	return n
+	return false
 }
 
-// patience is how long a stop waits for a delivery that has not failed.
-func (w *worker) patience() time.Duration { return max(w.report.Timeout/2, lastChance) }
+// stopTimeout is how long a stop waits for a delivery that has not failed.
+func (w *worker) stopTimeout() time.Duration { return max(w.report.Timeout/2, stopRetryLimit) }
 
 func (w *worker) finished() bool {
-	if w.p.closing && time.Until(w.quietUntil) > w.patience() {
+	if w.p.closing && time.Until(w.quietUntil) > w.stopTimeout() {
 		return true
 	}
-	return (w.dropped || w.p.closing) && w.unsent() == 0
+	return (w.dropped || w.p.closing) && !w.hasUnsent() && !w.awaitsAnswer()
 }
