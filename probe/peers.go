@@ -11,6 +11,7 @@ import (
 
 	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/nodes"
+	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -81,6 +82,9 @@ func (p *peers) Check(ctx context.Context, in Input) Result {
 	}
 	r := p.judge(tallies[0], goal.Deployment)
 	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
+	if i := slices.IndexFunc(tallies[0].Answers, func(a readiness.Answer) bool { return a.Warning != "" }); i >= 0 {
+		r.Values["warning"] = text.Line(tallies[0].Answers[i].Warning+"; match_names refuses that", 256)
+	}
 	return r
 }
 

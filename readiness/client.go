@@ -22,6 +22,9 @@ import (
 type Client struct {
 	// Verifier says which nodes to trust. A control socket needs none.
 	Verifier *Verifier
+	// MatchNames trusts an answer only if it passes [Statement.CheckName] for the
+	// node that was asked. Without it, any trusted node can answer for another.
+	MatchNames bool
 	// TLS is used for https URLs. If set, it also turns TLS on for every address
 	// that is not a URL.
 	TLS *tls.Config
@@ -43,6 +46,8 @@ type Answer struct {
 	Evidence time.Time
 	// Err says why the answer does not count as ready, and is nil if it does.
 	Err error
+	// Warning, unless empty, says that the statement's certificate is another host's.
+	Warning string
 
 	sent time.Time
 }
@@ -124,10 +129,14 @@ func (c *Client) askAll(ctx context.Context, node string) []Answer {
 
 func (c *Client) accept(a *Answer, document []byte, nonce string) {
 	verifier := c.Verifier
-	if _, local := controlSocket(a.Node); local && verifier == nil {
+	_, local := controlSocket(a.Node)
+	if local && verifier == nil {
 		verifier = InsecureVerifier()
 	}
 	s, err := verifier.Verify(document)
+	if err == nil && c.MatchNames && !local {
+		err = s.CheckName(a.Node)
+	}
 	switch {
 	case err != nil:
 		a.Err = err
@@ -137,6 +146,7 @@ func (c *Client) accept(a *Answer, document []byte, nonce string) {
 		a.Err = distrust("the answer is about the role %.63q, not %q", s.Role, a.Role)
 	default:
 		a.Role, a.Statement, a.Err = s.Role, s, s.verdict("")
+		a.Warning = s.nameWarning(a.Node)
 		// The age was taken after the request left, so this errs on the old side.
 		a.Evidence = s.evidence(a.sent)
 	}

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -120,20 +122,47 @@ func (v *Verifier) addJSON(data []byte) error {
 		} else if err != nil {
 			return fmt.Errorf("the JSON is damaged: %w", err)
 		}
-		var set struct{ Keys []json.RawMessage }
-		if json.Unmarshal(value, &set.Keys) != nil && (json.Unmarshal(value, &set) != nil || set.Keys == nil) {
-			set.Keys = []json.RawMessage{value}
-		}
-		for _, key := range set.Keys {
-			if err := v.addJWK(key); err != nil {
-				return err
-			}
+		if err := v.addKeys(value, 0); err != nil {
+			return err
 		}
 	}
 }
 
+// addKeys takes a JWK, a JWK set, the {"id", "key"} of Salt's readyd.identity, and
+// lists of these or objects that hold them by name, as Salt gives them by minion.
+func (v *Verifier) addKeys(value json.RawMessage, depth int) error {
+	const maxDepth = 4
+	var items []json.RawMessage
+	var members map[string]json.RawMessage
+	switch {
+	case depth == maxDepth:
+		return v.addJWK(value)
+	case value[0] == '[' && json.Unmarshal(value, &items) == nil:
+	case json.Unmarshal(value, &members) != nil, members["kty"] != nil, len(members) == 0:
+		return v.addJWK(value)
+	case bytes.HasPrefix(members["keys"], []byte("[")):
+		return v.addKeys(members["keys"], depth+1)
+	case members["key"] != nil && bytes.HasPrefix(members["id"], []byte(`"`)):
+		return v.addJWK(members["key"])
+	}
+	for _, item := range items {
+		if err := v.addKeys(item, depth+1); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if err := v.addKeys(members[name], depth+1); err != nil {
+			return fmt.Errorf("under %.80q: %w", name, err)
+		}
+	}
+	return nil
+}
+
 func (v *Verifier) addJWK(data []byte) error {
 	var jwk jose.JSONWebKey
+	if data[0] != '{' {
+		return errors.New("this is not a JWK; `readyd identity --json` prints one")
+	}
 	if err := jwk.UnmarshalJSON(data); err != nil {
 		return fmt.Errorf("this is not a JWK (%s); `readyd identity --json` prints one", strings.TrimPrefix(err.Error(), "go-jose/go-jose: "))
 	}

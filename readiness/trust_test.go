@@ -18,17 +18,20 @@ func TestTrustFilesAsPeopleSaveThem(t *testing.T) {
 	other := string(identity.Ephemeral().JWK())
 	block, _ := pem.Decode([]byte(rfcPEM))
 	for name, content := range map[string]string{
-		"JWK":          rfcJWK,
-		"set":          `{"keys":[` + other + "," + rfcJWK + "]}",
-		"array":        "[" + other + "," + rfcJWK + "]",
-		"appended":     other + "\n" + rfcJWK + "\n",
-		"BOM":          "\uFEFF" + rfcJWK + "\r\n",
-		"UTF-16":       utf16(rfcJWK),
-		"PEM":          "node id: x\n" + rfcPEM,
-		"PEM, CRLF":    strings.ReplaceAll(rfcPEM, "\n", "\r\n"),
-		"PEM, pasted":  "  " + strings.ReplaceAll(rfcPEM, "\n", " \n  "),
-		"PEM, bundled": string(read(t, "testdata/puppet/ca.pem")) + string(read(t, "testdata/puppet/crl.pem")) + rfcPEM,
-		"DER":          string(block.Bytes),
+		"JWK":             rfcJWK,
+		"set":             `{"keys":[` + other + "," + rfcJWK + "]}",
+		"array":           "[" + other + "," + rfcJWK + "]",
+		"appended":        other + "\n" + rfcJWK + "\n",
+		"Salt":            `{"id":"` + rfcID + `","key":` + rfcJWK + "}",
+		"Salt, by minion": `{"db2": {"id":"x","key":` + other + "}}\n" + `{"key": {"id":"x","key":` + rfcJWK + `}, "id": {"id":"x","key":` + other + "}}",
+		"Salt's mine":     `{"local": {"db1": {"id":"x","key":` + rfcJWK + "}}}",
+		"BOM":             "\uFEFF" + rfcJWK + "\r\n",
+		"UTF-16":          utf16(rfcJWK),
+		"PEM":             "node id: x\n" + rfcPEM,
+		"PEM, CRLF":       strings.ReplaceAll(rfcPEM, "\n", "\r\n"),
+		"PEM, pasted":     "  " + strings.ReplaceAll(rfcPEM, "\n", " \n  "),
+		"PEM, bundled":    string(read(t, "testdata/puppet/ca.pem")) + string(read(t, "testdata/puppet/crl.pem")) + rfcPEM,
+		"DER":             string(block.Bytes),
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := trusting(t, standin.Save(t, []byte(content))).Verify([]byte(signed(header, payload)))
@@ -40,9 +43,11 @@ func TestTrustFilesAsPeopleSaveThem(t *testing.T) {
 func TestTrustFilesThatAreRefused(t *testing.T) {
 	crl := string(read(t, "testdata/puppet/crl.pem"))
 	for content, words := range map[string]string{
-		"":                                       "empty",
-		"Permission denied":                      "not a JWK",
-		`{"error":"no token"}`:                   "not a JWK",
+		"":                     "empty",
+		"Permission denied":    "not a JWK",
+		`{"error":"no token"}`: "not a JWK",
+		`{"db1":{"id":"x","key":` + rfcJWK + `},"db2":"Minion did not return."}`: `under "db2": this is not a JWK`,
+		`{"db1":null}`:                           "not a JWK",
 		`{"keys":[]}`:                            "no key",
 		rfcJWK + rfcJWK[:20]:                     "damaged",
 		crl:                                      "no key or CA",

@@ -38,8 +38,9 @@ type signer struct {
 	key       crypto.PublicKey
 	algorithm string
 	id        string
-	name      string // from its certificate, if it has one
-	vouched   bool   // a trusted CA stands behind name
+	name      string   // from its certificate, if it has one
+	hosts     []string // all that its certificate names
+	vouched   bool     // a trusted CA stands behind name
 	until     time.Time
 }
 
@@ -99,7 +100,7 @@ func (v *Verifier) Verify(document []byte) (*Statement, error) {
 	}
 	s.JWS, s.verified = compact, compact
 	if by.vouched {
-		s.certName = by.name
+		s.certName, s.certHosts = by.name, by.hosts
 	}
 	return s, nil
 }
@@ -192,7 +193,7 @@ func (v *Verifier) readHeader(data []byte, now time.Time) (*signer, error) {
 		return nil, err
 	}
 	if len(chain) > 0 {
-		s.key, s.name = chain[0].PublicKey, certificateName(chain[0])
+		s.key, s.name, s.hosts = chain[0].PublicKey, certificateName(chain[0]), certificateHosts(chain[0])
 	} else {
 		var jwk jose.JSONWebKey
 		if jwk.UnmarshalJSON(header.Key) != nil {

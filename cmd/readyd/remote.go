@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readyd/readyd/internal/cli/progress"
+	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/nodes"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
@@ -22,19 +23,22 @@ import (
 
 // trustFlags say whose signature to believe.
 type trustFlags struct {
-	trust    []string
-	insecure bool
+	trust                []string
+	insecure, matchNames bool
 }
 
 func (t *trustFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&t.trust, "trust", nil, "trust the keys, CA certificates and CRLs in this file or folder (`PATH`; repeatable)")
 	flags.BoolVar(&t.insecure, "insecure", false, "believe any key, in place of --trust")
+	flags.BoolVar(&t.matchNames, "match-names", false, "trust a node only if its certificate names the host that was asked")
 }
 
 func (t *trustFlags) verifier() (*readiness.Verifier, error) {
 	switch {
 	case t.insecure && len(t.trust) > 0:
 		return nil, errors.New("--trust and --insecure contradict each other; keep one")
+	case t.insecure && t.matchNames:
+		return nil, errors.New("--match-names needs a CA to vouch for the names; use --trust in place of --insecure")
 	case t.insecure:
 		return readiness.InsecureVerifier(), nil
 	case len(t.trust) == 0:
@@ -131,7 +135,7 @@ func (r *remoteFlags) open(input io.Reader) (*readiness.Client, []string, error)
 			return nil, nil, exitf(exitUsage, "%w", err)
 		}
 	}
-	client := &readiness.Client{}
+	client := &readiness.Client{MatchNames: r.matchNames}
 	var err error
 	if client.Verifier, err = r.verifier(); err != nil {
 		return nil, nil, err
@@ -189,6 +193,24 @@ func (r *remoteFlags) token() (string, error) {
 		return "", fmt.Errorf("--token-file: %s must hold the token, on one line", r.tokenFile)
 	}
 	return token, nil
+}
+
+// warnOfOtherNames says where one node may have answered for another.
+func warnOfOtherNames(cmd *cobra.Command, tallies []readiness.Tally) {
+	const most = 5
+	warned := map[string]bool{}
+	for _, t := range tallies {
+		for _, a := range t.Answers {
+			if a.Warning != "" && !warned[a.Node] {
+				if warned[a.Node] = true; len(warned) <= most {
+					fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: %s: %s; --match-names refuses that\n", a.Node, render.Safe(a.Warning))
+				}
+			}
+		}
+	}
+	if len(warned) > most {
+		fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: and so for %s\n", count(len(warned)-most, "more node"))
+	}
 }
 
 // goalFlags adds the flags that say what counts as ready.

@@ -31,6 +31,7 @@ func (r *remoteStatus) wanted(cmd *cobra.Command) bool {
 
 func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format string) error {
 	tallies, verdict := r.survey(cmd, a, roles)
+	warnOfOtherNames(cmd, tallies)
 	switch {
 	case format == "nagios":
 		return printNagiosTallies(cmd, tallies, verdict)

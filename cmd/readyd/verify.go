@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 
 func newVerify() *cobra.Command {
 	var trust trustFlags
-	var role, deployment string
+	var role, deployment, node string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "verify FILE",
@@ -27,6 +29,14 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 			if err := names.Check(role); err != nil && cmd.Flags().Changed("role") {
 				return err
 			}
+			if _, err := readiness.ParseNode(node); err != nil && cmd.Flags().Changed("node") {
+				return fmt.Errorf("--node: %w", err)
+			}
+			if trust.matchNames && node == "" {
+				return errors.New("--match-names needs --node HOST, to know whose statement this should be")
+			}
+			// Naming the node can have no other purpose.
+			trust.matchNames = node != ""
 			verifier, err := trust.verifier()
 			if err != nil {
 				return err
@@ -41,6 +51,9 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 				return exitf(exitUsage, "cannot read the statement: %w", err)
 			}
 			s, err := verifier.Verify(document)
+			if err == nil && trust.matchNames {
+				err = s.CheckName(node)
+			}
 			if err != nil {
 				return exitf(exitUntrusted, "%w", err)
 			}
@@ -61,6 +74,7 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 	}
 	trust.add(cmd.Flags())
 	cmd.Flags().StringVar(&role, "role", "", "refuse a statement about any other `ROLE`")
+	cmd.Flags().StringVar(&node, "node", "", "the `HOST` that the certificate must name (implies --match-names)")
 	deploymentFlag(cmd, &deployment, "count only this deployment")
 	jsonFlag(cmd, &asJSON)
 	return cmd

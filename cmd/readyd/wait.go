@@ -92,6 +92,7 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 	w.goal.Roles, w.goal.Progress = roles, display.Update
 	tallies, verdict := wait(ctx, w.goal)
 	took := display.Stop()
+	warnOfOtherNames(cmd, tallies)
 	if tallies == nil {
 		return verdict
 	}

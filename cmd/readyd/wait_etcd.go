@@ -47,6 +47,8 @@ func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
 		return nil, errors.New("the --etcd-… flags need --etcd URL")
 	case w.remote.given() || cmd.Flags().Changed("token-file"):
 		return nil, errors.New("--etcd takes the place of --node, --nodes-file and --token-file; keep one way")
+	case w.remote.matchNames:
+		return nil, errors.New("--etcd asks no host, so --match-names has no name to match; each node counts once, by its own signature")
 	case w.goal.Count == 0:
 		return nil, errors.New("--etcd needs --count N, since etcd cannot tell how many nodes there should be")
 	case w.goal.Deployment == "":

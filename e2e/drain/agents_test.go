@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -40,17 +41,42 @@ type compute struct {
 	dir string
 }
 
-func startCompute(t *testing.T, n, keep int) []compute {
+// signing says how a test's nodes sign: with keys of their own, or with certificates of one CA.
+type signing struct {
+	ca *standin.Certificate
+	// more is added to the drain table.
+	more string
+}
+
+func withKeysAndWithCertificates(t *testing.T, test func(*testing.T, signing)) {
+	t.Parallel()
+	t.Run("keys", func(t *testing.T) { test(t, signing{}) })
+	t.Run("certificates", func(t *testing.T) { test(t, signing{ca: standin.NewCA(t, "site")}) })
+}
+
+func startCompute(t *testing.T, by signing, n, keep int) []compute {
 	t.Parallel()
 	shared := lab.Dir(t)
 	var nodes []compute
 	var peers strings.Builder
-	for range n {
+	for i := range n {
 		dir := lab.Dir(t)
-		node := compute{lab.Host().StartAgent(t, fmt.Sprintf(computeRole, dir, shared, keep)), dir}
-		node.SaveKey(t, filepath.Join(shared, "keys"))
+		config := fmt.Sprintf(computeRole, dir, shared, keep) + by.more
+		if by.ca != nil {
+			own := by.ca.Issue(t, fmt.Sprintf("node%d.example.com", i))
+			config += fmt.Sprintf("\n[agent]\nkey = %q\ncertificate = %q\n", own.KeyFile, own.File)
+		}
+		node := compute{lab.Host().StartAgent(t, config), dir}
+		if by.ca == nil {
+			node.SaveKey(t, filepath.Join(shared, "keys"))
+		}
 		fmt.Fprintln(&peers, node.Address)
 		nodes = append(nodes, node)
+	}
+	if by.ca != nil {
+		if err := os.Symlink(by.ca.File, filepath.Join(shared, "keys")); err != nil {
+			t.Fatal(err)
+		}
 	}
 	lab.WriteFile(t, filepath.Join(shared, "peers"), peers.String())
 	for _, node := range nodes {
@@ -84,114 +110,155 @@ func awaitOutput(t *testing.T, p *lab.Process, words string) {
 }
 
 func TestABatchOfTwoAvoidEachOther(t *testing.T) {
-	nodes := startCompute(t, 4, 2)
-	a, b := nodes[0], nodes[1]
-	first, second := a.drain(t, "--with", b.Address), b.drain(t, "--with", a.Address)
-	first.Wait(t).Expect(t, 0, "leaves with this node")
-	second.Wait(t).Expect(t, 0, "leaves with this node")
-	a.awaitLog(t, "evacuate, avoiding "+b.Address+"\n")
-	b.awaitLog(t, "evacuate, avoiding "+a.Address+"\n")
-	nodes[2].drain(t, "--dry-run").Wait(t).Expect(t, 1, "drained, and not yet released")
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 4, 2)
+		a, b := nodes[0], nodes[1]
+		first, second := a.drain(t, "--with", b.Address), b.drain(t, "--with", a.Address)
+		first.Wait(t).Expect(t, 0, "leaves with this node")
+		second.Wait(t).Expect(t, 0, "leaves with this node")
+		a.awaitLog(t, "evacuate, avoiding "+b.Address+"\n")
+		b.awaitLog(t, "evacuate, avoiding "+a.Address+"\n")
+		nodes[2].drain(t, "--dry-run").Wait(t).Expect(t, 1, "drained, and not yet released")
+	})
 }
 
 func TestOfNodesThatAskAtOnceOnlyTheSpareOnesGetAYes(t *testing.T) {
-	nodes := startCompute(t, 5, 3)
-	var drains []*lab.Process
-	for _, node := range nodes {
-		drains = append(drains, node.drain(t))
-	}
-	// Each of the rest ends up seeing two that are drained, and so waits.
-	lab.Eventually(t, "two to go and three to wait", func() error {
-		gone, waiting := 0, 0
-		for _, d := range drains {
-			if !d.Running() {
-				d.Wait(t).Expect(t, 0)
-				gone++
-			} else if strings.Count(d.Output(), "drained, and not yet released") >= 2 {
-				waiting++
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 5, 3)
+		var drains []*lab.Process
+		for _, node := range nodes {
+			drains = append(drains, node.drain(t))
+		}
+		// Each of the rest ends up seeing two that are drained, and so waits.
+		lab.Eventually(t, "two to go and three to wait", func() error {
+			gone, waiting := 0, 0
+			for _, d := range drains {
+				if !d.Running() {
+					d.Wait(t).Expect(t, 0)
+					gone++
+				} else if strings.Count(d.Output(), "drained, and not yet released") >= 2 {
+					waiting++
+				}
 			}
-		}
-		if gone > 2 {
-			t.Fatalf("%d of 5 were let go, where keep is 3", gone)
-		} else if gone < 2 || waiting < 3 {
-			return fmt.Errorf("%d have gone, and %d wait", gone, waiting)
-		}
-		return nil
-	})
-	for i, d := range drains {
-		if s := nodes[i].Statement(t, "compute"); d.Running() && s.State != readiness.Ready {
-			t.Errorf("a node that only asked is %s (%s)", s.State, s.Reason)
-		}
-	}
-}
-
-func TestAnAgentThatDiesInTheCommandComesBackHeld(t *testing.T) {
-	nodes := startCompute(t, 3, 2)
-	a := nodes[0]
-	lab.WriteFile(t, filepath.Join(a.dir, "slow"), "")
-	drain := a.drain(t)
-	a.awaitLog(t, "evacuate, avoiding \n")
-	a.Kill()
-	drain.Wait(t).Expect(t, 4, "do not stop this node")
-	a.Start(t)
-	if s := a.Statement(t, "compute"); s.Reason != readiness.Held || !s.Leaving {
-		t.Fatalf("it is %s (%s), leaving %v", s.State, s.Reason, s.Leaving)
-	}
-	nodes[1].drain(t, "--dry-run").Wait(t).Expect(t, 1, "drained, and not yet released")
-	a.Readyd(t, "release", "compute").Expect(t, 0)
-	a.Await(t, "compute", readiness.Ready)
-	a.awaitLog(t, "evacuate, avoiding \nundo\n")
-}
-
-func TestAClaimEndsWithItsClientOrItsAgent(t *testing.T) {
-	nodes := startCompute(t, 2, 1)
-	a, b := nodes[0], nodes[1]
-	// With no new evidence from b, a's claim stands for as long as the drain runs.
-	config, err := os.ReadFile(filepath.Join(b.ConfigDir, "readyd.toml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	b.Configure(t, strings.Replace(string(config), `"500ms"`, `"1000h"`, 1))
-	b.Readyd(t, "reload").Expect(t, 0)
-	b.Await(t, "compute", readiness.Ready)
-
-	for _, kill := range []func(*lab.Process){
-		func(client *lab.Process) { client.Kill() },
-		func(*lab.Process) { a.Kill(); a.Start(t) },
-	} {
-		drain := a.drain(t)
-		awaitOutput(t, drain, "waiting for its probes to run again")
-		if s := a.Statement(t, "compute"); !s.Leaving || s.State != readiness.Ready {
-			t.Fatalf("while asking it is %s, leaving %v", s.State, s.Leaving)
-		}
-		kill(drain)
-		lab.Eventually(t, "the claim to end", func() error {
-			if s := a.Statement(t, "compute"); s.Leaving || s.State != readiness.Ready {
-				return fmt.Errorf("it is %s, leaving %v", s.State, s.Leaving)
+			if gone > 2 {
+				t.Fatalf("%d of 5 were let go, where keep is 3", gone)
+			} else if gone < 2 || waiting < 3 {
+				return fmt.Errorf("%d have gone, and %d wait", gone, waiting)
 			}
 			return nil
 		})
-	}
-	b.drain(t).Wait(t).Expect(t, 0)
+		for i, d := range drains {
+			if s := nodes[i].Statement(t, "compute"); d.Running() && s.State != readiness.Ready {
+				t.Errorf("a node that only asked is %s (%s)", s.State, s.Reason)
+			}
+		}
+	})
+}
+
+func TestAnAgentThatDiesInTheCommandComesBackHeld(t *testing.T) {
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 3, 2)
+		a := nodes[0]
+		lab.WriteFile(t, filepath.Join(a.dir, "slow"), "")
+		drain := a.drain(t)
+		a.awaitLog(t, "evacuate, avoiding \n")
+		a.Kill()
+		drain.Wait(t).Expect(t, 4, "do not stop this node")
+		a.Start(t)
+		if s := a.Statement(t, "compute"); s.Reason != readiness.Held || !s.Leaving {
+			t.Fatalf("it is %s (%s), leaving %v", s.State, s.Reason, s.Leaving)
+		}
+		nodes[1].drain(t, "--dry-run").Wait(t).Expect(t, 1, "drained, and not yet released")
+		a.Readyd(t, "release", "compute").Expect(t, 0)
+		a.Await(t, "compute", readiness.Ready)
+		a.awaitLog(t, "evacuate, avoiding \nundo\n")
+	})
+}
+
+func TestAClaimEndsWithItsClientOrItsAgent(t *testing.T) {
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 2, 1)
+		a, b := nodes[0], nodes[1]
+		// With no new evidence from b, a's claim stands for as long as the drain runs.
+		config, err := os.ReadFile(filepath.Join(b.ConfigDir, "readyd.toml"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		b.Configure(t, strings.Replace(string(config), `"500ms"`, `"1000h"`, 1))
+		b.Readyd(t, "reload").Expect(t, 0)
+		b.Await(t, "compute", readiness.Ready)
+
+		for _, kill := range []func(*lab.Process){
+			func(client *lab.Process) { client.Kill() },
+			func(*lab.Process) { a.Kill(); a.Start(t) },
+		} {
+			drain := a.drain(t)
+			awaitOutput(t, drain, "waiting for its probes to run again")
+			if s := a.Statement(t, "compute"); !s.Leaving || s.State != readiness.Ready {
+				t.Fatalf("while asking it is %s, leaving %v", s.State, s.Leaving)
+			}
+			kill(drain)
+			lab.Eventually(t, "the claim to end", func() error {
+				if s := a.Statement(t, "compute"); s.Leaving || s.State != readiness.Ready {
+					return fmt.Errorf("it is %s, leaving %v", s.State, s.Leaving)
+				}
+				return nil
+			})
+		}
+		b.drain(t).Wait(t).Expect(t, 0)
+	})
 }
 
 func TestAPeerThatBreaksDuringTheCommandStopsTheDrain(t *testing.T) {
-	nodes := startCompute(t, 3, 2)
-	a := nodes[0]
-	slow := lab.WriteFile(t, filepath.Join(a.dir, "slow"), "")
-	drain := a.drain(t)
-	a.awaitLog(t, "evacuate, avoiding \n")
-	broken := lab.WriteFile(t, filepath.Join(nodes[1].dir, "broken"), "")
-	if err := os.Remove(slow); err != nil {
-		t.Fatal(err)
-	}
-	// It gives up its hold, and starts over once the peer is well.
-	a.awaitLog(t, "evacuate, avoiding \nundo\n")
-	a.Await(t, "compute", readiness.Ready)
-	awaitOutput(t, drain, "probe up")
-	if err := os.Remove(broken); err != nil {
-		t.Fatal(err)
-	}
-	drain.Wait(t).Expect(t, 0)
-	a.awaitLog(t, "evacuate, avoiding \nundo\nevacuate, avoiding \n")
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 3, 2)
+		a := nodes[0]
+		slow := lab.WriteFile(t, filepath.Join(a.dir, "slow"), "")
+		drain := a.drain(t)
+		a.awaitLog(t, "evacuate, avoiding \n")
+		broken := lab.WriteFile(t, filepath.Join(nodes[1].dir, "broken"), "")
+		if err := os.Remove(slow); err != nil {
+			t.Fatal(err)
+		}
+		// It gives up its hold, and starts over once the peer is well.
+		a.awaitLog(t, "evacuate, avoiding \nundo\n")
+		a.Await(t, "compute", readiness.Ready)
+		awaitOutput(t, drain, "probe up")
+		if err := os.Remove(broken); err != nil {
+			t.Fatal(err)
+		}
+		drain.Wait(t).Expect(t, 0)
+		a.awaitLog(t, "evacuate, avoiding \nundo\nevacuate, avoiding \n")
+	})
+}
+
+func TestANodeNeverCountsItself(t *testing.T) {
+	withKeysAndWithCertificates(t, func(t *testing.T, by signing) {
+		nodes := startCompute(t, by, 3, 2)
+		nodes[2].Kill()
+		nodes[0].drain(t, "--dry-run").Wait(t).Expect(t, 1, "this node", "2 must stay, and 1 would")
+	})
+}
+
+// The peers are listed by addresses that their certificates do not have.
+func TestPeersWithOtherNames(t *testing.T) {
+	t.Parallel()
+	ca := standin.NewCA(t, "site")
+	t.Run("are warned of", func(t *testing.T) {
+		nodes := startCompute(t, signing{ca: ca}, 2, 1)
+		nodes[0].drain(t).Wait(t).Expect(t, 0, "warning: "+nodes[1].Address+": the answer is signed by node1.example.com")
+		ask := []string{"compute", "--node", nodes[1].Address, "--trust", ca.File}
+		for _, command := range []string{"wait", "status"} {
+			nodes[0].Readyd(t, append([]string{command}, ask...)...).Expect(t, 0, "warning", "--match-names")
+		}
+		nodes[0].Readyd(t, append([]string{"wait", "--match-names", "--timeout", "3s"}, ask...)...).Expect(t, 5, `names "node1.example.com"`)
+		saved := lab.WriteFile(t, filepath.Join(nodes[1].dir, "jws"), nodes[1].Statement(t, "compute").JWS)
+		for node, code := range map[string]int{"node1.example.com": 0, "node0.example.com": 5, "": 2} {
+			nodes[0].Readyd(t, "verify", saved, "--trust", ca.File, "--match-names", "--node", node).Expect(t, code)
+		}
+	})
+	t.Run("do not count with match_names", func(t *testing.T) {
+		nodes := startCompute(t, signing{ca, "match_names = true"}, 2, 1)
+		nodes[0].drain(t, "--dry-run").Wait(t).Expect(t, 1, `the certificate names "node1.example.com"`)
+	})
 }

@@ -3,6 +3,7 @@ package drain
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/readyd/readyd/readiness"
@@ -19,27 +20,44 @@ const (
 	everyone
 )
 
+// identity tells one node from another. The same node may show its certificate in
+// one statement and only its key in another, and has a new key after a renewal.
+type identity struct {
+	key, name string
+}
+
+func identify(s *readiness.Statement) identity { return identity{s.Node.ID, s.Identity()} }
+
+// identifySelf is for this node's own statement, which no CA has been asked about.
+func identifySelf(s *readiness.Statement) identity {
+	return identity{s.Node.ID, "dns:" + strings.ToLower(s.Node.Name)}
+}
+
+func (i identity) is(other identity) bool {
+	return i.key != "" && i.key == other.key || i.name != "" && i.name == other.name
+}
+
 // census judges the answers of one round at a time.
 type census struct {
 	plan Plan
 	// batch holds the identity of each --with entry that has ever answered. It is
 	// remembered because they go down.
-	batch map[string]string
+	batch map[identity]string
 	// clusters holds this node's latest cluster_id by probe. It is remembered
 	// because a probe that fails tells none.
 	clusters map[string]string
 
-	self  string
+	self  identity
 	since time.Time
 	peers []Peer
 }
 
 func newCensus(plan Plan) census {
-	return census{plan: plan, batch: map[string]string{}, clusters: map[string]string{}}
+	return census{plan: plan, batch: map[identity]string{}, clusters: map[string]string{}}
 }
 
 func (c *census) begin(self *readiness.Statement, since time.Time) {
-	c.self, c.since = self.Identity(), since
+	c.self, c.since = identifySelf(self), since
 	maps.Copy(c.clusters, clusterIDs(self))
 	last := c.peers // a Status may still hold it
 	c.peers = make([]Peer, len(c.plan.Peers))
@@ -68,29 +86,32 @@ func (c *census) add(i int, a Answer) {
 		}
 		return
 	}
-	identity := a.Statement.Identity()
+	who := identify(a.Statement)
 	if p.with {
-		c.batch[identity] = p.Address
+		c.batch[who] = p.Address
 		for j := range c.peers {
-			if other := &c.peers[j]; other.identity == identity && other.Standing != Excluded {
+			if other := &c.peers[j]; other.identity.is(who) && other.Standing != Excluded {
 				other.Standing, other.Why = Excluded, inBatch+", as "+p.Address
 			}
 		}
 	}
-	p.Standing, p.Why = c.judge(p.Address, identity, a)
-	p.Name, p.identity = a.Statement.Node.Name, identity
+	p.Standing, p.Why = c.judge(p, who, a)
+	p.Name, p.identity, p.Warning = a.Statement.Node.Name, who, a.Warning
 }
 
-func (c *census) judge(address, identity string, a Answer) (Standing, string) {
-	if identity == c.self {
+func (c *census) judge(p *Peer, who identity, a Answer) (Standing, string) {
+	if who.is(c.self) {
 		return Excluded, thisNode
 	}
-	if listed, ok := c.batch[identity]; ok && listed == address {
+	if p.with {
 		return Excluded, inBatch
-	} else if ok {
-		return Excluded, inBatch + ", as " + listed
 	}
-	if i := slices.IndexFunc(c.peers, func(p Peer) bool { return p.identity == identity }); i >= 0 {
+	for member, listed := range c.batch {
+		if member.is(who) {
+			return Excluded, inBatch + ", as " + listed
+		}
+	}
+	if i := slices.IndexFunc(c.peers, func(other Peer) bool { return other.identity.is(who) }); i >= 0 {
 		return Excluded, "the same node as " + c.peers[i].Address
 	}
 	s := a.Statement

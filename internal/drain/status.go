@@ -66,8 +66,10 @@ type Peer struct {
 	Name     string   `json:"name,omitempty"`
 	Standing Standing `json:"standing"`
 	Why      string   `json:"why"`
+	// Warning says that the peer's certificate names another host than its address does.
+	Warning string `json:"warning,omitempty"`
 
-	identity string
+	identity identity
 	with     bool
 	answered bool
 }

@@ -12,21 +12,22 @@ import (
 // how to reach and trust them. Its files are read at each use, so that a new
 // node, key or CRL needs no reload.
 type Peers struct {
-	inline   []string
-	file     string
-	trust    []string
-	insecure bool
-	tls      *config.TLS
-	token    config.Secret
+	inline     []string
+	file       string
+	trust      []string
+	insecure   bool
+	matchNames bool
+	tls        *config.TLS
+	token      config.Secret
 }
 
-// FromTable reads the keys listKey or fileKey, trust or insecure, tls and token.
+// FromTable reads the keys listKey or fileKey, trust or insecure, match_names, tls and token.
 // The table records any mistake.
 func FromTable(t *config.Table, listKey, fileKey string) *Peers {
 	p := &Peers{
 		inline: t.Strings(listKey), file: t.Path(fileKey),
 		trust: t.Paths("trust"), insecure: t.Bool("insecure", false),
-		tls: t.TLS("tls"), token: t.Secret("token"),
+		tls: t.TLS("tls"), token: t.Secret("token"), matchNames: t.Bool("match_names", false),
 	}
 	var list List
 	for i, address := range p.inline {
@@ -43,6 +44,8 @@ func FromTable(t *config.Table, listKey, fileKey string) *Peers {
 	switch {
 	case len(p.trust) > 0 && p.insecure:
 		t.Errorf("insecure", "trust and insecure are both set; keep one")
+	case p.insecure && p.matchNames:
+		t.Errorf("match_names", "match_names needs a CA to vouch for the names; set trust in place of insecure")
 	case len(p.trust) == 0 && !p.insecure:
 		t.Errorf("trust", "trust is missing; name the other nodes' keys or their CA, or set insecure = true")
 	}
@@ -69,7 +72,7 @@ func (p *Peers) List() ([]string, error) {
 
 // Client returns a client that reaches the peers and trusts them as configured.
 func (p *Peers) Client() (*readiness.Client, error) {
-	c := &readiness.Client{Verifier: readiness.InsecureVerifier()}
+	c := &readiness.Client{Verifier: readiness.InsecureVerifier(), MatchNames: p.matchNames}
 	err := mustNotBlock(p.trust...)
 	if err == nil && !p.insecure {
 		c.Verifier, err = readiness.NewVerifier(p.trust...)
