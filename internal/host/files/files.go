@@ -1,0 +1,114 @@
+// Package files looks at files that may be anything: huge, a FIFO, a device, or on
+// a mount that never answers.
+package files
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Errors of [Open] and [Digest.Of].
+var (
+	ErrNotRegular = errors.New("it is not a regular file")
+	ErrChanging   = errors.New("it changed while it was read")
+)
+
+// Open opens a regular file for reading. It opens nothing else, even if the file is
+// swapped meanwhile: merely opening a FIFO wakes its writer, and a watchdog device arms it.
+func Open(path string) (*os.File, error) {
+	handle, err := open(path, unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, ErrNotRegular
+	}
+	return open("/proc/self/fd/"+strconv.Itoa(int(handle.Fd())), unix.O_RDONLY)
+}
+
+// open differs from os.OpenFile in not offering the file to the runtime's poller. On
+// FUSE that asks the file system, in a call which stops the whole process if it hangs.
+func open(path string, flags int) (*os.File, error) {
+	for {
+		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return nil, err
+		}
+	}
+}
+
+// Stamp tells one state of a file from the next. It goes by ctime, since
+// installers set mtime back.
+type Stamp struct {
+	device, inode uint64
+	size, changed int64
+}
+
+// StampOf returns the stamp of what a stat call found.
+func StampOf(info fs.FileInfo) Stamp {
+	s := info.Sys().(*syscall.Stat_t)
+	return Stamp{uint64(s.Dev), s.Ino, s.Size, s.Ctim.Nano()} //nolint:unconvert // narrower on MIPS
+}
+
+// Settled reports whether any write from now on will change the stamp. One within
+// the same tick of the file system's clock would not.
+func (s Stamp) Settled() bool {
+	tick := 20 * time.Millisecond
+	if s.changed%int64(time.Second) == 0 {
+		tick = 2 * time.Second
+	}
+	return time.Since(time.Unix(0, s.changed)).Abs() > tick
+}
+
+// Digest remembers the SHA-256 of the latest large file that it was asked for.
+type Digest struct {
+	stamp Stamp
+	sum   string
+}
+
+// large is above the size that files in /proc and /sys claim, whose stamps never change.
+const large = 256 << 10
+
+// Of returns the SHA-256 of a file that has just been opened, in hex.
+func (d *Digest) Of(f *os.File) (string, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	stamp := StampOf(info)
+	if d.sum != "" && stamp == d.stamp {
+		return d.sum, nil
+	}
+	keep, hash := stamp.size > large && stamp.Settled(), sha256.New()
+	if _, err := io.Copy(hash, f); err != nil {
+		return "", err
+	}
+	if info, err = f.Stat(); err != nil {
+		return "", err
+	}
+	if StampOf(info) != stamp {
+		return "", ErrChanging
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	if keep {
+		d.stamp, d.sum = stamp, sum
+	}
+	return sum, nil
+}
