@@ -1,8 +1,8 @@
 GO      ?= go
 PREFIX  ?= /usr/local
 VERSION ?= $(shell cat VERSION)
-GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -tags nethttpomithttp2 -ldflags '-s -w -X main.version=$(VERSION)'
-WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual,nethttpomithttp2 -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
+GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
 .PHONY: build manual install uninstall packages demo test race e2e bench soak fuzz lint clean
 

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/readyd/readyd/internal/text"
 )
@@ -28,17 +30,8 @@ func (s Secret) GoString() string { return s.String() }
 func (s Secret) Value() (string, error) {
 	switch {
 	case s.file != "":
-		if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
-			return "", fmt.Errorf("the secret file %s is not a regular file", s.file)
-		}
-		data, err := readAtMost(s.file, maxFileSize)
-		if err != nil {
-			return "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
-		}
-		if value := strings.TrimRight(text.Decode(data), "\n"); value != "" {
-			return value, nil
-		}
-		return "", fmt.Errorf("the secret file %s is empty", s.file)
+		_, value, err := s.readFile()
+		return value, err
 	case s.env != "":
 		if value := os.Getenv(s.env); value != "" {
 			return value, nil
@@ -46,6 +39,34 @@ func (s Secret) Value() (string, error) {
 		return "", fmt.Errorf("the environment variable %s is not set", s.env)
 	}
 	return s.literal, nil
+}
+
+// Message is Value for something to send. A file that is not one line of text
+// comes back byte for byte.
+func (s Secret) Message() (string, error) {
+	if s.file == "" {
+		return s.Value()
+	}
+	data, value, err := s.readFile()
+	isUTF16 := bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
+	isLine := !strings.ContainsFunc(strings.TrimSuffix(text.Decode(data), "\n"), func(r rune) bool { return r < ' ' && r != '\t' })
+	if isLine && (isUTF16 || utf8.Valid(data)) {
+		return value, err
+	}
+	return string(data), nil
+}
+
+func (s Secret) readFile() (data []byte, value string, err error) {
+	if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
+		return nil, "", fmt.Errorf("the secret file %s is not a regular file", s.file)
+	}
+	if data, err = readAtMost(s.file, maxFileSize); err != nil {
+		return nil, "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
+	}
+	if value = strings.TrimRight(text.Decode(data), "\n"); value == "" {
+		err = fmt.Errorf("the secret file %s is empty", s.file)
+	}
+	return data, value, err
 }
 
 // Secret reads text, { file = "…" } or { env = "…" }.

@@ -65,6 +65,12 @@ func (t *Table) Has(key string) bool {
 	return ok
 }
 
+// IsText reports whether the key is set to text in quotes.
+func (t *Table) IsText(key string) bool {
+	_, ok := t.entries[key].value.(string)
+	return ok
+}
+
 // Errorf records a mistake at the key's line, or at the table's if the key is
 // not set. The message should say what is wrong and what would be right.
 func (t *Table) Errorf(key, format string, args ...any) {

@@ -5,18 +5,22 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/readyd/readyd/internal/text"
 )
 
-// TLS is a tls key: true, or a table of ca, cert, key, server_name and insecure.
-// Its files are read when first used, and again whenever they change.
+// TLS is a tls key: true, or a table of ca, cert, key, server_name, insecure,
+// valid_for and same_as. Its files are read when first used, and again whenever they change.
 type TLS struct {
 	ca, cert, key string
 	serverName    string
 	insecure      bool
+	validFor      time.Duration
+	sameAs        string
 
 	mu     sync.Mutex
 	stamp  string // of the files that loaded was made from
@@ -47,8 +51,13 @@ func (t *Table) TLS(key string) *TLS {
 		if s.cert != "" || s.key != "" {
 			sub.Require("cert", "key")
 		}
-		if sub.Has("ca") {
-			sub.Require("ca")
+		if t.path != "agent" { // whose listener is shown no server's certificate
+			s.validFor, s.sameAs = sub.Duration("valid_for", 0, time.Second), sub.Path("same_as")
+		}
+		for _, file := range []string{"ca", "same_as"} {
+			if sub.Has(file) {
+				sub.Require(file)
+			}
 		}
 		noted(t, key, sub.public)
 		return s
@@ -65,16 +74,47 @@ func (s *TLS) Client(host string) (*tls.Config, error) {
 		s = &TLS{}
 	}
 	c, err := s.load()
-	if err == nil && c.ServerName == "" {
+	if err != nil {
+		return nil, err
+	}
+	if c.ServerName == "" {
 		c.ServerName = host
 	}
-	return c, err
+	if s.insecure {
+		acceptOldServers(c)
+	}
+	if s.JudgesCertificate() {
+		if c.VerifyConnection, err = s.certificateCheck(); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// acceptOldServers offers what crypto/tls leaves out by default, and curl -k does not.
+func acceptOldServers(c *tls.Config) {
+	c.MinVersion, c.Renegotiation = tls.VersionTLS10, tls.RenegotiateOnceAsClient
+	for _, suite := range append(tls.CipherSuites(), tls.InsecureCipherSuites()...) {
+		if strings.Contains(suite.Name, "AES") || !suite.Insecure {
+			c.CipherSuites = append(c.CipherSuites, suite.ID)
+		}
+	}
 }
 
 // Server returns settings for a listener. With ca set, clients must show a
-// certificate that it signed.
+// certificate that it signed. A renewal replaces two files, one after the other,
+// so the last pair that worked stays in use until the files make a pair again.
 func (s *TLS) Server() (*tls.Config, error) {
 	c, err := s.load()
+	s.mu.Lock()
+	working := s.loaded
+	s.mu.Unlock()
+	if err != nil && working != nil {
+		// The CA is read afresh: one that was withdrawn must let nobody in.
+		if c, err = (&TLS{ca: s.ca}).load(); err == nil {
+			c.Certificates = working.Certificates
+		}
+	}
 	if err == nil && s.ca != "" {
 		c.ClientCAs, c.ClientAuth = c.RootCAs, tls.RequireAndVerifyClientCert
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -213,12 +214,16 @@ func (t *Table) Command(key string) []string {
 // URL reads an http or https URL, and returns nil if there is none. The query
 // may hold a token, so it is treated as a secret.
 func (t *Table) URL(key string) *url.URL {
-	s := strings.TrimSpace(t.String(key, ""))
+	s := t.String(key, "")
 	if s == "" {
 		return nil
 	}
-	u, err := url.Parse(s)
+	u, err := url.Parse(strings.TrimSpace(s))
+	_, badEscape := errors.AsType[url.EscapeError](err)
 	switch {
+	case badEscape:
+		t.Errorf(key, "%s has a %% that starts no escape such as %%2F; write %%25 for a percent sign", key)
+		return nil
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !validPort(u.Port()):
 		t.Errorf(key, `%s is not a valid URL; write it as in "http://127.0.0.1:8080/path"`, key)
 		return nil
@@ -228,6 +233,9 @@ func (t *Table) URL(key string) *url.URL {
 	}
 	noted(t, key, u.Scheme+"://"+u.Host+u.EscapedPath())
 	t.notePrivate(key, u.RawQuery)
+	if strings.Contains(u.RawPath, "%") && u.RawPath != u.EscapedPath() {
+		t.notePrivate(key+" path", u.RawPath) // EscapedPath has lost the difference between %2F and /
+	}
 	return u
 }
 
@@ -238,7 +246,12 @@ func validPort(port string) bool {
 
 // Map reads a table whose values are string, int64, float64 or bool. Its keys
 // keep their case, and those of nested tables are joined with dots.
-func (t *Table) Map(key string) map[string]any {
+func (t *Table) Map(key string) map[string]any { return t.flatMap(key, false) }
+
+// MapWithLists is Map, where a value may also be a []any of such values.
+func (t *Table) MapWithLists(key string) map[string]any { return t.flatMap(key, true) }
+
+func (t *Table) flatMap(key string, lists bool) map[string]any {
 	e, ok := t.getTable(key)
 	if !ok {
 		return nil
@@ -252,25 +265,38 @@ func (t *Table) Map(key string) map[string]any {
 				t.Errorf(key, "%s has %q twice; keep one", key, name)
 			}
 			t.checkNoVariables(key, "a name", m.key)
-			switch v := m.value.(type) {
-			case string:
-				t.checkVariables(key, v, nil)
-				values[name] = v
-			case int64, float64, bool:
-				values[name] = v
-			case map[string]any:
-				if len(v) == 0 {
+			if nested, ok := m.value.(map[string]any); ok {
+				if len(nested) == 0 {
 					t.Errorf(key, "%s.%s is an empty table; give it a value", key, name)
 				}
 				flatten(name+".", m)
-			default:
-				t.Errorf(key, "%s.%s is %s; use text, a number, true or false", key, name, kindOf(v))
+			} else if t.checkScalars(key, name, m.value, lists) {
+				values[name] = m.value
 			}
 		}
 	}
 	flatten("", e)
 	t.public[key] = fmt.Sprintf("%#v", values)
 	return values
+}
+
+func (t *Table) checkScalars(key, name string, value any, list bool) bool {
+	switch v := value.(type) {
+	case string:
+		t.checkVariables(key, v, nil)
+		return true
+	case int64, float64, bool:
+		return true
+	case []any:
+		if list && len(v) > 0 {
+			return !slices.ContainsFunc(v, func(item any) bool { return !t.checkScalars(key, name, item, false) })
+		} else if list {
+			t.Errorf(key, "%s.%s is an empty list; give it a value", key, name)
+			return false
+		}
+	}
+	t.Errorf(key, "%s.%s is %s; use text, a number, true or false", key, name, kindOf(value))
+	return false
 }
 
 func (t *Table) getTable(key string) (entry, bool) {

@@ -2,101 +2,100 @@ package probe
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/script"
-	"github.com/readyd/readyd/readiness"
 )
 
-// execProbe passes when a command exits 0 and its output is as expected.
+// execProbe passes when a command exits as it should, and its output is as expected.
 type execProbe struct {
-	args      []string
+	args      []*Text
 	user, dir string
-	env       map[string]config.Secret
+	env       map[string]*Text
 	nagios    bool
+	passing   []int // exit codes
 	expect    expectation
 }
 
-func newExec(t *Keys) Checker {
-	t.probe.Script = true
-	t.Require("command")
-	t.Expands("command", "env")
-	refuseEmpty(t, "user", "dir")
-	p := &execProbe{
-		args:   t.Command("command"),
-		user:   t.String("user", ""),
-		dir:    t.Path("dir"),
-		env:    t.Secrets("env"),
-		nagios: t.Choice("codes", "plain", "plain", "nagios") == "nagios",
-		expect: readExpectation(t),
+func newExec(k *Keys) Checker {
+	k.Declare(Traits{Script: true})
+	k.RetrySlowly()
+	k.Require("command")
+	k.Expands("command", "env")
+	refuseEmpty(k, "user", "dir")
+	p := &execProbe{user: k.String("user", ""), dir: k.Path("dir"), env: map[string]*Text{}, expect: readExpectation(k)}
+	for _, arg := range k.Command("command") {
+		p.args = append(p.args, k.template(arg))
 	}
-	for name := range p.env {
+	env := k.Secrets("env")
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
-			t.Errorf("env", `env has the name %q, which no variable can have; write env = { NAME = "value" }`, name)
+			k.Errorf("env", `env has the name %q, which no variable can have; write env = { NAME = "value" }`, name)
 		} else if name == "READYD_ROLE" || name == "READYD_DEPLOYMENT" {
-			t.Errorf("env", "readyd sets %s itself; remove it from env", name)
+			k.Errorf("env", "readyd sets %s itself; remove it from env", name)
 		}
+		p.env[name] = k.secretTemplate(env[name].Value)
 	}
+	p.readCodes(k)
 	return p
 }
 
-func (*execProbe) costly() bool { return true }
+func (p *execProbe) readCodes(k *Keys) {
+	if !k.Has("codes") || k.IsText("codes") && !strings.ContainsAny(k.String("codes", ""), "0123456789") {
+		p.passing, p.nagios = []int{0}, k.Choice("codes", "plain", "plain", "nagios") == "nagios"
+		return
+	}
+	k.Require("codes")
+	for _, item := range k.Strings("codes") {
+		code, err := strconv.ParseUint(strings.TrimSpace(item), 10, 8)
+		if err != nil {
+			k.Errorf("codes", `codes must be "plain", "nagios" or a list of exit codes from 0 to 255, as in [0, 2]`)
+		} else if code == 126 || code == 127 {
+			k.Errorf("codes", "exit %d means that a program could not be run, so it cannot pass; remove it", code)
+		}
+		p.passing = append(p.passing, int(code))
+	}
+}
 
 func (p *execProbe) Check(ctx context.Context, in Input) Result {
-	if in.Deployment == "" && slices.ContainsFunc(p.args, usesDeployment) {
-		return noDeploymentYet()
-	}
-	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
-		return r
-	}
 	c := script.Command{Dir: p.dir, User: p.user, Env: scriptEnv(in)}
 	for _, arg := range p.args {
-		c.Args = append(c.Args, withDeployment(arg, in.Deployment))
+		c.Args = append(c.Args, arg.Value())
 	}
-	for name, secret := range p.env {
-		value, r := expandSecret(secret, in.Deployment)
-		if r.Outcome != readiness.Pass {
-			return r
-		}
-		c.Env = append(c.Env, name+"="+value)
+	for name, value := range p.env {
+		c.Env = append(c.Env, name+"="+value.Value())
 	}
 	if p.expect.isSet() {
 		c.MaxOutput = maxReply
 	}
 	ran := script.Run(ctx, c)
-	r := p.judge(ran, in.Deployment)
+	r := p.judge(ran)
 	r.Output = excerpt([]byte(ran.Output))
 	return r
 }
 
-func (p *execProbe) judge(ran script.Result, deployment string) Result {
+func (p *execProbe) judge(ran script.Result) Result {
+	passes := slices.Contains(p.passing, ran.ExitCode)
 	switch {
-	case ran.ExitCode < 0:
+	case ran.ExitCode < 0 || couldNotFork(ran):
 		return noExitCode(ran)
-	case ran.ExitCode == 0 && ran.Truncated && p.expect.isSet():
+	case passes && ran.ExitCode != 0 && complains(ran):
+		return Unknown("%s, but after an error of its own; see its output", ran.Cause)
+	case passes && ran.Truncated && p.expect.isSet():
 		return Fail("the output is over the limit of 1 MiB for expect, json and capture")
+	case passes:
+		return p.expect.judge("the standard output", ran.Stdout)
 	case ran.ExitCode == 0:
-		return p.expect.judge("the standard output", ran.Stdout, deployment)
+		return No("the command exited 0, which codes does not list")
 	case !p.nagios:
-		return No("%s", ran.Cause)
+		return scriptSaidNo(ran, "%s", ran.Cause)
 	case ran.ExitCode == 1:
-		return No("%s (WARNING)", ran.Cause)
+		return scriptSaidNo(ran, "%s (WARNING)", ran.Cause)
 	case ran.ExitCode == 2:
-		return No("%s (CRITICAL)", ran.Cause)
+		return scriptSaidNo(ran, "%s (CRITICAL)", ran.Cause)
 	}
 	return Unknown("%s (UNKNOWN)", ran.Cause)
-}
-
-func scriptEnv(in Input) []string {
-	return []string{"READYD_ROLE=" + in.Role, "READYD_DEPLOYMENT=" + in.Deployment}
-}
-
-// noExitCode is the result of a script that gave no answer of its own.
-func noExitCode(ran script.Result) Result {
-	if ran.TimedOut {
-		return Fail("%s", ran.Cause)
-	}
-	return Unknown("%s", ran.Cause)
 }

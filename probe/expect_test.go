@@ -9,6 +9,14 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
+// wanting expects a value at the path a, in the deployment 1.10.
+func wanting(want any) *expectation {
+	if s, ok := want.(string); ok {
+		want = jsonText{&Text{withDeployment(s, "1.10")}, usesDeployment(s)}
+	}
+	return &expectation{fields: []jsonField{{"a", []any{want}}}}
+}
+
 func TestJSONIsComparedExactly(t *testing.T) {
 	for _, c := range []struct {
 		reply string
@@ -46,8 +54,7 @@ func TestJSONIsComparedExactly(t *testing.T) {
 		{``, "", "not valid JSON"},
 		{strings.Repeat("[", maxReply), "ok", "not valid JSON"},
 	} {
-		e := expectation{fields: []jsonField{{"a", c.want}}}
-		r := e.judge("the body", []byte(c.reply), "1.10")
+		r := wanting(c.want).judge("the body", []byte(c.reply))
 		if (r.Outcome == readiness.Pass) != (c.cause == "") || !strings.Contains(r.Cause, c.cause) {
 			t.Errorf("%.40s against %#v gave %s (%s), want %q", c.reply, c.want, r.Outcome, r.Cause, c.cause)
 		}
@@ -55,7 +62,7 @@ func TestJSONIsComparedExactly(t *testing.T) {
 }
 
 func TestDeploymentIsLiteralInARegexp(t *testing.T) {
-	p := &pattern{source: `^v${deployment}$`}
+	p := &Pattern{source: `^v${deployment}$`}
 	for _, c := range []struct {
 		deployment, reply string
 		want              bool
@@ -67,7 +74,7 @@ func TestDeploymentIsLiteralInARegexp(t *testing.T) {
 		{"1.4", "v1.4+2", false},
 		{"1.4", "v1.4", true},
 	} {
-		if p.bind(c.deployment).Outcome != readiness.Pass || p.matches([]byte(c.reply)) != c.want {
+		if p.compile(c.deployment) != nil || p.Match([]byte(c.reply)) != c.want {
 			t.Errorf("%+v went the other way", c)
 		}
 	}
@@ -79,13 +86,12 @@ func FuzzJSONField(f *testing.F) {
 	f.Add(`{"b":{"a":"ok"},"\u0061":"\n"}`, "\n")
 	f.Add(`{"a":"ok","a":"down"}`, "ok")
 	f.Fuzz(func(t *testing.T, reply, want string) {
-		e := expectation{fields: []jsonField{{"a", want}}}
 		// encoding/json rewrites bytes that are not UTF-8.
-		if usesDeployment(want) || !utf8.ValidString(want) || e.judge("", []byte(reply), "1").Outcome != readiness.Pass {
+		if usesDeployment(want) || !utf8.ValidString(want) || wanting(want).judge("", []byte(reply)).Outcome != readiness.Pass {
 			return
 		}
 		var got map[string]any
-		decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(reply, "\uFEFF")))
+		decoder := json.NewDecoder(strings.NewReader(string(asText([]byte(reply)))))
 		decoder.UseNumber()
 		if err := decoder.Decode(&got); err != nil || got["a"] != want {
 			t.Errorf("passed, but a is %#v (%v)", got["a"], err)

@@ -1,125 +1,107 @@
 package probe
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/readiness"
 )
 
-const maxRedirects = 10
-
-// httpProbe passes when a response's status and body are as expected. It speaks
-// HTTP/1.1 on a connection of its own, which costs a fraction of an http.Client.
+// httpProbe passes when a response's status, headers and body are as expected.
 type httpProbe struct {
-	request requestTemplate
-	tls     *config.TLS
-	follow  bool
+	page    *page
 	status  statusSet
+	headers []expectedHeader
 	expect  expectation
-	buffers *replyPool
 }
 
-func newHTTP(t *Keys) Checker {
-	p := &httpProbe{
-		request: readRequestTemplate(t),
-		tls:     t.TLS("tls"),
-		follow:  t.Bool("follow_redirects", false),
-		status:  readStatusSet(t),
-		expect:  readExpectation(t),
-		buffers: &t.host.buffers,
-	}
-	if p.request.url != nil {
-		t.probe.Address = cmp.Or(p.request.socket, hostAndPort(p.request.url))
-	}
-	if u := p.request.url; u != nil && u.Scheme == "http" && p.tls != nil && !p.follow {
-		t.Errorf("tls", "tls has no effect on an http:// URL; write https://, or remove tls")
-	}
-	if p.request.method == http.MethodHead && p.expect.isSet() {
-		t.Errorf("method", "the answer to HEAD has no body for expect, json or capture; use GET")
+type expectedHeader struct {
+	name    string
+	pattern *Pattern
+}
+
+func newHTTP(k *Keys) Checker {
+	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k), expect: readExpectation(k)}
+	if p.page.request.method == http.MethodHead && p.expect.isSet() {
+		k.Errorf("method", "the answer to HEAD has no body for expect, forbid, json or capture; use GET")
 	}
 	return p
 }
 
-func (p *httpProbe) Check(ctx context.Context, in Input) Result {
-	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
-		return r
+func readExpectedHeaders(k *Keys) (headers []expectedHeader) {
+	const key, example = "expect_headers", `expect_headers = { Content-Type = '^application/json' }`
+	k.Expands(key)
+	all := k.Map(key)
+	if all != nil && len(all) == 0 {
+		k.Errorf(key, "%s is empty, so it would check nothing; write %s, or remove it", key, example)
 	}
-	request, r := p.request.fill(in.Deployment)
-	if request == nil {
-		return r
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		source, _ := all[name].(string)
+		if !isHTTPToken(name) || source == "" {
+			k.Errorf(key, "%s needs headers' names and regexps in quotes, as in %s; '.*' accepts any value", key, example)
+		}
+		headers = append(headers, expectedHeader{http.CanonicalHeaderKey(name), k.pattern(key, source)})
 	}
-	body := p.buffers.get()
-	defer p.buffers.put(body)
-	for range 1 + maxRedirects {
-		response, r := p.exchange(ctx, request, body)
-		if r.Outcome != readiness.Pass {
-			return r
-		}
-		if !p.follow || !response.isRedirect() {
-			if r = p.judge(response.status, body.data, in.Deployment); r.Outcome != readiness.Pass {
-				r.Output = excerpt(body.data)
-			}
-			return r
-		}
-		if request = request.redirected(response); request == nil {
-			return Fail("redirected to something that is not an http or https URL")
-		}
-	}
-	return Fail("redirected more than %d times", maxRedirects)
+	return headers
 }
 
-// exchange passes if a whole response came. Its body is in body.data.
-func (p *httpProbe) exchange(ctx context.Context, request *httpRequest, body *replyBuffer) (httpResponse, Result) {
-	var secure *tls.Config
-	if request.url.Scheme == "https" {
+func (p *httpProbe) Check(ctx context.Context, _ Input) Result { return p.page.fetch(ctx, p.judge) }
+
+// judge reads the body even if nobody looks at it: a server that dies halfway has not answered.
+func (p *httpProbe) judge(answer *response) Result {
+	body, r := answer.body, p.judgeHead(answer)
+	looks := r.Outcome == readiness.Pass && p.expect.isSet()
+	if looks {
 		var err error
-		if secure, err = p.tls.Client(request.url.Hostname()); err != nil {
-			return httpResponse{}, Unknown("%v", err)
-		}
-		if request.url.Hostname() != p.request.url.Hostname() {
-			secure.ServerName, secure.Certificates = request.url.Hostname(), nil
+		if body, err = answer.content(); err != nil {
+			return answer.failure(err)
 		}
 	}
-	conn, err := request.to.dial(ctx, secure)
-	if err != nil {
-		return httpResponse{}, request.to.failure(ctx, err)
+	if read := answer.readAll(body); read.Outcome != readiness.Pass {
+		return read
 	}
-	defer conn.Close()
-	if _, err := conn.Write(request.wire); err != nil {
-		return httpResponse{}, request.to.failure(ctx, err)
+	if looks {
+		r = p.expect.judge("the body", answer.buffer.data)
 	}
-	response, err := readResponse(conn, request.method, body)
-	switch {
-	case err == nil:
-		return response, Pass()
-	case errors.Is(err, errReplyTooLong):
-		return httpResponse{}, Fail("the body is over the limit of 1 MiB")
-	case errors.Is(err, errHeaderTooLong):
-		return httpResponse{}, Fail("the response's header is over the limit of 64 KiB")
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return httpResponse{}, Fail("%s: connected, but timed out waiting for a full response", request.to.label)
+	if r.Outcome != readiness.Pass && r.Output == "" {
+		r.Output = excerpt(answer.buffer.data)
 	}
-	return httpResponse{}, request.to.failure(ctx, err)
+	return r
 }
 
-func (p *httpProbe) judge(code int, body []byte, deployment string) Result {
-	if p.status.has(code) {
-		return p.expect.judge("the body", body, deployment)
+func (p *httpProbe) judgeHead(answer *response) Result {
+	if !p.status.has(answer.status) {
+		return p.wrongStatus(answer.status)
 	}
-	r := No("status %d, not %s", code, p.status)
-	if code/100 == 3 && !p.follow {
-		r.Cause += "; follow_redirects is off"
+	for _, h := range p.headers {
+		values := answer.header[h.name]
+		if len(values) == 0 {
+			return No("the header %s is missing", h.name)
+		}
+		// HTTP gives a repeated header the meaning of one list.
+		if value := strings.Join(values, ", "); !h.pattern.Match([]byte(value)) {
+			r := No("the header %s does not match %s", h.name, h.pattern)
+			r.Output = excerpt([]byte(h.name + ": " + value))
+			return r
+		}
 	}
-	// A refused login says nothing about what is behind it.
-	r.clearNo = code != http.StatusUnauthorized && code != http.StatusForbidden
-	return r
+	return Pass()
+}
+
+func (p *httpProbe) wrongStatus(code int) Result {
+	var hint string
+	switch {
+	case code/100 == 3 && !p.page.follow:
+		hint = "; follow_redirects is off"
+	case slices.Contains([]int{400, 401, 403, 407, 408, 421, 429}, code):
+		// A refusal of the request itself says nothing about what is behind it.
+		return Fail("status %d, not %s", code, p.status)
+	}
+	return No("status %d, not %s%s", code, p.status, hint)
 }
 
 // statusSet lists the accepted status codes.

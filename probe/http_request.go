@@ -3,74 +3,93 @@ package probe
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
-// requestTemplate holds the keys that make up an http probe's request.
+// requestTemplate holds the keys that make up a request.
 type requestTemplate struct {
-	method, socket, user string
-	url                  *url.URL
-	headerNames          []string
-	// secrets holds the headers' values, then the password, then the body.
-	secrets []config.Secret
+	method, user string
+	url          *url.URL
+	to           netclient.Server
+	path, query  *Text
+	headerNames  []string
+	headers      []*Text
+	password     *Text
+	body         *Text
 
-	// last is used again while the deployment and the secrets' values stay the same.
+	// last is used again while parts still hold lastValues.
 	last       *httpRequest
-	deployment string
-	values     []string
+	parts      []*Text
+	lastValues []string
 }
 
-func readRequestTemplate(t *Keys) requestTemplate {
-	t.Require("url")
-	t.Expands("url", "headers", "send")
-	refuseEmpty(t, "socket")
+func readRequestTemplate(k *Keys) *requestTemplate {
+	k.Require("url")
+	k.Expands("url", "headers")
+	refuseEmpty(k, "socket")
 	method := http.MethodGet
-	if t.Has("send") {
+	if k.Has("send") {
 		method = http.MethodPost
 	}
-	q := requestTemplate{
-		method: strings.ToUpper(strings.TrimSpace(t.String("method", method))),
-		url:    t.URL("url"),
-		socket: t.Path("socket"),
-		user:   t.String("user", ""),
+	q := &requestTemplate{
+		method:   strings.ToUpper(strings.TrimSpace(k.String("method", method))),
+		url:      k.URL("url"),
+		user:     k.String("user", ""),
+		password: k.Password("password"),
+		body:     k.message("send"),
+		to:       netclient.Server{Proxy: netclient.ReadProxyProtocol(k.Table)},
 	}
 	if !isHTTPToken(q.method) {
-		t.Errorf("method", `method must be one word, such as "GET", "HEAD" or "POST"`)
+		k.Errorf("method", `method must be one word, such as "GET", "HEAD" or "POST"`)
 	}
-	if t.Has("password") {
-		t.Require("user")
+	if k.Has("password") {
+		k.Require("user")
 	}
 	if strings.Contains(q.user, ":") {
-		t.Errorf("user", "user cannot hold a colon; put the password in password")
+		k.Errorf("user", "user cannot hold a colon; put the password in password")
 	}
-	headers := t.Secrets("headers")
+	q.readHeaders(k)
+	socket := k.Path("socket")
+	if q.url == nil {
+		return q
+	}
+	if q.to.Endpoint = urlEndpoint(q.url); socket != "" {
+		q.to.Endpoint = netclient.Unix(socket)
+	}
+	q.path = k.escapedTemplate(writtenPath(q.url), func(id string) string { return (&url.URL{Path: id}).EscapedPath() })
+	q.query = k.escapedTemplate(writtenQuery(q.url), url.QueryEscape)
+	q.parts = append([]*Text{q.path, q.query, q.password, q.body}, q.headers...)
+	q.lastValues = make([]string, len(q.parts))
+	return q
+}
+
+func (q *requestTemplate) readHeaders(k *Keys) {
+	headers := k.Secrets("headers")
 	for _, written := range slices.Sorted(maps.Keys(headers)) {
 		name := http.CanonicalHeaderKey(written)
 		switch {
 		case !isHTTPToken(name):
-			t.Errorf("headers", `%q is not a header's name; write headers = { Name = "value" }`, written)
+			k.Errorf("headers", `%q is not a header's name; write headers = { Name = "value" }`, written)
 		case name == "Content-Length" || name == "Transfer-Encoding":
-			t.Errorf("headers", "readyd frames the request itself; remove %s", written)
-		case slices.Contains(q.headerNames, name):
-			t.Errorf("headers", "headers has %s twice; keep one", name)
+			k.Errorf("headers", "readyd frames the request itself; remove %s", written)
+		case slices.ContainsFunc(q.headerNames, func(other string) bool { return strings.EqualFold(other, name) }):
+			k.Errorf("headers", "headers has %s twice; keep one", name)
 		case name == "Authorization" && q.user != "":
-			t.Errorf("headers", "both user and an Authorization header are set; keep one")
+			k.Errorf("headers", "both user and an Authorization header are set; keep one")
 		}
-		q.headerNames, q.secrets = append(q.headerNames, name), append(q.secrets, headers[written])
+		q.headerNames, q.headers = append(q.headerNames, written), append(q.headers, k.secretTemplate(headers[written].Value))
 	}
-	q.secrets = append(q.secrets, t.Secret("password"), t.Secret("send"))
-	q.values = make([]string, len(q.secrets))
-	return q
 }
 
 func isHTTPToken(s string) bool {
@@ -79,107 +98,92 @@ func isHTTPToken(s string) bool {
 	})
 }
 
-// fill returns the request for a run, or nil and why there is none.
-func (q *requestTemplate) fill(deployment string) (*httpRequest, Result) {
-	for i, secret := range q.secrets {
-		value, err := secret.Value()
-		if err != nil {
-			return nil, Unknown("%v", err)
-		}
-		if value != q.values[i] {
-			q.values[i], q.last = value, nil
+// fill returns the request of the present run. serverName is that of the tls key, or "".
+func (q *requestTemplate) fill(serverName string) (*httpRequest, error) {
+	for i, part := range q.parts {
+		if part.Value() != q.lastValues[i] {
+			q.lastValues[i], q.last = part.Value(), nil
 		}
 	}
-	if q.last != nil && deployment == q.deployment {
-		return q.last, Pass()
+	if q.last != nil {
+		return q.last, nil
 	}
-	password, body := q.values[len(q.headerNames)], q.values[len(q.headerNames)+1]
-	u := *q.url
-	headers := q.values[:len(q.headerNames)]
-	if deployment == "" && slices.ContainsFunc(append([]string{u.Path, u.RawQuery, body}, headers...), usesDeployment) {
-		return nil, noDeploymentYet()
+	r := &httpRequest{
+		method: q.method, scheme: q.url.Scheme, host: hostHeader(q.url), target: requestTarget(q.path.Value(), q.query.Value()),
+		body: q.body.Value(), to: q.to, label: q.to.Address, urlHost: urlEndpoint(q.url).Host, port: netclient.Port(q.url), serverName: serverName,
 	}
-	u.Path = withDeployment(u.Path, deployment)
-	u.RawQuery = withDeployment(u.RawQuery, url.QueryEscape(deployment))
-	r := &httpRequest{method: q.method, url: &u, header: http.Header{}, body: withDeployment(body, deployment), to: urlTarget(&u)}
-	if q.socket != "" {
-		r.to = unixTarget(q.socket)
+	if serverName != "" {
+		r.host = hostHeader(&url.URL{Scheme: r.scheme, Host: net.JoinHostPort(serverName, r.port)})
 	}
 	for i, name := range q.headerNames {
-		if strings.ContainsAny(headers[i], "\r\n\x00") {
-			return nil, Unknown("the value of the header %s is not a single line", name)
+		value := strings.Trim(q.headers[i].Value(), " \t")
+		switch {
+		case strings.ContainsAny(value, "\r\n\x00"):
+			return nil, fmt.Errorf("the value of the header %s is not a single line", name)
+		case strings.EqualFold(name, "Host"):
+			r.host = value
+		default:
+			r.header = append(r.header, headerLine{name, value})
 		}
-		r.header.Set(name, withDeployment(headers[i], deployment))
 	}
 	if q.user != "" {
-		r.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(q.user+":"+password)))
+		r.header = append(r.header, headerLine{"Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(q.user+":"+q.password.Value()))})
 	}
 	r.encode()
-	q.last, q.deployment = r, deployment
-	return r, Pass()
+	q.last = r
+	return r, nil
 }
 
 // httpRequest is a request that is ready to send.
 type httpRequest struct {
-	method string
-	url    *url.URL
-	header http.Header // only what the configuration adds
-	body   string
-	to     *target
-	wire   []byte
+	method, scheme string
+	host, target   string       // the Host header, and the path and query
+	header         []headerLine // only what the configuration adds
+	body           string
+	wire           []byte
+
+	to    netclient.Server
+	label string // for causes
+	// urlHost and port are those of the URL, and serverName is that of the tls key.
+	urlHost, port, serverName string
+	// foreign means that a redirect has led away from the probe's own site.
+	foreign bool
 }
 
-func urlTarget(u *url.URL) *target {
-	to := tcpTarget(hostAndPort(u))
-	to.abrupt = true
-	return to
-}
+type headerLine struct{ name, value string }
 
-func hostAndPort(u *url.URL) string {
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
+// lines adds the default headers that the configuration does not replace.
+func (r *httpRequest) lines(defaults ...headerLine) []headerLine {
+	all := append([]headerLine{{"User-Agent", "readyd"}, {"Accept", "*/*"}}, defaults...)
+	return append(slices.DeleteFunc(all, func(d headerLine) bool {
+		return slices.ContainsFunc(r.header, func(h headerLine) bool { return strings.EqualFold(h.name, d.name) })
+	}), r.header...)
 }
 
 func (r *httpRequest) encode() {
-	header := http.Header{"Host": {r.url.Host}, "User-Agent": {"readyd"}, "Accept": {"*/*"}, "Connection": {"close"}}
-	if r.body != "" || r.method == http.MethodPost || r.method == http.MethodPut || r.method == http.MethodPatch {
-		header.Set("Content-Length", strconv.Itoa(len(r.body)))
-	}
-	maps.Copy(header, r.header)
 	var b bytes.Buffer
-	// net/url leaves a query as it was written.
-	fmt.Fprintf(&b, "%s %s HTTP/1.1\r\n", r.method, strings.ReplaceAll(r.url.RequestURI(), " ", "%20"))
-	_ = header.Write(&b) // a Buffer takes everything
+	fmt.Fprintf(&b, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.method, r.target, r.host)
+	for _, line := range r.lines(headerLine{"Connection", "close"}) {
+		fmt.Fprintf(&b, "%s: %s\r\n", line.name, line.value)
+	}
+	if r.body != "" || r.method == http.MethodPost || r.method == http.MethodPut || r.method == http.MethodPatch {
+		fmt.Fprintf(&b, "Content-Length: %d\r\n", len(r.body))
+	}
 	r.wire = slices.Concat(b.Bytes(), []byte("\r\n"), []byte(r.body))
 }
 
-// redirected returns the request that follows a redirect, or nil if it leads
-// nowhere. Headers, login and body may be secret, so no other server gets them.
-func (r *httpRequest) redirected(response httpResponse) *httpRequest {
-	u, err := r.url.Parse(response.location)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil
+func (r *httpRequest) forHTTP2(ctx context.Context) *http.Request {
+	// Opaque goes out as it is, unless it starts with //.
+	u := &url.URL{Scheme: r.scheme, Host: cmp.Or(r.host, r.urlHost), Opaque: r.target}
+	if strings.HasPrefix(r.target, "//") {
+		u.Opaque = "//" + u.Host + r.target
 	}
-	next := *r
-	if next.url = u; r.isSameServer(u) {
-		u.Host = r.url.Host
-	} else {
-		next.header, next.body, next.to = nil, "", urlTarget(u)
-		next.to.label = "the redirect's target"
+	request := &http.Request{Method: r.method, URL: u, Header: http.Header{}, ContentLength: int64(len(r.body))}
+	if r.body != "" {
+		request.Body = io.NopCloser(strings.NewReader(r.body))
 	}
-	if response.status <= http.StatusSeeOther && r.method != http.MethodHead {
-		next.method, next.body = http.MethodGet, ""
+	for _, line := range r.lines() {
+		request.Header.Set(line.name, line.value)
 	}
-	next.encode()
-	return &next
-}
-
-// isSameServer also knows the server by the name that the Host header gave it.
-func (r *httpRequest) isSameServer(u *url.URL) bool {
-	named := &url.URL{Scheme: r.url.Scheme, Host: r.header.Get("Host")}
-	namedWithPort := net.JoinHostPort(strings.ToLower(named.Hostname()), r.url.Port())
-	return u.Scheme == r.url.Scheme && slices.Contains([]string{hostAndPort(r.url), hostAndPort(named), namedWithPort}, hostAndPort(u))
+	return request.WithContext(ctx)
 }

@@ -141,20 +141,29 @@ func TestHTTPRedirects(t *testing.T) {
 	}
 }
 
+func readResponse(wire io.Reader, b *replyBuffer) error {
+	b.data = b.data[:0]
+	got, err := readHead(wire, http.MethodGet, b) //nolint:bodyclose // there is no connection
+	if err != nil {
+		return err
+	}
+	return b.readAll(got.Body)
+}
+
 // FuzzReadResponse checks that any body comes through whole, and that no cut response is accepted.
 func FuzzReadResponse(f *testing.F) {
 	f.Add([]byte("ok"), uint(1))
 	f.Add([]byte("HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\n\r\n0\r\n\r\n"), uint(3))
 	f.Fuzz(func(t *testing.T, body []byte, cut uint) {
 		b := new(replyPool).get()
-		_, _ = readResponse(bytes.NewReader(body), http.MethodGet, b)
+		_ = readResponse(bytes.NewReader(body), b)
 		for _, format := range []string{"Content-Length: %d\r\n\r\n%s.", "Transfer-Encoding: chunked\r\n\r\n%x\r\n%s.\r\n0\r\n\r\n"} {
 			wire := fmt.Sprintf("HTTP/1.1 200 OK\r\n"+format, len(body)+1, body)
-			if _, err := readResponse(strings.NewReader(wire), http.MethodGet, b); len(body) < maxReply && (err != nil || string(b.data) != string(body)+".") {
+			if err := readResponse(strings.NewReader(wire), b); len(body) < maxReply && (err != nil || string(b.data) != string(body)+".") {
 				t.Errorf("%q gave %q, %v", wire, b.data, err)
 			}
 			short := wire[:len(wire)-1-int(cut%uint(len(wire)))]
-			if _, err := readResponse(strings.NewReader(short), http.MethodGet, b); err == nil {
+			if err := readResponse(strings.NewReader(short), b); err == nil {
 				t.Errorf("accepted %q", short)
 			}
 		}
@@ -184,7 +193,7 @@ func BenchmarkHTTP(b *testing.B) {
 		buffer, wire := new(replyPool).get(), bytes.NewReader(nil)
 		for b.Loop() {
 			wire.Reset(response)
-			if _, err := readResponse(wire, http.MethodGet, buffer); err != nil {
+			if err := readResponse(wire, buffer); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -1,12 +1,82 @@
 package probe
 
-import "github.com/readyd/readyd/config"
+import (
+	"cmp"
+	"time"
 
-// Keys hands a type the keys of one probe.
+	"github.com/readyd/readyd/config"
+)
+
+// Keys hands a type the keys of one probe. The methods of [config.Table] read
+// values that never change. Those of Keys return handles, which the runner brings
+// up to date before each run: it reads secrets and replaces ${deployment}. If it
+// cannot, the run is unknown, and the type is not called.
 type Keys struct {
 	*config.Table
 	host  *Host
 	probe *Probe
+}
+
+// Declare adds to what the agent knows of the probe.
+func (k *Keys) Declare(t Traits) {
+	all := &k.probe.Traits
+	all.Address = cmp.Or(t.Address, all.Address)
+	all.Script, all.Root, all.TakesMark = all.Script || t.Script, all.Root || t.Root, all.TakesMark || t.TakesMark
+}
+
+// RetrySlowly says that a run is too heavy to repeat ten times a second. The
+// default of retry becomes 1 s.
+func (k *Keys) RetrySlowly() { k.probe.Retry = time.Second }
+
+// Text reads text in which ${deployment} stands for the id.
+func (k *Keys) Text(key string) *Text {
+	k.Expands(key)
+	return k.template(k.String(key, ""))
+}
+
+// PathText is Text for a file's name, which it makes absolute.
+func (k *Keys) PathText(key string) *Text {
+	k.Expands(key)
+	return k.template(k.Path(key))
+}
+
+// SecretText is Text for a secret, such as a request that holds a token.
+func (k *Keys) SecretText(key string) *Text {
+	k.Expands(key)
+	return k.secretTemplate(k.Secret(key).Value)
+}
+
+// message is SecretText for what a probe sends. See [config.Secret.Message].
+func (k *Keys) message(key string) *Text {
+	k.Expands(key)
+	return k.secretTemplate(k.Secret(key).Message)
+}
+
+// Password reads a secret in which nothing is replaced.
+func (k *Keys) Password(key string) *Text {
+	t, secret := &Text{}, k.Secret(key)
+	k.beforeRun(func(string) (err error) {
+		t.value, err = secret.Value()
+		return err
+	})
+	return t
+}
+
+// Pattern reads a regexp in which ${deployment} stands for the id as literal
+// text. It returns nil if the key is not set.
+func (k *Keys) Pattern(key string) *Pattern {
+	k.Expands(key)
+	source := k.String(key, "")
+	if !k.Has(key) {
+		return nil
+	}
+	k.Require(key) // an empty regexp matches anything
+	return k.pattern(key, source)
+}
+
+// beforeRun has the runner call resolve with the deployment's id, or "", before each run.
+func (k *Keys) beforeRun(resolve func(deployment string) error) {
+	k.probe.handles = append(k.probe.handles, resolve)
 }
 
 // refuseEmpty is for keys that may be left out, but are a mistake when empty,

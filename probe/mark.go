@@ -8,7 +8,7 @@ import (
 type mark struct{}
 
 func newMark(t *Keys) Checker {
-	t.probe.TakesMark = true
+	t.Declare(Traits{TakesMark: true})
 	return mark{}
 }
 

@@ -25,6 +25,7 @@ type peers struct {
 }
 
 func newPeers(t *Keys) Checker {
+	t.RetrySlowly()
 	t.Require("role")
 	p := &peers{
 		peers: nodes.FromTable(t.Table, "nodes", "nodes_file"),
@@ -44,8 +45,6 @@ func newPeers(t *Keys) Checker {
 	}
 	return p
 }
-
-func (*peers) costly() bool { return true }
 
 func (p *peers) Check(ctx context.Context, in Input) Result {
 	goal := readiness.Goal{Roles: []string{p.role}, Count: p.count, Agree: p.agree, Except: []string{in.NodeID}}

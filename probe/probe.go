@@ -5,6 +5,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,6 +34,8 @@ type Probe struct {
 
 	negate  bool
 	checker Checker
+	// handles bring what [Keys] handed out up to date.
+	handles []func(deployment string) error
 }
 
 // Traits is what the agent must know to schedule a probe and to word a verdict.
@@ -61,11 +64,7 @@ func (all Types) New(c *config.Probe, host *Host) *Probe {
 	}
 	kind := all[p.Type]
 	p.checker = kind.New(&Keys{Table: c.Table, host: host, probe: p})
-	retry := 100 * time.Millisecond
-	if heavy, ok := p.checker.(costly); ok && heavy.costly() {
-		retry = time.Second
-	}
-	p.Retry = min(cmp.Or(c.Retry, retry), p.Interval)
+	p.Retry = min(cmp.Or(c.Retry, p.Retry, 100*time.Millisecond), p.Interval)
 	p.Timeout = cmp.Or(c.Timeout, kind.Timeout, 3*time.Second)
 	return p
 }
@@ -79,13 +78,17 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 			r = Result{Outcome: readiness.Unknown, Cause: "readyd's probe crashed; the log has details", Output: fmt.Sprint(v)}
 		}
 	}()
-	r = p.checker.Check(ctx, in)
+	if err := p.resolve(in); err != nil {
+		r = Unknown("%v", err)
+	} else {
+		r = p.checker.Check(ctx, in)
+	}
 	deadline, _ := ctx.Deadline()
 	late := ctx.Err() != nil || !time.Now().Before(deadline)
 	switch {
-	case late && (r.Outcome == readiness.Pass || p.negate):
+	case late && r.Gap != CouldNotLook && (r.Outcome == readiness.Pass || p.negate):
 		// Running out of time shows neither that a thing works nor that it is gone.
-		r.Outcome, r.Cause = readiness.Unknown, "no answer within "+text.Duration(p.Timeout)
+		r.Outcome, r.Gap, r.Cause = readiness.Unknown, 0, "no answer within "+text.Duration(p.Timeout)
 	case p.negate && r.Outcome == readiness.Fail && !r.clearNo:
 		r.Outcome = readiness.Unknown
 	case p.negate && r.Outcome == readiness.Pass:
@@ -95,6 +98,15 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	}
 	r.Cause, r.Output = text.Line(r.Cause, maxCause), text.Cut(r.Output, maxOutput)
 	return r
+}
+
+func (p *Probe) resolve(in Input) error {
+	for _, resolve := range p.handles {
+		if err := resolve(in.Deployment); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Prepares reports whether [Probe.Prepare] has anything to do.
@@ -112,6 +124,12 @@ func (p *Probe) Prepare(ctx context.Context, in Input) (memo string, err error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
+	// The next deployment has no id yet, so a handle that needs one may stay unresolved.
+	for _, resolve := range p.handles {
+		if err := resolve(in.Deployment); err != nil && !errors.Is(err, errNoDeployment) {
+			return "", err
+		}
+	}
 	return preparer.Prepare(ctx, in)
 }
 

@@ -25,7 +25,7 @@ const kernelNameLength = 15
 type processProbe struct {
 	daemonFiles
 	name, user string
-	cmdline    *pattern
+	cmdline    *Pattern
 	min        int
 
 	// found holds the oldest min matches, oldest first. While they all last, and
@@ -36,11 +36,11 @@ type processProbe struct {
 }
 
 func newProcess(t *Keys) Checker {
-	t.probe.Root = true
+	t.Declare(Traits{Root: true})
 	p := &processProbe{
 		daemonFiles: readDaemonFiles(t),
 		name:        t.String("name", ""),
-		cmdline:     readPattern(t, "cmdline"),
+		cmdline:     t.Pattern("cmdline"),
 		user:        t.String("user", ""),
 		min:         t.Int("min", 1, 1),
 	}
@@ -58,9 +58,6 @@ func newProcess(t *Keys) Checker {
 }
 
 func (p *processProbe) Check(ctx context.Context, in Input) Result {
-	if r := p.cmdline.bind(in.Deployment); r.Outcome != readiness.Pass {
-		return r
-	}
 	var uid string
 	if p.user != "" {
 		account, err := script.LookupUser(p.user)

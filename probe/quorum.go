@@ -10,13 +10,20 @@ import (
 // has enough live members.
 type clusterMember struct{ cluster *quorum.Cluster }
 
-func newQuorum(t *Keys) Checker { return clusterMember{quorum.New(t.Table)} }
-
-func (m clusterMember) Check(ctx context.Context, _ Input) Result {
-	r := m.cluster.Check(ctx)
-	return Result{Outcome: r.Outcome, Cause: r.Cause, Output: r.Output, Values: r.Values, clearNo: true}
+func newQuorum(k *Keys) Checker {
+	cluster := quorum.New(k.Table)
+	k.Declare(Traits{Address: cluster.Address(), Script: cluster.Address() == ""})
+	k.RetrySlowly()
+	return clusterMember{cluster}
 }
 
-func (clusterMember) costly() bool { return true }
+func (m clusterMember) Check(ctx context.Context, _ Input) Result {
+	seen := m.cluster.Check(ctx)
+	r := Result{Outcome: seen.Outcome, Cause: seen.Cause, Output: seen.Output, Values: seen.Values, clearNo: seen.Absent}
+	if seen.Starved {
+		r.Gap = CouldNotLook
+	}
+	return r
+}
 
 func (m clusterMember) size() int { return m.cluster.Size() }

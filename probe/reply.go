@@ -15,8 +15,9 @@ var errReplyTooLong = errors.New("the reply is over the limit")
 type replyBuffer struct {
 	data []byte
 	// An HTTP response is parsed from lines, which reads from wire.
-	wire  io.LimitedReader
-	lines *bufio.Reader
+	wire     io.LimitedReader
+	lines    *bufio.Reader
+	response response
 }
 
 // replyPool lets all probes share a few buffers.
@@ -31,7 +32,8 @@ func (p *replyPool) get() *replyBuffer {
 
 func (p *replyPool) put(b *replyBuffer) {
 	const worthKeeping = 64 << 10
-	if b.data, b.wire.R = b.data[:0], nil; cap(b.data) > worthKeeping {
+	b.data, b.wire.R, b.response = b.data[:0], nil, response{}
+	if cap(b.data) > worthKeeping {
 		b.data = nil
 	}
 	p.pool.Put(b)
@@ -44,6 +46,17 @@ func (b *replyBuffer) readMore(r io.Reader) error {
 	if b.data = b.data[:len(b.data)+n]; len(b.data) > maxReply {
 		b.data = b.data[:maxReply]
 		return errReplyTooLong
+	}
+	return err
+}
+
+// readAll adds all that is left to data.
+func (b *replyBuffer) readAll(r io.Reader) (err error) {
+	for err == nil {
+		err = b.readMore(r)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -63,7 +64,17 @@ func Pass() Result { return Result{Outcome: readiness.Pass} }
 // Fail says that the thing does not work. Under negate it is unknown, since a
 // bad certificate or a garbled reply does not show that a thing is gone.
 func Fail(format string, args ...any) Result {
-	return Result{Outcome: readiness.Fail, Cause: fmt.Sprintf(format, args...)}
+	return worded(readiness.Fail, format, args)
+}
+
+func worded(outcome readiness.Result, format string, args []any) Result {
+	r := Result{Outcome: outcome, Cause: fmt.Sprintf(format, args...)}
+	for _, arg := range args {
+		if err, ok := arg.(error); ok && netclient.Starved(err) {
+			r.Outcome, r.Gap = readiness.Unknown, CouldNotLook
+		}
+	}
+	return r
 }
 
 // No is a failure that shows the opposite, such as a refused connection. It is
@@ -77,11 +88,12 @@ func No(format string, args ...any) Result {
 // Unknown says that the probe cannot tell, for a reason that somebody must mend,
 // such as a missing password file. The role takes it as a break.
 func Unknown(format string, args ...any) Result {
-	return Result{Outcome: readiness.Unknown, Cause: fmt.Sprintf(format, args...)}
+	return worded(readiness.Unknown, format, args)
 }
 
 // Blind says that readyd itself could not look: it is out of descriptors or
 // threads, or systemd is silent. The role is pending, and the service is not blamed.
+// [Fail], [No] and [Unknown] come to the same if an argument is such an error.
 func Blind(format string, args ...any) Result {
 	r := Unknown(format, args...)
 	r.Gap = CouldNotLook

@@ -13,7 +13,7 @@ import (
 // newService picks the manager. Every key is read for both, so that one file
 // serves machines with systemd and without.
 func newService(t *Keys) Checker {
-	t.probe.Root = true
+	t.Declare(Traits{Root: true})
 	name := strings.TrimSpace(t.String("name", ""))
 	manager := t.Choice("manager", "auto", "auto", "systemd", "sysv")
 	path := t.Path("script")
@@ -33,7 +33,8 @@ func newService(t *Keys) Checker {
 	if manager == "systemd" || manager == "auto" && name != "" && bootedWithSystemd() {
 		return &unitProbe{daemonFiles: files, name: fullUnitName(name), bus: t.host.systemd}
 	}
-	t.probe.Script = true
+	t.Declare(Traits{Script: true})
+	t.RetrySlowly()
 	path = cmp.Or(path, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
 	return &initScriptProbe{daemonFiles: files, path: path}
 }
@@ -50,8 +51,6 @@ type initScriptProbe struct {
 	path string
 }
 
-func (*initScriptProbe) costly() bool { return true }
-
 func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
 	r := p.judge(ran)
@@ -67,9 +66,9 @@ func (p *initScriptProbe) judge(ran script.Result) Result {
 	case code < 0:
 		return noExitCode(ran)
 	case code == 1 || code == 2:
-		return No("%s status exited %d: the service is dead", p.path, code)
+		return scriptSaidNo(ran, "%s status exited %d: the service is dead", p.path, code)
 	case code == 3:
-		return No("%s status exited 3: the service is not running", p.path)
+		return scriptSaidNo(ran, "%s status exited 3: the service is not running", p.path)
 	case code != 0:
 		return Unknown("%s status exited %d: the script cannot tell", p.path, code)
 	case p.pidfile == "" && len(p.newerThan) > 0:

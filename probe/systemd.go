@@ -12,7 +12,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 
-	"github.com/readyd/readyd/internal/neterr"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -223,9 +223,9 @@ func explainBusError(ctx context.Context, err error) string {
 	case e.Name != "":
 		return e.Name
 	case ctx.Err() != nil:
-		return neterr.Explain(ctx.Err())
+		return netclient.Explain(ctx.Err())
 	case errors.Is(err, dbus.ErrClosed), errors.Is(err, net.ErrClosed):
 		return "the connection was lost"
 	}
-	return neterr.Explain(err)
+	return netclient.Explain(err)
 }

@@ -1,75 +1,75 @@
 package probe
 
 import (
+	"bytes"
 	"context"
-	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"io"
-	"net"
-	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/readiness"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // tcpProbe passes when it can connect, and the reply is as expected.
 type tcpProbe struct {
-	to      *target
-	host    string // that the certificate must name
-	tls     *config.TLS
-	send    config.Secret
-	expect  *pattern
-	buffers *replyPool
+	to        *server
+	send      *Text
+	expect    *Pattern
+	expectHex []byte
+	buffers   *replyPool
 }
 
-func newTCP(t *Keys) Checker {
-	t.Require("address")
-	t.Expands("send")
-	p := &tcpProbe{tls: t.TLS("tls"), send: t.Secret("send"), expect: readPattern(t, "expect"), buffers: &t.host.buffers}
-	address := strings.TrimSpace(t.String("address", ""))
-	t.probe.Address = address
-	if path, ok := strings.CutPrefix(address, "unix:"); ok && strings.IndexAny(path, "/@") == 0 {
-		p.to, p.host = unixTarget(path), "localhost"
-		return p
+func newTCP(k *Keys) Checker {
+	p := &tcpProbe{
+		to:        k.server(netclient.Options{ProxyProtocol: true}),
+		send:      k.message("send"),
+		expect:    k.Pattern("expect"),
+		expectHex: readHex(k, "expect_hex"),
+		buffers:   &k.host.buffers,
 	}
-	name, port, _ := net.SplitHostPort(address)
-	if n, err := strconv.ParseUint(port, 10, 16); t.Has("address") && (err != nil || n == 0 || name == "" || strings.ContainsAny(name, "/@ ")) {
-		t.Errorf("address", `address must be HOST:PORT or unix:/PATH, as in "127.0.0.1:6379" or "[::1]:6379"`)
+	if k.Has("send_hex") {
+		p.send = &Text{string(readHex(k, "send_hex"))}
 	}
-	p.to, p.host = tcpTarget(address), name
+	for _, key := range []string{"send", "expect"} {
+		if k.Has(key) && k.Has(key+"_hex") {
+			k.Errorf(key, "both %s and %[1]s_hex are set; keep one", key)
+		}
+	}
 	return p
 }
 
-func (p *tcpProbe) Check(ctx context.Context, in Input) Result {
-	if r := p.expect.bind(in.Deployment); r.Outcome != readiness.Pass {
-		return r
+func readHex(k *Keys, key string) []byte {
+	digits := strings.NewReplacer("0x", "", `\x`, "", ":", "").Replace(k.String(key, ""))
+	data, err := hex.DecodeString(strings.Join(strings.Fields(digits), ""))
+	if k.Has(key) && (err != nil || len(data) == 0 || !k.IsText(key)) {
+		k.Errorf(key, `%s must be pairs of hex digits in quotes, as in "80 00 ff"`, key)
 	}
-	send, r := expandSecret(p.send, in.Deployment)
-	if r.Outcome != readiness.Pass {
-		return r
-	}
-	var secure *tls.Config
-	if p.tls != nil {
-		var err error
-		if secure, err = p.tls.Client(p.host); err != nil {
-			return Unknown("%v", err)
-		}
-	}
-	conn, err := p.to.dial(ctx, secure)
+	return data
+}
+
+func (p *tcpProbe) Check(ctx context.Context, _ Input) Result {
+	conn, err := p.to.Stream(ctx)
 	if err != nil {
 		return p.to.failure(ctx, err)
 	}
 	defer conn.Close()
-	if send != "" {
+	if send := p.send.Value(); send != "" {
 		if _, err := io.WriteString(conn, send); err != nil {
 			return p.to.failure(ctx, err)
 		}
 	}
-	if p.expect == nil {
+	if p.expect == nil && len(p.expectHex) == 0 {
 		return Pass()
 	}
 	return p.awaitMatch(ctx, conn)
+}
+
+func (p *tcpProbe) matches(reply []byte) bool {
+	if p.expect == nil {
+		return bytes.HasPrefix(reply, p.expectHex)
+	}
+	return p.expect.Match(reply) || hasByteOrderMark(reply) && p.expect.Match(asText(reply))
 }
 
 // awaitMatch reads until the reply matches, as most servers never say that it is over.
@@ -78,20 +78,26 @@ func (p *tcpProbe) awaitMatch(ctx context.Context, conn io.Reader) (r Result) {
 	defer p.buffers.put(reply)
 	var err error
 	for err == nil {
-		if err = reply.readMore(conn); len(reply.data) > 0 && p.expect.matches(reply.data) {
+		if err = reply.readMore(conn); len(reply.data) > 0 && p.matches(reply.data) {
 			return Pass()
+		}
+		if p.expect == nil && !bytes.HasPrefix(p.expectHex, reply.data) {
+			r = No("%s: the reply does not start with expect_hex", p.to.Address)
+			r.Output = excerpt([]byte(hex.Dump(reply.data[:min(len(reply.data), 256)])))
+			return r
 		}
 	}
 	switch {
 	case len(reply.data) == 0 && ctx.Err() != nil:
-		return Fail("%s: connected, but timed out waiting for a reply", p.to.label)
-	case len(reply.data) == 0:
+		return Fail("%s: connected, but timed out waiting for a reply", p.to.Address)
+	case len(reply.data) == 0 || p.expect == nil:
 		return p.to.failure(ctx, err)
 	case errors.Is(err, errReplyTooLong):
-		r = Fail("%s: the reply does not match %s within the limit of 1 MiB", p.to.label, p.expect)
+		r = Fail("%s: the reply does not match %s within the limit of 1 MiB", p.to.Address, p.expect)
 	default:
-		r = No("%s: the reply does not match %s", p.to.label, p.expect)
-		r.clearNo = errors.Is(err, io.EOF) // otherwise more might have come
+		r = No("%s: the reply does not match %s", p.to.Address, p.expect)
+		// Unless the server hung up, more might have come.
+		r.clearNo = errors.Is(err, io.EOF) && p.expect.canRead(asText(reply.data))
 	}
 	r.Output = excerpt(reply.data)
 	return r

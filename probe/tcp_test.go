@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -106,7 +107,9 @@ func TestTCPSendsMoreThanTheSocketHolds(t *testing.T) {
 		n, _ := io.CopyN(io.Discard, conn, size)
 		fmt.Fprint(conn, n)
 	})
-	conn, err := tcpTarget(address).dial(t.Context(), nil)
+	to, err := netclient.ParseAddress(address, "")
+	succeeds(t, err)
+	conn, err := netclient.Access{Server: netclient.Server{Endpoint: to}}.Stream(t.Context())
 	succeeds(t, err)
 	defer conn.Close()
 	_, err = conn.Write(make([]byte, size))
@@ -143,19 +146,6 @@ func TestDeadListenerWithALiveConnection(t *testing.T) {
 	port.comesTo(t, readiness.Fail, address+": connection refused") // a forking test may hold it a moment longer
 	web.gives(t, readiness.Fail, "connection refused")
 	seesItIsNot.with(t, "connection refused", tcpType, keyIs("address", address))
-}
-
-func TestSocketConnectedToItselfIsRefused(t *testing.T) {
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
-	succeeds(t, err)
-	conn := &directConn{ctx: t.Context(), fd: fd}
-	defer conn.Close()
-	succeeds(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	self, err := syscall.Getsockname(fd)
-	succeeds(t, err)
-	if err := conn.connect(self); !errors.Is(err, syscall.ECONNREFUSED) {
-		t.Errorf("got %v", err)
-	}
 }
 
 // selfSigned returns a certificate for shop.test, and a file that holds it and its key.

@@ -53,11 +53,6 @@ type watcher interface {
 	watch(wake func()) (stop func())
 }
 
-// costly is a Checker whose runs are too heavy to retry ten times a second.
-type costly interface {
-	costly() bool
-}
-
 // sized is a Checker that knows the declared size of a cluster.
 type sized interface {
 	size() int

@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/readyd/readyd/internal/neterr"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -92,7 +92,7 @@ func (e *Endpoint) try(ctx context.Context, r request) error {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	resp, err := client.Do(req)
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %s", e.URL.Host, neterr.Explain(err))
+		return fmt.Errorf("no answer from %s: %s", e.URL.Host, netclient.Explain(err))
 	}
 	defer resp.Body.Close()
 	return r.judge(resp)

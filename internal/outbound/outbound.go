@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/internal/neterr"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // reuse is how long connections are kept: enough for a burst of roles, while an
@@ -125,7 +125,7 @@ func Explain(ctx context.Context, u *url.URL, err error) error {
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return fmt.Errorf("%s: %s", u.Host, neterr.Explain(err))
+	return fmt.Errorf("%s: %s", u.Host, netclient.Explain(err))
 }
 
 // Status words a status code, without the server's own phrase for it.

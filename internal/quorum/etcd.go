@@ -22,7 +22,7 @@ const (
 func newEtcd(t *config.Table) system {
 	requireWholeLogin(t)
 	login := &etcdLogin{server: readServer(t, "2379", true)}
-	return system{open: login.open, look: lookAtEtcd}
+	return system{address: login.Address, open: login.open, look: lookAtEtcd}
 }
 
 // etcdID is decimal in JSON, and hexadecimal in metrics and in etcdctl.

@@ -39,7 +39,7 @@ func (n patroniNode) tellsReplication() bool {
 
 func newPatroni(t *config.Table) system {
 	requireWholeLogin(t)
-	return system{open: readServer(t, "8008", true).openHTTP, look: lookAtPatroni}
+	return readServer(t, "8008", true).system(server.openHTTP, lookAtPatroni)
 }
 
 func lookAtPatroni(ask asker) (view, error) {

@@ -15,13 +15,15 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
 // system is one kind of cluster, as configured.
 type system struct {
-	open func(context.Context) (session, error)
-	look func(asker) (view, error)
+	address string // "" if it is asked through a command
+	open    func(context.Context) (session, error)
+	look    func(asker) (view, error)
 }
 
 func systems() map[string]func(*config.Table) system {
@@ -58,6 +60,8 @@ type reply struct {
 // only means that readyd could not look.
 type down struct{ error }
 
+func (d down) Unwrap() error { return d.error }
+
 func unreadableAnswer(request string) error {
 	request, _, _ = strings.Cut(request, "?")
 	return fmt.Errorf("the answer to %s could not be understood", request)
@@ -93,6 +97,11 @@ type Result struct {
 	// Output is the latest reply where it was not understood, for local eyes only.
 	Output string
 	Values map[string]string
+	// Absent marks a failure that is a clear no: nothing listens, or a sound member
+	// counts too few. One with an alarm, or in an election, is still a member.
+	Absent bool
+	// Starved marks an unknown result that comes of readyd's own want of resources.
+	Starved bool
 }
 
 // New reads a quorum probe's keys. Mistakes are recorded in the table.
@@ -113,6 +122,9 @@ func New(t *config.Table) *Cluster {
 // Size returns the declared size.
 func (c *Cluster) Size() int { return c.size }
 
+// Address returns the member's address, or "" if it is asked through a command.
+func (c *Cluster) Address() string { return c.system.address }
+
 // Check looks once. Calls must not overlap.
 func (c *Cluster) Check(ctx context.Context) Result {
 	s, err := c.system.open(ctx)
@@ -132,9 +144,9 @@ func (c *Cluster) Check(ctx context.Context) Result {
 }
 
 func blind(err error, output string) Result {
-	r := Result{Outcome: readiness.Unknown, Cause: err.Error(), Output: output}
+	r := Result{Outcome: readiness.Unknown, Cause: err.Error(), Output: output, Starved: netclient.Starved(err) || errors.Is(err, errStarved)}
 	if _, ok := errors.AsType[down](err); ok {
-		r.Outcome = readiness.Fail
+		r.Outcome, r.Absent = readiness.Fail, netclient.Refused(err)
 	}
 	return r
 }

@@ -25,7 +25,7 @@ type rabbitNode struct {
 
 func newRabbitMQ(t *config.Table) system {
 	t.Require("user", "password")
-	return system{open: readServer(t, "15672", true).openHTTP, look: lookAtRabbitMQ}
+	return readServer(t, "15672", true).system(server.openHTTP, lookAtRabbitMQ)
 }
 
 func lookAtRabbitMQ(ask asker) (view, error) {

@@ -44,7 +44,7 @@ func newSentinel(t *config.Table) system {
 	if strings.ContainsFunc(s.master, unicode.IsSpace) {
 		t.Errorf("master", "master must be the name after `sentinel monitor` in sentinel.conf, which has no spaces")
 	}
-	return system{open: readServer(t, "26379", false).openRedis, look: s.look}
+	return readServer(t, "26379", false).system(server.openRedis, s.look)
 }
 
 func (s sentinel) look(ask asker) (view, error) {

@@ -51,26 +51,6 @@ func TestMistakesInTheKeys(t *testing.T) {
 	}
 }
 
-func TestAddresses(t *testing.T) {
-	for address, want := range map[string]string{
-		"db1":                  "tcp db1:99 false ",
-		"db1:7":                "tcp db1:7 false ",
-		"::1":                  "tcp [::1]:99 false ",
-		"[::1]:7":              "tcp [::1]:7 false ",
-		"/run/a.sock":          "unix /run/a.sock false ",
-		"unix:/run/a.sock":     "unix /run/a.sock false ",
-		"unix:///run/a.sock":   "unix /run/a.sock false ",
-		"http://mq/":           "tcp mq:99 false ",
-		"HTTPS://mq:7/rabbit/": "tcp mq:7 true /rabbit",
-	} {
-		var s server
-		err := s.setAddress(address, "99", true)
-		if got := fmt.Sprint(s.network, " ", s.address, " ", s.secure, " ", s.prefix); err != nil || got != want {
-			t.Errorf("%s: got %q, %v; want %q", address, got, err, want)
-		}
-	}
-}
-
 // serve listens on loopback, and calls handle for each connection.
 func serve(t *testing.T, handle func(net.Conn)) (address string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")

@@ -2,12 +2,16 @@ package quorum
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/script"
 )
+
+var errStarved = errors.New("cannot be started, for want of tasks, memory or descriptors")
 
 // commandSession takes command lines, and runs them as a user of this machine.
 // A reply holds the output, or after a failure both output and errors.
@@ -27,10 +31,12 @@ func (c commandSession) ask(ctx context.Context, line string) (reply, error) {
 	switch {
 	case r.TimedOut:
 		return reply{body: r.Output}, fmt.Errorf("%s: timed out", args[0])
+	case r.Starved:
+		return reply{body: r.Output}, fmt.Errorf("%s: %w", args[0], errStarved)
 	case r.ExitCode < 0:
 		return reply{body: r.Output}, fmt.Errorf("%s: %s", args[0], r.Cause)
 	case r.Truncated:
-		return reply{}, fmt.Errorf("%s: %w", args[0], errTooLong)
+		return reply{}, fmt.Errorf("%s: %w", args[0], netclient.ErrTooLong)
 	case r.ExitCode > 0:
 		return reply{status: r.ExitCode, body: r.Output}, nil
 	}

@@ -23,8 +23,8 @@ type etcdSession struct {
 
 func (l *etcdLogin) open(context.Context) (session, error) {
 	h, err := openHTTP(l.server)
-	if h.secret != l.tokenSecret {
-		l.token, l.tokenSecret = "", h.secret
+	if h.Password != l.tokenSecret {
+		l.token, l.tokenSecret = "", h.Password
 	}
 	return etcdSession{h, l}, err
 }
@@ -46,8 +46,8 @@ func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
 		}
 		e.login.token = "" // it may have expired
 	}
-	refusal := e.refusedLogin()
-	if e.user != "" {
+	refusal := e.RefusedLogin()
+	if e.User != "" {
 		r, err := e.authenticate(ctx)
 		// A member that can grant no token is asked without one. Older versions
 		// answer all the same, and say more about how it stands.
@@ -72,7 +72,7 @@ func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
 
 func (e etcdSession) authenticate(ctx context.Context) (reply, error) {
 	const request = "POST /v3/auth/authenticate"
-	login, _ := json.Marshal(map[string]string{"name": e.user, "password": e.secret})
+	login, _ := json.Marshal(map[string]string{"name": e.User, "password": e.Password})
 	r, err := e.send(ctx, request, string(login), func(r *http.Request) {
 		// Otherwise a member without a leader waits for one.
 		r.Header.Set("Grpc-Metadata-hasleader", "true")

@@ -8,22 +8,24 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // httpSession takes requests such as "GET /health". It uses no proxy, follows
 // no redirect and keeps no connection from an earlier run.
 type httpSession struct {
-	access
+	netclient.Access
 	transport *http.Transport
 }
 
 func openHTTP(s server) (*httpSession, error) {
-	a, err := s.unlock()
+	a, err := s.Unlock()
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, s.network, s.address)
+		return netclient.DialContext(ctx, s.Network, s.Address)
 	}
 	return &httpSession{a, &http.Transport{
-		DialContext: dial, TLSClientConfig: a.tlsConfig, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		DialContext: dial, TLSClientConfig: a.TLS, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
 	}}, err
 }
 
@@ -33,42 +35,42 @@ func (h *httpSession) close() { h.transport.CloseIdleConnections() }
 
 func (h *httpSession) ask(ctx context.Context, request string) (reply, error) {
 	r, err := h.send(ctx, request, "", func(r *http.Request) {
-		if h.user != "" {
-			r.SetBasicAuth(h.user, h.secret)
+		if h.User != "" {
+			r.SetBasicAuth(h.User, h.Password)
 		}
 	})
 	if err == nil && r.status == http.StatusUnauthorized {
-		err = h.refusedLogin()
+		err = h.RefusedLogin()
 	}
 	return r, err
 }
 
 func (h *httpSession) send(ctx context.Context, request, body string, prepare func(*http.Request)) (reply, error) {
 	method, path, _ := strings.Cut(request, " ")
-	scheme, host := "http://", h.address
-	if h.secure {
+	scheme, host := "http://", h.Address
+	if h.Secure {
 		scheme = "https://"
 	}
-	if h.network == "unix" {
-		host = h.host
+	if h.Network == "unix" {
+		host = h.Host
 	}
-	req, err := http.NewRequestWithContext(ctx, method, scheme+host+h.prefix+path, strings.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, scheme+host+h.Prefix+path, strings.NewReader(body))
 	if err != nil {
-		return reply{}, fmt.Errorf("%s: the address is not valid", h.address)
+		return reply{}, fmt.Errorf("%s: the address is not valid", h.Address)
 	}
 	req.Header.Set("User-Agent", "readyd")
 	prepare(req)
 	response, err := h.transport.RoundTrip(req)
 	if err != nil {
-		return reply{}, h.explain(err)
+		return reply{}, explain(h.Server, err)
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	if err != nil {
-		return reply{}, h.explain(err)
+		return reply{}, explain(h.Server, err)
 	}
 	if len(data) > maxReply {
-		return reply{}, h.explain(errTooLong)
+		return reply{}, explain(h.Server, netclient.ErrTooLong)
 	}
 	r := reply{status: response.StatusCode, body: string(data)}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {

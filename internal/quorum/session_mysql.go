@@ -38,16 +38,16 @@ func (m *mysqlSession) Print(items ...any) {
 }
 
 func (s server) openMySQL(ctx context.Context) (session, error) {
-	a, err := s.unlock()
+	a, err := s.Unlock()
 	if err != nil {
 		return nil, err
 	}
 	c := mysql.NewConfig()
-	c.Net, c.Addr, c.User, c.Passwd, c.TLS = s.network, s.address, s.user, a.secret, a.tlsConfig
+	c.Net, c.Addr, c.User, c.Passwd, c.TLS = s.Network, s.Address, s.User, a.Password, a.TLS
 	m := &mysqlSession{server: s}
 	c.Logger = m
 	// The driver bounds no result, and heeds no context while it closes one.
-	c.DialFunc = func(context.Context, string, string) (net.Conn, error) { return s.connect(ctx) }
+	c.DialFunc = func(context.Context, string, string) (net.Conn, error) { return s.Connect(ctx) }
 	connector, err := mysql.NewConnector(c)
 	if err == nil {
 		m.conn, err = connector.Connect(ctx)
@@ -83,24 +83,24 @@ func (m *mysqlSession) ask(ctx context.Context, statement string) (reply, error)
 }
 
 func (m *mysqlSession) explainMySQL(err error) error {
-	say := func(phrase string) error { return fmt.Errorf("%s: %s", m.address, phrase) }
+	say := func(phrase string) error { return fmt.Errorf("%s: %s", m.Address, phrase) }
 	switch {
 	case errors.Is(err, mysql.ErrNoTLS):
 		return say("the server does not offer TLS")
 	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		return m.explain(cmp.Or(m.broken, io.ErrUnexpectedEOF))
+		return explain(m.Server, cmp.Or(m.broken, io.ErrUnexpectedEOF))
 	case errors.Is(err, mysql.ErrUnknownPlugin), errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword):
 		return say("the account's authentication plugin is not supported")
 	}
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
-		return m.explain(err)
+		return explain(m.Server, err)
 	}
 	switch refusal.Number {
 	case 1045, 1698:
-		return m.refusedLogin()
+		return m.RefusedLogin()
 	case 1040, 1203, 1226:
 		return say("the server or the account has too many connections")
 	case 1047:

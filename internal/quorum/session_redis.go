@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"strings"
+
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // redisError is the status of a reply whose body is an error line.
@@ -19,21 +21,21 @@ var errNotRedis = errors.New("not the Redis protocol")
 // redisSession takes commands whose words hold no spaces. A list comes back as
 // JSON, and anything else as it is.
 type redisSession struct {
-	access
+	netclient.Access
 	conn   net.Conn
 	reader *bufio.Reader
 }
 
 func (s server) openRedis(ctx context.Context) (session, error) {
-	a, err := s.unlock()
+	a, err := s.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := a.dial(ctx)
+	conn, err := a.Dial(ctx)
 	if err != nil {
-		return nil, err
+		return nil, explain(s.Server, err)
 	}
-	r := &redisSession{access: a, conn: conn, reader: bufio.NewReader(conn)}
+	r := &redisSession{Access: a, conn: conn, reader: bufio.NewReader(conn)}
 	if err := r.logIn(); err != nil {
 		r.close()
 		return nil, err
@@ -42,16 +44,16 @@ func (s server) openRedis(ctx context.Context) (session, error) {
 }
 
 func (r *redisSession) logIn() error {
-	if !r.password.IsSet() {
+	if r.Password == "" {
 		return nil
 	}
-	words := []string{"AUTH", r.secret}
-	if r.user != "" {
-		words = []string{"AUTH", r.user, r.secret}
+	words := []string{"AUTH", r.Password}
+	if r.User != "" {
+		words = []string{"AUTH", r.User, r.Password}
 	}
 	answer, err := r.send(words)
 	if err == nil && answer.status == redisError {
-		return r.refusedLogin()
+		return r.RefusedLogin()
 	}
 	return err
 }
@@ -61,7 +63,7 @@ func (r *redisSession) close() { r.conn.Close() }
 func (r *redisSession) ask(_ context.Context, command string) (reply, error) {
 	answer, err := r.send(strings.Fields(command))
 	if answer.status == redisError && strings.HasPrefix(answer.body, "NOAUTH") {
-		err = r.refusedLogin()
+		err = r.RefusedLogin()
 	}
 	return answer, err
 }
@@ -72,11 +74,11 @@ func (r *redisSession) send(words []string) (reply, error) {
 		request = fmt.Appendf(request, "$%d\r\n%s\r\n", len(word), word)
 	}
 	if _, err := r.conn.Write(request); err != nil {
-		return reply{}, r.explain(err)
+		return reply{}, explain(r.Server, err)
 	}
 	answer, err := readRedis(r.reader)
 	if err != nil {
-		return reply{}, r.explain(err)
+		return reply{}, explain(r.Server, err)
 	}
 	return answer, nil
 }

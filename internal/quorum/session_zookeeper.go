@@ -6,44 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
+
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // zooSession takes four-letter words, and "get PATH", whose status is
 // ZooKeeper's error code. Each request has a connection of its own.
-type zooSession struct{ access }
+type zooSession struct{ netclient.Access }
 
 var errNotZooKeeper = errors.New("not the ZooKeeper protocol")
 
 func (s server) openZooKeeper(context.Context) (session, error) {
-	a, err := s.unlock()
+	a, err := s.Unlock()
 	return zooSession{a}, err
 }
 
 func (zooSession) close() {}
 
 func (z zooSession) ask(ctx context.Context, request string) (reply, error) {
-	conn, err := z.dial(ctx)
+	conn, err := z.Dial(ctx)
 	if err != nil {
-		return reply{}, err
+		return reply{}, explain(z.Server, err)
 	}
 	defer conn.Close()
 	if path, ok := strings.CutPrefix(request, "get "); ok {
 		r, err := z.get(conn, path)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return reply{}, fmt.Errorf("%s: timed out waiting for the ensemble to grant a session", z.address)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return reply{}, fmt.Errorf("%s: timed out waiting for the ensemble to grant a session", z.Address)
 		} else if err != nil {
-			return reply{}, z.explain(err)
+			return reply{}, explain(z.Server, err)
 		}
 		return r, nil
 	}
 	if _, err := io.WriteString(conn, request); err != nil {
-		return reply{}, z.explain(err)
+		return reply{}, explain(z.Server, err)
 	}
 	data, err := io.ReadAll(conn)
 	if err != nil {
-		return reply{}, z.explain(err)
+		return reply{}, explain(z.Server, err)
 	}
 	return reply{body: string(data)}, nil
 }
@@ -59,8 +60,8 @@ func (z zooSession) get(conn io.ReadWriter, path string) (reply, error) {
 	if _, err := zooCall(conn, int32(0), int64(0), timeoutMillis, int64(0), string(make([]byte, 16))); err != nil {
 		return reply{}, err
 	}
-	if z.user != "" {
-		if r, err := zooRequest(conn, authID, opAuth, int32(0), "digest", z.user+":"+z.secret); err != nil || r.status != 0 {
+	if z.User != "" {
+		if r, err := zooRequest(conn, authID, opAuth, int32(0), "digest", z.User+":"+z.Password); err != nil || r.status != 0 {
 			return r, err
 		}
 	}

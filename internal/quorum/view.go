@@ -49,7 +49,7 @@ func (v view) judge(size, need int) Result {
 	case v.live >= need, v.live <= 0 && v.atLeast >= need:
 		r.Outcome = readiness.Pass
 	case v.live > 0:
-		r.Cause = fmt.Sprintf("only %s, and %d are needed", count, need)
+		r.Cause, r.Absent = fmt.Sprintf("only %s, and %d are needed", count, need), true
 	default:
 		r.Outcome = readiness.Unknown
 		r.Cause = fmt.Sprintf("cannot tell whether %d of %d members live: %s", need, size, v.uncounted)

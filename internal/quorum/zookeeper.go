@@ -16,7 +16,7 @@ const (
 
 func newZooKeeper(t *config.Table) system {
 	requireWholeLogin(t)
-	return system{open: readServer(t, "2181", false).openZooKeeper, look: lookAtZooKeeper}
+	return readServer(t, "2181", false).system(server.openZooKeeper, lookAtZooKeeper)
 }
 
 // lookAtZooKeeper works with the default whitelist, which has only srvr. A

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -46,7 +47,9 @@ type Result struct {
 	ExitCode int
 	// TimedOut means that the context's deadline ended the command.
 	TimedOut bool
-	Stdout   []byte
+	// Starved means that it could not be run for want of tasks, memory or descriptors.
+	Starved bool
+	Stdout  []byte
 	// Truncated means that there was more than Stdout holds.
 	Truncated bool
 	// Output is stdout and stderr together.
@@ -58,7 +61,7 @@ type Result struct {
 func Run(ctx context.Context, c Command) Result {
 	j, err := newJob(c)
 	if err != nil {
-		return Result{ExitCode: -1, Cause: err.Error()}
+		return Result{ExitCode: -1, Cause: err.Error(), Starved: isShortage(err)}
 	}
 	out := &recorder{limit: cmp.Or(c.MaxOutput, defaultMaxOutput)}
 	end, err := j.supervise(ctx, c.Stdin, out)
@@ -70,10 +73,17 @@ func Run(ctx context.Context, c Command) Result {
 		r.Cause = "the command was cancelled"
 	case err != nil:
 		r.Cause = "cannot run the command: " + err.Error()
+		// The keeper is a Go program, which dies if it cannot start a thread.
+		r.Starved = isShortage(err) || strings.Contains(r.Output, "failed to create new OS thread")
 	default:
 		r.ExitCode, r.Cause = j.explain(end)
+		r.Starved = isShortage(end.StartError)
 	}
 	return r
+}
+
+func isShortage(err error) bool {
+	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // supervise hands the job to a keeper, and waits for the keeper to finish.

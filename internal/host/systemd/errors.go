@@ -8,7 +8,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"github.com/readyd/readyd/internal/neterr"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 var errUnitName = errors.New("systemd does not accept that name; a template needs an instance after the @")
@@ -37,14 +37,14 @@ func isRefusal(err error) bool {
 
 // explain words err so that it can be published.
 func explain(ctx context.Context, doing string, err error) error {
-	why := neterr.Explain(err)
+	why := netclient.Explain(err)
 	switch e, _ := errors.AsType[dbus.Error](err); {
 	case errors.Is(err, errUnitName), e.Name == "org.freedesktop.DBus.Error.InvalidArgs":
 		why = errUnitName.Error()
 	case e.Name != "":
 		why = e.Name
 	case ctx.Err() != nil:
-		why = neterr.Explain(ctx.Err())
+		why = netclient.Explain(ctx.Err())
 	case errors.Is(err, dbus.ErrClosed), errors.Is(err, net.ErrClosed):
 		why = "the connection was lost"
 	}

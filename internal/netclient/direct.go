@@ -1,4 +1,4 @@
-package probe
+package netclient
 
 import (
 	"context"
@@ -14,18 +14,18 @@ import (
 type directConn struct {
 	ctx  context.Context
 	fd   int
+	tcp  bool
 	file *os.File // owns fd, once set
 	stop func() bool
 }
 
-func (t *target) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
-	fd, err := syscall.Socket(t.family, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+func (e Endpoint) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
+	fd, err := syscall.Socket(e.family, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	t.avoidTimeWait(fd)
-	c := &directConn{ctx: ctx, fd: fd}
-	if err := c.connect(t.direct); err != nil {
+	c := &directConn{ctx: ctx, fd: fd, tcp: e.Network == "tcp"}
+	if err := c.connect(e.direct); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -111,6 +111,9 @@ func (c *directConn) Write(p []byte) (int, error) {
 }
 
 func (c *directConn) Close() error {
+	if c.tcp {
+		avoidTimeWait(c.fd)
+	}
 	if c.file == nil {
 		return syscall.Close(c.fd)
 	}

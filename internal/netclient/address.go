@@ -1,0 +1,86 @@
+// Package netclient reads where a server is and how to log in to it, connects,
+// and words what went wrong. Every probe type that dials does so through it.
+package netclient
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Endpoint is where to connect.
+type Endpoint struct {
+	Network string // tcp or unix
+	Address string // HOST:PORT or a path
+	// Host is the name that a certificate must have.
+	Host string
+
+	// direct is set if the address needs no look-up.
+	direct syscall.Sockaddr
+	family int
+}
+
+// TCP returns the endpoint of a host's name or IP address, and a port.
+func TCP(host, port string) Endpoint {
+	e := Endpoint{Network: "tcp", Address: net.JoinHostPort(host, port)}
+	e.Host, _, _ = strings.Cut(host, "%") // without an IPv6 zone
+	if literal, err := netip.ParseAddrPort(e.Address); err == nil {
+		switch ip, port := literal.Addr().Unmap(), int(literal.Port()); {
+		case ip.Zone() != "" || ip.IsUnspecified():
+			// The net package knows what these mean.
+		case ip.Is4():
+			e.family, e.direct = syscall.AF_INET, &syscall.SockaddrInet4{Addr: ip.As4(), Port: port}
+		default:
+			e.family, e.direct = syscall.AF_INET6, &syscall.SockaddrInet6{Addr: ip.As16(), Port: port}
+		}
+	}
+	return e
+}
+
+// Unix returns the endpoint of a socket's path, or of an abstract one's @NAME.
+func Unix(path string) Endpoint {
+	return Endpoint{Network: "unix", Address: path, Host: "localhost", family: syscall.AF_UNIX, direct: &syscall.SockaddrUnix{Name: path}}
+}
+
+// ParseAddress reads HOST:PORT, unix:/PATH, /PATH or unix:@NAME, and a lone HOST
+// if there is a default port. An error never quotes the address, which may hold
+// a password, and is worded to follow the name of the key.
+func ParseAddress(address, defaultPort string) (Endpoint, error) {
+	if path := strings.TrimPrefix(address, "unix:"); strings.HasPrefix(path, "/") {
+		return Unix(filepath.Clean(path)), nil
+	} else if strings.HasPrefix(address, "unix:@") {
+		return Unix(path), nil
+	}
+	forms := `must be HOST, HOST:PORT or unix:/PATH`
+	if defaultPort == "" {
+		forms = `must be HOST:PORT or unix:/PATH, as in "127.0.0.1:6379" or "[::1]:6379"`
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), ""
+	}
+	_, notIP := netip.ParseAddr(host)
+	switch n, err := strconv.ParseUint(cmp.Or(port, defaultPort), 10, 16); {
+	case strings.Contains(address, "@"):
+		return Endpoint{}, errors.New("must hold no login; set user and password instead")
+	case host == "" || strings.ContainsAny(host, "/ ") || notIP != nil && (strings.Contains(host, ":") || defaultPort != "" && strings.ContainsAny(host, ",;?#")):
+		return Endpoint{}, errors.New(forms)
+	case err != nil || n == 0:
+		return Endpoint{}, errors.New(forms + ", with a port from 1 to 65535")
+	}
+	return TCP(host, cmp.Or(port, defaultPort)), nil
+}
+
+// Port returns the port that a URL names or implies.
+func Port(u *url.URL) string {
+	if u.Scheme == "https" {
+		return cmp.Or(u.Port(), "443")
+	}
+	return cmp.Or(u.Port(), "80")
+}

@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const deploymentVariable = "${deployment}"
+
+var errNoDeployment = errors.New("it uses ${deployment}, and no deployment has begun")
+
+func usesDeployment(s string) bool { return strings.Contains(s, deploymentVariable) }
+
+func withDeployment(s, id string) string { return strings.ReplaceAll(s, deploymentVariable, id) }
+
+// Text is a key's value, as of the present run.
+type Text struct{ value string }
+
+// Value returns the text, or "" if the key is not set. It is for Check and Prepare to call.
+func (t *Text) Value() string { return t.value }
+
+// template is for text that has been read from a key which [config.Table.Expands] names.
+func (k *Keys) template(source string) *Text {
+	return k.escapedTemplate(source, func(id string) string { return id })
+}
+
+// escapedTemplate is template for a place where the id must be escaped.
+func (k *Keys) escapedTemplate(source string, escape func(id string) string) *Text {
+	t := &Text{source}
+	if usesDeployment(source) {
+		k.beforeRun(func(id string) error {
+			if id == "" {
+				return errNoDeployment
+			}
+			t.value = withDeployment(source, escape(id))
+			return nil
+		})
+	}
+	return t
+}
+
+func (k *Keys) secretTemplate(read func() (string, error)) *Text {
+	t := &Text{}
+	k.beforeRun(func(id string) error {
+		source, err := read()
+		if err == nil && id == "" && usesDeployment(source) {
+			return errNoDeployment
+		}
+		t.value = withDeployment(source, id)
+		return err
+	})
+	return t
+}
+
+// Pattern is a key's regexp, as of the present run.
+type Pattern struct {
+	source     string
+	deployment string // the one that compiled is for
+	compiled   *regexp.Regexp
+}
+
+// pattern is to Pattern as template is to Text.
+func (k *Keys) pattern(key, source string) *Pattern {
+	p := &Pattern{source: source}
+	if err := p.compile("ID"); err != nil {
+		k.Errorf(key, `%s is not a valid regexp: %s; put \ before a character that is meant literally`,
+			key, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	}
+	if usesDeployment(source) {
+		k.beforeRun(func(id string) error {
+			if id == "" {
+				return errNoDeployment
+			}
+			if id != p.deployment && p.compile(id) != nil {
+				return fmt.Errorf("%s is not a valid regexp with this deployment id", source)
+			}
+			return nil
+		})
+	}
+	return p
+}
+
+func (p *Pattern) compile(deployment string) error {
+	compiled, err := regexp.Compile(withDeployment(p.source, "(?:"+regexp.QuoteMeta(deployment)+")"))
+	if err == nil {
+		p.deployment, p.compiled = deployment, compiled
+	}
+	return err
+}
+
+// Match reports whether the regexp is found in text. As in most tools, $ also
+// matches before a last line end.
+func (p *Pattern) Match(text []byte) bool {
+	if p.compiled.Match(text) {
+		return true
+	}
+	line, ended := bytes.CutSuffix(text, []byte("\n"))
+	return ended && p.compiled.Match(bytes.TrimSuffix(line, []byte("\r")))
+}
+
+// String returns the regexp in quotes, for a cause.
+func (p *Pattern) String() string { return "'" + withDeployment(p.source, p.deployment) + "'" }
