@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/nodes"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
@@ -61,6 +64,14 @@ func (p *peers) Check(ctx context.Context, in Input) Result {
 	if err != nil {
 		return Unknown("%v", err)
 	}
+	var starved atomic.Bool
+	client.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := netclient.DialContext(ctx, network, address)
+		if netclient.Starved(err) {
+			starved.Store(true)
+		}
+		return conn, err
+	}
 	// A node that is silent but not needed must not cost the run its time-out. It
 	// gets a moment, in which a clone of a counted node would show.
 	const grace = 100 * time.Millisecond
@@ -80,6 +91,9 @@ func (p *peers) Check(ctx context.Context, in Input) Result {
 		return Unknown("%v", err)
 	}
 	r := p.judge(tallies[0], goal.Deployment)
+	if r.Outcome == readiness.Unknown && starved.Load() {
+		r.Gap = CouldNotLook
+	}
 	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
 	if i := slices.IndexFunc(tallies[0].Answers, func(a readiness.Answer) bool { return a.Warning != "" }); i >= 0 {
 		r.Values["warning"] = text.Line(tallies[0].Answers[i].Warning+"; match_names refuses that", 256)

@@ -110,6 +110,12 @@ func explain(ctx context.Context, err error) error {
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return distrust("its TLS certificate: %s", strings.TrimPrefix(e.Err.Error(), "x509: "))
 	}
+	if e, ok := errors.AsType[interface {
+		error
+		Publishable() // marks an error of Client.TLS's own checks that quotes nothing of the node's
+	}](err); ok {
+		return distrust("%v", e)
+	}
 	words := "the reply is not HTTP"
 	dns, _ := errors.AsType[*net.DNSError](err)
 	op, _ := errors.AsType[*net.OpError](err)

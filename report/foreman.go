@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -30,7 +30,7 @@ const (
 // foreman is what both ways into Foreman share: the login, and the host.
 type foreman struct {
 	url      *url.URL
-	client   *outbound.Client
+	client   *netclient.Client
 	user     string
 	password config.Secret
 	host     string // "" for the node's name
@@ -115,7 +115,7 @@ func (f *foreman) findHost(ctx context.Context, name string) (host foremanHost, 
 
 // request calls the API. After a refused login it sends nothing for a while,
 // unless the password changes.
-func (f *foreman) request(ctx context.Context, method string, content any, path ...string) (reply outbound.Reply, err error) {
+func (f *foreman) request(ctx context.Context, method string, content any, path ...string) (reply netclient.Reply, err error) {
 	password, err := f.password.Value()
 	if err != nil {
 		return reply, err
@@ -184,7 +184,7 @@ const (
 )
 
 // written returns nil if reply is Foreman's word that a write was done.
-func (f *foreman) written(action string, reply outbound.Reply) error {
+func (f *foreman) written(action string, reply netclient.Reply) error {
 	switch {
 	case reply.Status/100 != 2:
 		return f.refusal(action, reply)
@@ -194,7 +194,7 @@ func (f *foreman) written(action string, reply outbound.Reply) error {
 	return nil
 }
 
-func (f *foreman) refusal(action string, reply outbound.Reply) error {
+func (f *foreman) refusal(action string, reply netclient.Reply) error {
 	fault, why := readFault(reply.Body), ""
 	switch {
 	case len(fault.permissions) > 0:
@@ -206,5 +206,5 @@ func (f *foreman) refusal(action string, reply outbound.Reply) error {
 	case fault.code == noOperatingSystem:
 		why = "; it found no operating system in them (" + fault.code + ")"
 	}
-	return fmt.Errorf("cannot %s: %s answered %s%s", action, f.url.Host, outbound.Status(reply.Status), why)
+	return fmt.Errorf("cannot %s: %s answered %s%s", action, f.url.Host, netclient.Status(reply.Status), why)
 }

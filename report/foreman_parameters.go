@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -88,7 +88,7 @@ func (f *foremanParameters) Sweep(ctx context.Context, keep func(string) bool) (
 // set updates a parameter, or else creates it.
 func (f *foremanParameters) set(ctx context.Context, host, name, value string) error {
 	type fields = map[string]string
-	update := func() (outbound.Reply, error) {
+	update := func() (netclient.Reply, error) {
 		return f.request(ctx, http.MethodPut, map[string]fields{"parameter": {"value": value}}, "hosts", host, "parameters", name)
 	}
 	reply, err := update()

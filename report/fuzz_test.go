@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 func FuzzForemanRefusal(f *testing.F) {
@@ -21,7 +21,7 @@ func FuzzForemanRefusal(f *testing.F) {
 	}
 	server := &foreman{url: &url.URL{Host: "foreman"}}
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
-		if message := server.refusal("write", outbound.Reply{Status: status, Body: body}).Error(); strings.Contains(message, "SECRET") || len(message) > 300 {
+		if message := server.refusal("write", netclient.Reply{Status: status, Body: body}).Error(); strings.Contains(message, "SECRET") || len(message) > 300 {
 			t.Errorf("the message quotes the reply: %s", message)
 		}
 	})

@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // readServer reads the url and tls keys. The URL is never nil.
-func readServer(t *config.Table) (*url.URL, *outbound.Client) {
+func readServer(t *config.Table) (*url.URL, *netclient.Client) {
 	t.Require("url")
 	u, tls := t.URL("url"), t.TLS("tls")
 	if u == nil {
@@ -21,7 +21,7 @@ func readServer(t *config.Table) (*url.URL, *outbound.Client) {
 	if tls != nil && u.Scheme == "http" {
 		t.Errorf("tls", "tls is set, but the url is http; write https, or remove tls")
 	}
-	return u, &outbound.Client{TLS: tls.Client}
+	return u, &netclient.Client{TLS: tls.Client}
 }
 
 // readLogin reads the user and password keys, which go together.

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -34,7 +34,7 @@ const (
 // webhook posts each statement as the Standard Webhooks specification says.
 type webhook struct {
 	url     *url.URL
-	client  *outbound.Client
+	client  *netclient.Client
 	secret  config.Secret
 	headers map[string]config.Secret
 	// unsent has, by role, the event that the receiver has yet to accept.
@@ -94,7 +94,7 @@ func (w *webhook) Send(ctx context.Context, messages []Message) error {
 		delete(w.unsent, m.Statement.Role)
 		return nil
 	}
-	err = fmt.Errorf("%s answered %s", w.url.Host, outbound.Status(resp.StatusCode))
+	err = fmt.Errorf("%s answered %s", w.url.Host, netclient.Status(resp.StatusCode))
 	if resp.StatusCode == http.StatusGone {
 		return pause{fmt.Errorf("%w, so nothing more is sent until the report is edited or the agent restarts", err), forever}
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/readyd/readyd/internal/heat"
 	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -154,8 +154,8 @@ func (s *heatSignal) endpoint(given func(flag string) bool) (*heat.Endpoint, err
 			return nil, err
 		}
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableKeepAlives: true}
-	return &heat.Endpoint{URL: url, Token: token, Client: &http.Client{Transport: transport}}, nil
+	client := &netclient.Client{Proxy: true, TLS: func(string) (*tls.Config, error) { return settings, nil }}
+	return &heat.Endpoint{URL: url, Token: token, Client: client}, nil
 }
 
 func (s *heatSignal) finish(cmd *cobra.Command, err error, words string, fields map[string]string) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/readyd/readyd/internal/cli/progress"
 	"github.com/readyd/readyd/internal/cli/render"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/nodes"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
@@ -135,7 +136,7 @@ func (r *remoteFlags) open(input io.Reader) (*readiness.Client, []string, error)
 			return nil, nil, exitf(exitUsage, "%w", err)
 		}
 	}
-	client := &readiness.Client{MatchNames: r.matchNames}
+	client := &readiness.Client{MatchNames: r.matchNames, Dial: netclient.DialContext}
 	var err error
 	if client.Verifier, err = r.verifier(); err != nil {
 		return nil, nil, err

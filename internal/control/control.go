@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/url"
 	"syscall"
 	"time"
 
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -84,17 +84,12 @@ func Refuse(status int, format string, args ...any) error {
 // Client talks to one agent.
 type Client struct {
 	socket string
-	http   *http.Client
+	http   netclient.Client
 }
 
 // New returns a client of the agent at socket.
 func New(socket string) *Client {
-	return &Client{socket, &http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return (&net.Dialer{}).DialContext(ctx, "unix", socket)
-		},
-	}}}
+	return &Client{socket, netclient.Client{Socket: socket}}
 }
 
 // Get reads the JSON at path into answer.
@@ -137,11 +132,11 @@ func (c *Client) Open(ctx context.Context, method, path string, request any) (io
 			return nil, err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "http://readyd"+path, bytes.NewReader(payload))
+	u, err := url.Parse("http://readyd" + path)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := c.http.Do(req)
+	resp, err := c.http.Open(ctx, method, u, http.Header{"Connection": {"close"}}, payload)
 	if err != nil {
 		return nil, c.explain(err)
 	}
@@ -172,8 +167,5 @@ func (c *Client) explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the agent at %s did not answer in time", c.socket)
 	}
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err
-	}
-	return fmt.Errorf("no answer from the agent at %s: %w", c.socket, err)
+	return fmt.Errorf("no answer from the agent at %s: %s", c.socket, netclient.Explain(err))
 }

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -83,7 +83,7 @@ type Options struct {
 // Client stays with one member until that fails. It is safe for concurrent use.
 type Client struct {
 	options Options
-	http    outbound.Client
+	http    netclient.Client
 
 	mu     sync.Mutex
 	member int
@@ -92,7 +92,7 @@ type Client struct {
 
 // New returns a client that starts at a random member, to spread a fleet over all.
 func New(o Options) *Client {
-	return &Client{options: o, http: outbound.Client{TLS: o.TLS}, member: rand.N(max(len(o.Endpoints), 1))}
+	return &Client{options: o, http: netclient.Client{TLS: o.TLS}, member: rand.N(max(len(o.Endpoints), 1))}
 }
 
 // Close drops the idle connections.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -145,7 +145,7 @@ func (f *Feed) stream(ctx context.Context, u *url.URL, changed func(role, key st
 	if err = lines.Err(); err == nil {
 		err = io.EOF
 	}
-	return outbound.Explain(ctx, u, err)
+	return netclient.Failure(ctx, u.Host, err)
 }
 
 // decodeChanges reads one message of a watch. Whatever is not plainly a list of

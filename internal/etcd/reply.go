@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/outbound"
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 // The gRPC status codes that the gateway passes on.
@@ -88,7 +88,7 @@ func decode(host string, status int, body []byte, reply headed) error {
 	case strings.HasPrefix(string(body), "CommonName of client"):
 		return fmt.Errorf("%s: with authentication on, etcd's gateway refuses a client certificate that has a common name; use one without", host)
 	case json.Unmarshal(body, &refusal) != nil || refusal.Code <= 0:
-		return fmt.Errorf("%s: the answer was %s, which is not that of etcd's JSON gateway", host, outbound.Status(status))
+		return fmt.Errorf("%s: the answer was %s, which is not that of etcd's JSON gateway", host, netclient.Status(status))
 	case strings.HasSuffix(refusal.Message, "user name is empty"):
 		return &Error{host, codeNoLogin}
 	}

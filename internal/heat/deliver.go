@@ -1,7 +1,6 @@
 package heat
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
-
-	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -76,23 +73,16 @@ func (e *Endpoint) try(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, e.URL.String(), bytes.NewReader(body))
-	if err != nil {
-		return errors.New("the URL is not valid")
-	}
-	req.Header.Set("Accept", "application/json")
+	header := http.Header{"Content-Type": nil, "Connection": {"close"}}
 	if r.contentType != "" {
-		req.Header.Set("Content-Type", r.contentType)
+		header.Set("Content-Type", r.contentType)
 	}
 	if r.token != "" {
-		req.Header.Set("X-Auth-Token", r.token)
+		header.Set("X-Auth-Token", r.token)
 	}
-	// Following a redirect could drop the body, and an empty signal is a success.
-	client := *e.Client
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	resp, err := client.Do(req)
+	resp, err := e.Client.Open(ctx, r.method, e.URL, header, body)
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %s", e.URL.Host, netclient.Explain(err))
+		return fmt.Errorf("no answer from %w", err)
 	}
 	defer resp.Body.Close()
 	return r.judge(resp)

@@ -51,11 +51,17 @@ func (s Signal) Status() string {
 	return "FAILURE"
 }
 
+// Sender sends one request. It must follow no redirect: that could drop the body,
+// and an empty signal is a success.
+type Sender interface {
+	Open(ctx context.Context, method string, u *url.URL, header http.Header, body []byte) (*http.Response, error)
+}
+
 // Endpoint is where signals go. Its URL's query and its token are secrets.
 type Endpoint struct {
 	URL    *url.URL
 	Token  string
-	Client *http.Client
+	Client Sender
 	// Retrying, if set, is told why another try follows.
 	Retrying func(error)
 }

@@ -3,15 +3,19 @@ package heat
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/readyd/readyd/internal/netclient"
 )
 
 const (
@@ -41,7 +45,19 @@ func (h *standIn) endpoint(t *testing.T, rawURL, token string) *Endpoint {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Endpoint{URL: u, Token: token, Client: &http.Client{Transport: h}}
+	return &Endpoint{URL: u, Token: token, Client: inMemory{h}}
+}
+
+type inMemory struct{ server http.RoundTripper }
+
+func (m inMemory) Open(ctx context.Context, method string, u *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	request := httptest.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
+	request.Header = header
+	response, err := m.server.RoundTrip(request)
+	if err != nil {
+		return nil, netclient.Failure(ctx, u.Host, err)
+	}
+	return response, nil
 }
 
 func (h *standIn) RoundTrip(r *http.Request) (*http.Response, error) {

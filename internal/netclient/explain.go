@@ -1,6 +1,7 @@
 package netclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -23,6 +24,11 @@ type Error struct {
 func (e *Error) Error() string { return e.Address + ": " + Explain(e.Err) }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// Failure words err, or the end of ctx if that is what caused it.
+func Failure(ctx context.Context, address string, err error) error {
+	return &Error{address, cmp.Or(ctx.Err(), err)}
+}
 
 // Refused reports whether an error of a dial shows that nothing listens.
 func Refused(err error) bool {

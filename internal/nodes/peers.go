@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -72,7 +73,7 @@ func (p *Peers) List() ([]string, error) {
 
 // Client returns a client that reaches the peers and trusts them as configured.
 func (p *Peers) Client() (*readiness.Client, error) {
-	c := &readiness.Client{Verifier: readiness.InsecureVerifier(), MatchNames: p.matchNames}
+	c := &readiness.Client{Verifier: readiness.InsecureVerifier(), MatchNames: p.matchNames, Dial: netclient.DialContext}
 	err := mustNotBlock(p.trust...)
 	if err == nil && !p.insecure {
 		c.Verifier, err = readiness.NewVerifier(p.trust...)

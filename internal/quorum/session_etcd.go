@@ -31,14 +31,14 @@ func (l *etcdLogin) open(context.Context) (session, error) {
 
 func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
 	if strings.HasPrefix(request, "GET ") {
-		return e.send(ctx, request, "", func(*http.Request) {})
+		return e.send(ctx, request, "", nil)
 	}
 	call := func() (reply, error) {
-		return e.send(ctx, request, "{}", func(r *http.Request) {
-			if e.login.token != "" {
-				r.Header.Set("Authorization", e.login.token)
-			}
-		})
+		header := http.Header{}
+		if e.login.token != "" {
+			header.Set("Authorization", e.login.token)
+		}
+		return e.send(ctx, request, "{}", header)
 	}
 	if e.login.token != "" {
 		if r, err := call(); err != nil || r.status == http.StatusOK {
@@ -73,10 +73,8 @@ func (e etcdSession) ask(ctx context.Context, request string) (reply, error) {
 func (e etcdSession) authenticate(ctx context.Context) (reply, error) {
 	const request = "POST /v3/auth/authenticate"
 	login, _ := json.Marshal(map[string]string{"name": e.User, "password": e.Password})
-	r, err := e.send(ctx, request, string(login), func(r *http.Request) {
-		// Otherwise a member without a leader waits for one.
-		r.Header.Set("Grpc-Metadata-hasleader", "true")
-	})
+	// Without this header, a member that has no leader waits for one.
+	r, err := e.send(ctx, request, string(login), http.Header{"Grpc-Metadata-Hasleader": {"true"}})
 	if err != nil {
 		return r, err
 	}

@@ -2,81 +2,72 @@ package quorum
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/readyd/readyd/internal/netclient"
 )
 
-// httpSession takes requests such as "GET /health". It uses no proxy, follows
-// no redirect and keeps no connection from an earlier run.
+// httpSession takes requests such as "GET /health". It uses no proxy, and keeps
+// no connection from an earlier run.
 type httpSession struct {
 	netclient.Access
-	transport *http.Transport
+	client netclient.Client
 }
 
 func openHTTP(s server) (*httpSession, error) {
 	a, err := s.Unlock()
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return netclient.DialContext(ctx, s.Network, s.Address)
+	h := &httpSession{Access: a}
+	h.client.TLS = func(string) (*tls.Config, error) { return a.TLS, nil }
+	if s.Network == "unix" {
+		h.client.Socket = s.Address
 	}
-	return &httpSession{a, &http.Transport{
-		DialContext: dial, TLSClientConfig: a.TLS, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
-	}}, err
+	return h, err
 }
 
 func (s server) openHTTP(context.Context) (session, error) { return openHTTP(s) }
 
-func (h *httpSession) close() { h.transport.CloseIdleConnections() }
+func (h *httpSession) close() { h.client.Close() }
 
 func (h *httpSession) ask(ctx context.Context, request string) (reply, error) {
-	r, err := h.send(ctx, request, "", func(r *http.Request) {
-		if h.User != "" {
-			r.SetBasicAuth(h.User, h.Password)
-		}
-	})
+	header := http.Header{}
+	if h.User != "" {
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(h.User+":"+h.Password)))
+	}
+	r, err := h.send(ctx, request, "", header)
 	if err == nil && r.status == http.StatusUnauthorized {
 		err = h.RefusedLogin()
 	}
 	return r, err
 }
 
-func (h *httpSession) send(ctx context.Context, request, body string, prepare func(*http.Request)) (reply, error) {
+func (h *httpSession) send(ctx context.Context, request, body string, header http.Header) (reply, error) {
 	method, path, _ := strings.Cut(request, " ")
-	scheme, host := "http://", h.Address
+	origin := url.URL{Scheme: "http", Host: h.Address}
 	if h.Secure {
-		scheme = "https://"
+		origin.Scheme = "https"
 	}
 	if h.Network == "unix" {
-		host = h.Host
+		origin.Host = h.Host
 	}
-	req, err := http.NewRequestWithContext(ctx, method, scheme+host+h.Prefix+path, strings.NewReader(body))
+	u, err := url.Parse(origin.String() + h.Prefix + path)
 	if err != nil {
 		return reply{}, fmt.Errorf("%s: the address is not valid", h.Address)
 	}
-	req.Header.Set("User-Agent", "readyd")
-	prepare(req)
-	response, err := h.transport.RoundTrip(req)
-	if err != nil {
-		return reply{}, explain(h.Server, err)
+	answer, err := h.client.Do(ctx, method, u, header, []byte(body), maxReply)
+	if netclient.Refused(err) {
+		err = down{err}
 	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	if err != nil {
-		return reply{}, explain(h.Server, err)
-	}
-	if len(data) > maxReply {
-		return reply{}, explain(h.Server, netclient.ErrTooLong)
-	}
-	r := reply{status: response.StatusCode, body: string(data)}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+	r := reply{status: answer.Status, body: string(answer.Body)}
+	if date, err := http.ParseTime(answer.Header.Get("Date")); err == nil {
 		r.time = date.Unix()
 	}
-	return r, nil
+	return r, err
 }
 
 // json asks for a JSON document that comes with status 200.

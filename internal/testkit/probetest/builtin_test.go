@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/probe"
 )
 
@@ -84,8 +83,8 @@ func quorumEntry(system, greeting string) Entry {
 }
 
 func peersEntry() Entry {
-	return Entry{ManyServers: true, Greeting: "HTTP/1.1 200 OK\r\n\r\n", At: func(t *testing.T, address string) string {
-		return fmt.Sprintf("role = 'db'\nnodes = [%q]\ntoken = %q\ntrust = %q", address, Secret, standin.NewCA(t, "ca").File)
+	return Entry{ManyServers: true, Greeting: "HTTP/1.1 200 OK\r\n\r\n", At: func(_ *testing.T, address string) string {
+		return fmt.Sprintf("role = 'db'\nnodes = [%q]\ntoken = %q\ninsecure = true", address, Secret)
 	}}
 }
 

@@ -1,32 +1,36 @@
-// Package outbound makes HTTP requests for reports. It follows no redirect and
-// keeps no cookie, and its errors name only the host: a path or query may be secret.
-package outbound
+package netclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/readyd/readyd/internal/netclient"
 )
 
 // reuse is how long connections are kept: enough for a burst of roles, while an
 // idle agent holds none and renewed certificates are soon picked up.
 const reuse = 5 * time.Second
 
-// Client is safe for concurrent use.
+// mostIdle is how many connections a burst of requests may leave for the next.
+const mostIdle = 16
+
+// Client makes HTTP/1.1 requests, any number at a time. It follows no redirect and
+// keeps no cookie, and its errors name only the host: a path or query may be secret.
 type Client struct {
 	// TLS gives the settings for an https host.
 	TLS func(host string) (*tls.Config, error)
 	// Proxy means that HTTPS_PROXY and its kin are honoured.
 	Proxy bool
+	// Socket is a Unix socket to connect to in place of the URL's host.
+	Socket string
 
 	mu        sync.Mutex
 	transport *http.Transport
@@ -37,6 +41,7 @@ type Client struct {
 // Reply is a whole answer.
 type Reply struct {
 	Status int
+	Header http.Header
 	Body   []byte
 }
 
@@ -63,7 +68,7 @@ func (c *Client) Open(ctx context.Context, method string, u *url.URL, header htt
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		c.Close()
-		return nil, Explain(ctx, u, err)
+		return nil, c.failure(ctx, u, err)
 	}
 	return resp, nil
 }
@@ -78,11 +83,11 @@ func (c *Client) Do(ctx context.Context, method string, u *url.URL, header http.
 	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	switch {
 	case err != nil:
-		return Reply{}, Explain(ctx, u, err)
+		return Reply{}, c.failure(ctx, u, err)
 	case int64(len(data)) > limit:
-		return Reply{}, fmt.Errorf("%s: the answer is over the limit of %d MiB", u.Host, limit>>20)
+		return Reply{}, fmt.Errorf("%s: the answer is longer than %d MiB", cmp.Or(c.Socket, u.Host), limit>>20)
 	}
-	return Reply{resp.StatusCode, data}, nil
+	return Reply{resp.StatusCode, resp.Header, data}, nil
 }
 
 // Close drops the idle connections. The Client may be used again.
@@ -106,7 +111,13 @@ func (c *Client) transportFor(u *url.URL) (*http.Transport, error) {
 		return c.transport, nil
 	}
 	c.drop()
-	t := &http.Transport{IdleConnTimeout: reuse, TLSHandshakeTimeout: 30 * time.Second, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
+	t := &http.Transport{
+		DialContext: DialContext, MaxIdleConnsPerHost: mostIdle, IdleConnTimeout: reuse,
+		TLSHandshakeTimeout: 30 * time.Second, DisableCompression: true, MaxResponseHeaderBytes: MaxHeader,
+	}
+	if c.Socket != "" {
+		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return DialContext(ctx, "unix", c.Socket) }
+	}
 	if c.Proxy {
 		t.Proxy = http.ProxyFromEnvironment
 	}
@@ -120,12 +131,8 @@ func (c *Client) transportFor(u *url.URL) (*http.Transport, error) {
 	return t, nil
 }
 
-// Explain words a failure to reach u or to read its answer.
-func Explain(ctx context.Context, u *url.URL, err error) error {
-	if ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	return fmt.Errorf("%s: %s", u.Host, netclient.Explain(err))
+func (c *Client) failure(ctx context.Context, u *url.URL, err error) error {
+	return Failure(ctx, cmp.Or(c.Socket, u.Host), err)
 }
 
 // Status words a status code, without the server's own phrase for it.
