@@ -18,6 +18,8 @@ import (
 const (
 	targetAddress = "127.0.0.1:8080"
 	targetURL     = "http://" + targetAddress
+	// scriptPath, in place of a URL's path, has readyd and Monit run it as each probe.
+	scriptPath = "/bin/true"
 )
 
 // contender starts an agent with n probes a second, of which the even ones are
@@ -49,7 +51,9 @@ func startReadyd(t *testing.T, node *lab.Node, n int, path string) agent {
 			fmt.Fprintf(&toml, "[role.r%d]\nsettle = 0\n", i/perRole)
 		}
 		fmt.Fprintf(&toml, "[role.r%d.probe.p%d]\ninterval = 1\n", i/perRole, i)
-		if i%2 == 0 {
+		if path == scriptPath {
+			fmt.Fprintf(&toml, "type = 'exec'\ncommand = ['%s']\n", path)
+		} else if i%2 == 0 {
 			fmt.Fprintf(&toml, "type = 'http'\nurl = '%s%s'\n", targetURL, path)
 		} else {
 			fmt.Fprintf(&toml, "type = 'tcp'\naddress = '%s'\n", targetAddress)
@@ -70,6 +74,10 @@ func startMonit(t *testing.T, node *lab.Node, n int, path string) agent {
 	fmt.Fprintf(&rc, "set daemon 1\nset pidfile %s/pid\nset idfile %[1]s/id\nset statefile %[1]s/state\n", dir)
 	rc.WriteString("set httpd port 2812 use address 127.0.0.1 allow 127.0.0.1\n")
 	for i := range n {
+		if path == scriptPath {
+			fmt.Fprintf(&rc, "check program p%d with path %s\n  if status != 0 then alert\n", i, path)
+			continue
+		}
 		protocol := ""
 		if i%2 == 0 {
 			protocol = fmt.Sprintf("protocol http request %q", path)
@@ -81,7 +89,8 @@ func startMonit(t *testing.T, node *lab.Node, n int, path string) agent {
 		t.Fatal(err)
 	}
 	const url = "http://127.0.0.1:2812/_status?format=xml"
-	return agent{Process: node.Start(t, "monit", "-I", "-c", file), statusURL: url, passing: func() bool {
+	// Monit closes every possible descriptor for each script, so a higher limit would flatter readyd.
+	return agent{Process: node.Start(t, "prlimit", "--nofile=1024", "monit", "-I", "-c", file), statusURL: url, passing: func() bool {
 		body, _ := node.Get(url)
 		// The machine itself is listed as one more service.
 		return strings.Count(body, "<status>0</status><status_hint>0</status_hint><monitor>1</monitor>") == n+1

@@ -98,6 +98,7 @@ type cost struct {
 	runsPerSecond float64
 	microsPerRun  float64
 	residentMiB   float64 // the highest of one sample a second
+	privateMiB    float64 // likewise; RssAnon, which the kernel cannot take back without swap
 	written       float64 // bytes, to any disk
 }
 
@@ -110,6 +111,7 @@ func measureCost(t *testing.T, c contender, n int) cost {
 	for time.Since(began) < window {
 		time.Sleep(time.Second)
 		result.residentMiB = max(result.residentMiB, procNumber(t, a.PID(), "status", "VmRSS")/1024)
+		result.privateMiB = max(result.privateMiB, procNumber(t, a.PID(), "status", "RssAnon")/1024)
 	}
 	used = cpu(t, a.PID()) - used
 	connectionsNow, requestsNow := nginx.counts(t)

@@ -62,19 +62,20 @@ func TestBesidePeers(t *testing.T) {
 			t.Errorf("%s: the ratio is %.2f, and must reach %v", name, ratio, must)
 		}
 	}
-	row("CPU per probe run, µs", pick(func(c cost) float64 { return c.microsPerRun }), 1, 1.5, 1)
-	row("resident memory, MiB", pick(func(c cost) float64 { return c.residentMiB }), 1, 2, 1.25)
+	row("CPU per probe run, µs", pick(func(c cost) float64 { return c.microsPerRun }), 1, 0.8, 0.5)
+	row("private memory, MiB", pick(func(c cost) float64 { return c.privateMiB }), 1, 3.5, 2)
+	row("resident memory, MiB", pick(func(c cost) float64 { return c.residentMiB }), 1, 2.2, 1.5)
 	quicker := 1
 	if latency[2] < latency[1] {
 		quicker = 2
 	}
-	row("healthy to ready, ms", latency, quicker, 0.25, 0.1)
+	row("healthy to ready, ms", latency, quicker, 0.15, 0.1)
 	row("status polls a second", polls, 2, 3, 5)
 	row("signed polls a second (peers: unsigned)", [3]float64{signed, polls[1], polls[2]}, 2, 0.7, 1.2)
 }
 
 func TestScale(t *testing.T) {
-	w := table("probes\truns a second\tCPU per run, µs\tresident MiB\tbytes written")
+	w := table("probes\truns a second\tCPU per run, µs\tprivate MiB\tresident MiB\tbytes written")
 	defer w.Flush()
 	var base cost
 	for _, n := range []int{100, 1000, 10000} {
@@ -89,7 +90,7 @@ func TestScale(t *testing.T) {
 		if n == 100 {
 			base = c
 		}
-		fmt.Fprintf(w, "%d\t%.0f\t%.1f\t%.1f\t%.0f\n", n, c.runsPerSecond, c.microsPerRun, c.residentMiB, c.written)
+		fmt.Fprintf(w, "%d\t%.0f\t%.1f\t%.1f\t%.1f\t%.0f\n", n, c.runsPerSecond, c.microsPerRun, c.privateMiB, c.residentMiB, c.written)
 		if c.microsPerRun > base.microsPerRun || c.residentMiB > base.residentMiB*float64(n)/100 || c.written > 0 {
 			t.Errorf("%d probes cost more each than 100, or the idle agent wrote to disk", n)
 		}

@@ -23,7 +23,7 @@ const (
 // explain turns an ending into Result's ExitCode and Cause.
 func (j *job) explain(end ending) (int, string) {
 	if end.StartError != 0 {
-		return -1, j.whyNotStarted(end.StartError)
+		return -1, j.whyNotStarted(syscall.Errno(end.StartError))
 	}
 	if end.Status.Signaled() {
 		return -1, "the command was killed by " + cmp.Or(unix.SignalName(end.Status.Signal()), "a signal")

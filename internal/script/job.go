@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -23,6 +24,8 @@ type job struct {
 	Dir        string
 	Env        []string
 	Credential *syscall.Credential // nil to stay the same user
+	// Tag tells this run's processes from all others on the machine.
+	Tag uint64
 
 	searchPath string
 }
@@ -31,7 +34,7 @@ func newJob(c Command) (*job, error) {
 	if len(c.Args) == 0 {
 		return nil, errors.New("the command is empty")
 	}
-	j := &job{Args: c.Args, Dir: cmp.Or(c.Dir, "/")}
+	j := &job{Args: c.Args, Dir: cmp.Or(c.Dir, "/"), Tag: 1<<62 | rand.Uint64N(1<<62)}
 	env := map[string]string{"PATH": defaultPath, "LANG": "C.UTF-8", "HOME": "/"}
 	account, err := user.Current()
 	if c.User != "" {

@@ -3,16 +3,12 @@
 package script
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -20,8 +16,13 @@ import (
 
 const (
 	defaultMaxOutput = 4 << 10
-	// patience bounds the wait for processes that SIGKILL does not end.
-	patience = 3 * time.Second
+	// killTimeout bounds the wait for processes that SIGKILL does not end.
+	killTimeout = 3 * time.Second
+)
+
+var (
+	errKeeperLost = errors.New(KeeperName + " ended early (it was killed, or ran out of tasks or memory)")
+	errNoTurn     = errors.New("the command was not started in time, since others were slow to start")
 )
 
 // Command is a program to run.
@@ -47,7 +48,8 @@ type Result struct {
 	ExitCode int
 	// TimedOut means that the context's deadline ended the command.
 	TimedOut bool
-	// Starved means that it could not be run for want of tasks, memory or descriptors.
+	// Starved means that the fault is readyd's own, and says nothing of the command:
+	// it lacked the tasks, descriptors or memory to start it, or the keeper was killed.
 	Starved bool
 	Stdout  []byte
 	// Truncated means that there was more than Stdout holds.
@@ -58,6 +60,9 @@ type Result struct {
 
 // Run runs c until it exits or ctx ends. Either way, every process that it
 // started has been killed and reaped when Run returns.
+//
+// A running command costs one task and three descriptors, four with Stdin. All
+// commands share a keeper, which costs about ten tasks and three descriptors.
 func Run(ctx context.Context, c Command) Result {
 	j, err := newJob(c)
 	if err != nil {
@@ -67,17 +72,17 @@ func Run(ctx context.Context, c Command) Result {
 	end, err := j.supervise(ctx, c.Stdin, out)
 	r := Result{ExitCode: -1, Stdout: out.stdout, Truncated: out.truncated, Output: string(out.both)}
 	switch {
+	case errors.Is(err, errNoTurn):
+		r.Cause, r.Starved = err.Error(), true
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		r.Cause, r.TimedOut = "the command did not finish in time, and was killed", true
 	case ctx.Err() != nil:
 		r.Cause = "the command was cancelled"
 	case err != nil:
-		r.Cause = "cannot run the command: " + err.Error()
-		// The keeper is a Go program, which dies if it cannot start a thread.
-		r.Starved = isShortage(err) || strings.Contains(r.Output, "failed to create new OS thread")
+		r.Cause, r.Starved = "cannot run the command: "+err.Error(), isShortage(err) || errors.Is(err, errKeeperLost)
 	default:
 		r.ExitCode, r.Cause = j.explain(end)
-		r.Starved = isShortage(end.StartError)
+		r.Starved = isShortage(syscall.Errno(end.StartError))
 	}
 	return r
 }
@@ -86,43 +91,62 @@ func isShortage(err error) bool {
 	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// supervise hands the job to a keeper, and waits for the keeper to finish.
+// supervise hands the job to the keeper, and waits for its ending and its output.
 func (j *job) supervise(ctx context.Context, stdin []byte, out *recorder) (end ending, err error) {
-	ours, theirs, err := socketPair()
+	s, err := submit(ctx, j, len(stdin) > 0)
 	if err != nil {
 		return end, err
 	}
-	defer ours.Close()
-	keeper := exec.CommandContext(ctx, "/proc/self/exe")
-	keeper.Args, keeper.Env, keeper.Dir = []string{KeeperName}, []string{"GOMAXPROCS=1"}, "/"
-	keeper.Stdout, keeper.Stderr = writerFunc(out.writeStdout), writerFunc(out.writeStderr)
-	if len(stdin) > 0 {
-		keeper.Stdin = bytes.NewReader(stdin)
+	defer s.close()
+	var copying sync.WaitGroup
+	copying.Go(func() { drain(s.stdout, out.writeStdout) })
+	copying.Go(func() { drain(s.stderr, out.writeStderr) })
+	if s.stdin != nil {
+		copying.Go(func() {
+			_, _ = s.stdin.Write(stdin) // the command need not read it
+			s.stdin.Close()
+		})
 	}
-	keeper.ExtraFiles = []*os.File{theirs}
-	// In a session of its own, the keeper outlives a Ctrl-C long enough to clean up.
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	keeper.Cancel, keeper.WaitDelay = ours.Close, patience
-	err = keeper.Start()
-	theirs.Close()
+	stop := context.AfterFunc(ctx, func() {
+		_ = s.replies.SetReadDeadline(time.Now().Add(killTimeout))
+		s.keeper.cancel(j.Tag)
+	})
+	defer stop()
+	if !s.accepted {
+		_, err = io.ReadFull(s.replies, make([]byte, 1))
+		if ctx.Err() != nil {
+			s.keeper.cancel(j.Tag) // the first may have come before the job
+		}
+	}
+	if err == nil {
+		err = binary.Read(s.replies, binary.NativeEndian, &end)
+	}
+	// A process that has become another user may hold the pipes open.
+	outputEnds := time.Now().Add(killTimeout)
 	if err != nil {
-		return end, err
+		s.keeper.retire()
+		killTagged(j.Tag)
+		err, outputEnds = errKeeperLost, time.Now()
 	}
-	// A keeper that does not get its job reports no ending, which is caught below.
-	_ = json.NewEncoder(ours).Encode(j)
-	waitErr := keeper.Wait()
-	if json.NewDecoder(ours).Decode(&end) != nil {
-		return end, fmt.Errorf("%s ended early (%w)", KeeperName, cmp.Or(waitErr, io.EOF))
-	}
-	return end, nil
+	s.stdin.Close()
+	_ = s.stdout.SetReadDeadline(outputEnds)
+	_ = s.stderr.SetReadDeadline(outputEnds)
+	copying.Wait()
+	return end, err
 }
 
-func socketPair() (a, b *os.File, err error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
+// drain reads to the end. Most commands print little, so its buffer starts small.
+func drain(from *os.File, write func([]byte)) {
+	for buffer := make([]byte, 256); ; {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		write(buffer[:n])
+		if n == len(buffer) && n < 32<<10 {
+			buffer = make([]byte, 4*n)
+		}
 	}
-	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "keeper"), nil
 }
 
 // recorder keeps the start of a command's output.
@@ -149,11 +173,4 @@ func (r *recorder) writeStderr(p []byte) {
 
 func (r *recorder) keep(kept, p []byte) []byte {
 	return append(kept, p[:min(len(p), r.limit-len(kept))]...)
-}
-
-type writerFunc func([]byte)
-
-func (w writerFunc) Write(p []byte) (int, error) {
-	w(p)
-	return len(p), nil
 }
