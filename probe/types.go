@@ -19,13 +19,20 @@ type Type struct {
 // Builtin returns the types that readyd comes with. The caller may add to it.
 func Builtin() Types {
 	return Types{
+		"disk":    {New: newDisk},
+		"dns":     {New: newDNS},
 		"exec":    {New: newExec, Timeout: 10 * time.Second},
+		"file":    {New: newFile},
+		"grpc":    {New: newGRPC},
 		"http":    {New: newHTTP},
 		"mark":    {New: newMark},
+		"package": {New: newPackage, Timeout: 10 * time.Second},
 		"peers":   {New: newPeers},
 		"process": {New: newProcess},
 		"quorum":  {New: newQuorum},
+		"redis":   {New: newRedis},
 		"service": {New: newService},
+		"sql":     {New: newSQL},
 		"tcp":     {New: newTCP},
 	}
 }

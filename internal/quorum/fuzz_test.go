@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/readiness"
+
+	"github.com/readyd/readyd/internal/redisclient"
 )
 
 // canary stands for a secret in a reply.
@@ -59,9 +61,9 @@ func FuzzRedisProtocol(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		r, err := readRedis(bufio.NewReader(strings.NewReader(data)))
-		if err == nil && (r.status == redisError) != strings.HasPrefix(data, "-") {
-			t.Errorf("status %d", r.status)
+		r, err := redisclient.Read(bufio.NewReader(strings.NewReader(data)))
+		if err == nil && r.Failed != strings.HasPrefix(data, "-") {
+			t.Errorf("got %+v", r)
 		}
 	})
 }

@@ -30,7 +30,7 @@ type galera struct {
 func newGalera(t *config.Table) system {
 	t.Require("user")
 	g := galera{allowDonor: t.Bool("allow_donor", false), minWeight: t.Int("min_weight", 0, 1)}
-	return readServer(t, "3306", false).system(server.openMySQL, g.look)
+	return readServer(t, "3306", false).system(mysqlOpener(), g.look)
 }
 
 func (g galera) look(ask asker) (view, error) {

@@ -13,13 +13,20 @@ import (
 
 func TestEveryBuiltinTypeConforms(t *testing.T) {
 	entries := map[string]Entry{
+		"disk":    diskEntry(),
+		"dns":     dnsEntry(),
 		"exec":    execEntry(),
+		"file":    fileEntry(),
+		"grpc":    grpcEntry(),
 		"http":    httpEntry(""),
 		"mark":    {Sound: Fixed(""), Input: probe.Input{Marked: true}},
+		"package": packageEntry(),
 		"peers":   peersEntry(),
 		"process": processEntry(),
 		"quorum":  quorumEntry("system = 'patroni'", "HTTP/1.1 200 OK\r\n\r\n"),
+		"redis":   redisEntry(),
 		"service": serviceEntry(),
+		"sql":     sqlEntry("postgres", "R\x00\x00\x00\x08\x00\x00\x00\x00"),
 		"tcp":     tcpEntry(),
 	}
 	for name := range probe.Builtin() {

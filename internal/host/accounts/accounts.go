@@ -1,0 +1,68 @@
+// Package accounts finds users and groups as the C library does. A static binary reads
+// only /etc/passwd and /etc/group, so getent is asked for those of LDAP and the like.
+package accounts
+
+import (
+	"context"
+	"fmt"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/script"
+)
+
+// remembered is how long getent's answer stands, so that not every run starts a process.
+const remembered = time.Minute
+
+// Name is a user or a group, by name or number. It is not for concurrent use.
+type Name struct {
+	name, database string
+	id             uint32
+	asked          time.Time
+}
+
+// User touches nothing on the machine.
+func User(name string) *Name { return &Name{name: name, database: "passwd"} }
+
+// Group touches nothing on the machine.
+func Group(name string) *Name { return &Name{name: name, database: "group"} }
+
+func (n *Name) String() string { return n.name }
+
+// ID returns the number. An error may be published.
+func (n *Name) ID(ctx context.Context) (uint32, error) {
+	if id, err := strconv.ParseUint(n.inFiles(), 10, 32); err == nil {
+		return uint32(id), nil
+	}
+	if time.Since(n.asked) < remembered {
+		return n.id, nil
+	}
+	kind := strings.Replace(n.database, "passwd", "user", 1)
+	r := script.Run(ctx, script.Command{Args: []string{"getent", n.database, "--", n.name}, MaxOutput: 1024})
+	fields := append(strings.Split(string(r.Stdout), ":"), "", "")
+	id, err := strconv.ParseUint(fields[2], 10, 32)
+	switch {
+	case r.ExitCode == 2:
+		return 0, fmt.Errorf("there is no %s %q", kind, n.name)
+	case r.ExitCode != 0:
+		return 0, fmt.Errorf("cannot look up the %s %q with getent: %s", kind, n.name, r.Cause)
+	case err != nil:
+		return 0, fmt.Errorf("getent's answer for the %s %q could not be understood", kind, n.name)
+	}
+	n.id, n.asked = uint32(id), time.Now()
+	return n.id, nil
+}
+
+// inFiles returns the number if the name is one, or the local files have it.
+func (n *Name) inFiles() string {
+	if n.database == "group" {
+		if g, err := user.LookupGroup(n.name); err == nil {
+			return g.Gid
+		}
+	} else if u, err := user.Lookup(n.name); err == nil {
+		return u.Uid
+	}
+	return n.name
+}

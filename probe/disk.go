@@ -1,0 +1,148 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/shirou/gopsutil/v3/disk"
+	"golang.org/x/sys/unix"
+
+	"github.com/readyd/readyd/internal/detach"
+	"github.com/readyd/readyd/internal/host/mounts"
+	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/readiness"
+)
+
+// diskProbe passes when the file system at a path answers, and is as the keys say.
+type diskProbe struct {
+	path              string
+	mounted, writable bool
+	minBytes          int64
+	minShare          float64
+	call              detach.Slot[Result]
+}
+
+func newDisk(k *Keys) Checker {
+	k.Require("path")
+	refuseEmpty(k, "min_free")
+	p := &diskProbe{path: k.Path("path"), mounted: k.Bool("mounted", false), writable: k.Bool("writable", false)}
+	for _, amount := range k.Amounts("min_free") {
+		if err := p.setMinFree(amount); err != nil {
+			k.Errorf("min_free", `min_free must be one size or share, as in "2GiB" or "10%%"`)
+		}
+	}
+	return p
+}
+
+func (p *diskProbe) setMinFree(amount string) (err error) {
+	n, notNumber := text.ParseNumber(amount)
+	switch {
+	case p.minBytes > 0 || p.minShare > 0:
+		return errors.New("a second amount")
+	case notNumber != nil:
+		p.minBytes, err = text.ParseSize(amount)
+	case n >= 0 && (n < 1 || n == 1 && strings.HasSuffix(amount, "%")):
+		p.minShare = n
+	case n > 100 && !strings.HasSuffix(amount, "%"):
+		p.minBytes = int64(min(n, 1<<62))
+	default:
+		return errors.New("10 could be meant as 10%, and as bytes would pass a full disk")
+	}
+	return err
+}
+
+func (p *diskProbe) Check(ctx context.Context, _ Input) Result {
+	r, ok := p.call.Do(ctx, p.look)
+	if !ok {
+		return noAnswerFrom(p.path)
+	}
+	return r
+}
+
+func (p *diskProbe) look() Result {
+	name, reach, err := mounts.Locate(p.path)
+	if err != nil {
+		return pathFailure(p.path, err)
+	}
+	// This comes first because it sets off an automounter, as any use of the path would.
+	usage, err := disk.Usage(reach)
+	if err != nil {
+		return pathFailure(p.path, err)
+	}
+	r := Pass()
+	if p.mounted || p.writable {
+		r = p.judgeMount(name, reach, usage)
+	}
+	if r.Outcome == readiness.Pass {
+		r = p.judgeRoom(usage)
+	}
+	return withValue(r, "free", text.Size(int64(usage.Free)))
+}
+
+func (p *diskProbe) judgeMount(name, reach string, usage *disk.UsageStat) Result {
+	table, err := mounts.Read()
+	if err != nil {
+		return unreadable("the list of mounts", err)
+	}
+	holder, _ := table.Holding(name)
+	switch {
+	case p.mounted && (holder.Point != name || holder.Type == "autofs"):
+		return No("nothing is mounted on %s", p.path)
+	case !p.writable:
+		return Pass()
+	case holder.ReadOnly:
+		return No("%s is on a read-only file system", p.path)
+	case usage.Total > 0 && usage.Free == 0:
+		return No("%s is on a full file system", p.path)
+	case usage.InodesTotal > 0 && usage.InodesFree == 0:
+		return No("%s is on a file system with no free inode", p.path)
+	}
+	switch err := tryWriting(reach); {
+	case err == nil, errors.Is(err, unix.EROFS) && reach == name: // which is only the sandbox
+		return Pass()
+	case errors.Is(err, unix.EACCES) && os.Geteuid() == 0: // an NFS server that distrusts root
+		return Pass()
+	case errors.Is(err, unix.EACCES) || netclient.Starved(err):
+		return unreadable(p.path, err)
+	default:
+		return Fail("%s cannot be written to: %v", p.path, err)
+	}
+}
+
+// tryWriting makes a file that never has a name, and so leaves no trace in the folder.
+// That shows an immutable folder and a file system that has shut down.
+func tryWriting(dir string) error {
+	fd, err := unix.Open(dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	switch {
+	case err == nil:
+		return unix.Close(fd)
+	case errors.Is(err, unix.EOPNOTSUPP), errors.Is(err, unix.ENOTDIR):
+		return unix.Access(dir, unix.W_OK)
+	}
+	return err
+}
+
+func (p *diskProbe) judgeRoom(u *disk.UsageStat) Result {
+	percent := func(share float64) string { return fmt.Sprintf("%s%%", text.Number(share*100)) }
+	// As in df, the blocks that are reserved for root count neither as free nor as used.
+	share, inodes := float64(u.Free)/float64(max(u.Used+u.Free, 1)), 1.0
+	if u.InodesTotal > 0 { // Btrfs has no fixed number
+		inodes = float64(u.InodesFree) / float64(u.InodesTotal)
+	}
+	switch {
+	case p.minBytes == 0 && p.minShare == 0:
+	case u.Total == 0:
+		return Unknown("%s is on a file system that reports no size", p.path)
+	case u.Free < uint64(p.minBytes):
+		return No("%s has %s free, under min_free = %s", p.path, text.Size(int64(u.Free)), text.Size(p.minBytes))
+	case share < p.minShare:
+		return No("%s has %s free (%s), under min_free = %s", p.path, percent(share), text.Size(int64(u.Free)), percent(p.minShare))
+	case inodes == 0 || inodes < p.minShare:
+		return No("%s has only %s of its inodes free", p.path, percent(inodes))
+	}
+	return Pass()
+}

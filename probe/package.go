@@ -1,0 +1,96 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/readyd/readyd/internal/detach"
+	"github.com/readyd/readyd/internal/host/packages"
+	"github.com/readyd/readyd/readiness"
+)
+
+// packageProbe passes when dpkg or rpm has each package fully installed.
+type packageProbe struct {
+	names   []string
+	version *Text
+	finder  *packages.Finder
+	search  detach.Slot[packagesFound]
+}
+
+type packagesFound struct {
+	byName [][]packages.Package
+	err    error
+}
+
+func newPackage(k *Keys) Checker {
+	k.Require("name")
+	refuseEmpty(k, "version")
+	k.Declare(Traits{Script: true})
+	p := &packageProbe{names: k.Strings("name"), version: k.Text("version")}
+	for _, name := range p.names {
+		if !regexp.MustCompile(`^\w[\w.+:~-]*$`).MatchString(name) {
+			k.Errorf("name", `name has %.60q, which is no package's exact name; write several as a list, and a version in version`, name)
+		}
+	}
+	if strings.ContainsAny(p.version.Value(), "<>=*, ") {
+		k.Errorf("version", `version must be one exact version, as in "1.4.2" or "2:1.4.2-1"`)
+	}
+	p.finder = packages.NewFinder(p.names)
+	return p
+}
+
+func (p *packageProbe) Check(ctx context.Context, _ Input) Result {
+	found, ok := p.search.Do(ctx, func() (f packagesFound) {
+		f.byName, f.err = p.finder.Find(ctx)
+		return f
+	})
+	if !ok {
+		return Unknown("the package database did not answer in time")
+	}
+	if found.err != nil {
+		r := Unknown("%v", found.err)
+		if failed, ok := errors.AsType[*packages.QueryError](found.err); ok {
+			r.Output = failed.Output
+		}
+		return r
+	}
+	var causes []string
+	allNo := true
+	for i, name := range p.names {
+		r := p.judge(name, found.byName[i])
+		if allNo = allNo && r.clearNo; r.Outcome != readiness.Pass {
+			causes = append(causes, r.Cause)
+		}
+	}
+	r := Pass()
+	if causes != nil {
+		r = Fail("%s", strings.Join(causes, "; "))
+		r.clearNo = allNo // under negate, none of them may be there
+	}
+	if entries := found.byName[0]; len(p.names) == 1 && entries != nil {
+		r = withValue(r, "version", entries[0].Version)
+	}
+	return r
+}
+
+// judge looks at the entries of one name: one for each architecture, or for each kernel.
+func (p *packageProbe) judge(name string, entries []packages.Package) Result {
+	if entries == nil {
+		return No("%s is not installed", name)
+	}
+	if i := slices.IndexFunc(entries, func(e packages.Package) bool { return e.Unfinished != "" }); i >= 0 {
+		return Fail("%s is not fully installed: dpkg has it as %s", name, entries[i].Unfinished)
+	}
+	want := p.version.Value()
+	others := slices.DeleteFunc(slices.Clone(entries), func(e packages.Package) bool { return want == "" || e.HasVersion(want) })
+	switch {
+	case len(others) == len(entries):
+		return No("%s is at version %s, not %s", name, others[0].Version, want)
+	case len(others) > 0 && !others[0].SideBySide:
+		return Fail("%s for %s is at version %s, not %s", name, others[0].Arch, others[0].Version, want)
+	}
+	return Pass()
+}

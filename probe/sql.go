@@ -1,0 +1,120 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/detach"
+	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/sqlclient"
+	"github.com/readyd/readyd/readiness"
+)
+
+// sessionOvertime is how long a session may outlast its run, to end in good order.
+// Servers log a client that just leaves, and MySQL blocks one that keeps doing so.
+const sessionOvertime = 10 * time.Second
+
+// sqlProbe passes when it can log in, and the first value of a query is as expected.
+type sqlProbe struct {
+	server          *server
+	ask             func(context.Context, sqlclient.Query) (sqlclient.Value, error)
+	database, query string
+	expect          *Pattern
+	limits          limits
+	session         detach.Slot[sqlAnswer]
+}
+
+type sqlAnswer struct {
+	sqlclient.Value
+	err error
+}
+
+func newSQL(k *Keys) Checker {
+	k.RetrySlowly() // each login to PostgreSQL starts a process
+	p, port := &sqlProbe{ask: sqlclient.AskPostgres}, "5432"
+	system := k.Kind("system", "postgres", "postgresql", "mysql", "mariadb")
+	if system == "mysql" || system == "mariadb" {
+		p.ask, port = new(sqlclient.MySQL).Ask, "3306"
+	}
+	k.Require("user")
+	refuseEmpty(k, "database", "query")
+	p.server = k.server(netclient.Options{Port: port, Login: true})
+	// The query is read as a plain string, in which ${deployment} is refused.
+	p.database, p.query, p.expect = k.String("database", ""), k.String("query", "SELECT 1"), k.Pattern("expect")
+	if err := sqlclient.CheckQuery(p.query); err != nil && p.query != "" {
+		k.Errorf("query", "%v", err)
+	}
+	p.limits = readLimits(k, "min", "max", measure{
+		name: "value", words: "the query's value", of: []string{p.server.Address, p.database, p.query}, negatable: true,
+	})
+	if !k.Has("query") && (p.expect != nil || p.limits.isSet()) {
+		k.Errorf("query", "expect, min and max judge the value of a query; add query = …")
+	}
+	return p
+}
+
+func (p *sqlProbe) Check(ctx context.Context, in Input) Result {
+	deadline, _ := ctx.Deadline()
+	q := sqlclient.Query{Access: p.server.Access, Database: p.database, Text: p.query}
+	answer, ok := p.session.Do(ctx, func() (a sqlAnswer) {
+		session, end := context.WithCancel(context.WithoutCancel(ctx))
+		defer end()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(sessionOvertime, end) })()
+		// The server gives up first, so that the cause can blame the query.
+		q.Deadline = deadline.Add(-time.Until(deadline) / 10)
+		a.Value, a.err = p.ask(session, q)
+		return a
+	})
+	if refused, is := errors.AsType[*sqlclient.Refusal](answer.err); is {
+		r := Fail("%s", refused.Words)
+		r.Output = refused.Detail
+		return r
+	}
+	if !ok || answer.err != nil {
+		return p.server.failure(ctx, answer.err)
+	}
+	r := p.judge(answer.Value, in)
+	if r.Outcome != readiness.Pass {
+		r.Output = answer.Text
+	}
+	return r
+}
+
+func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
+	r := Pass()
+	switch {
+	case v.NoRows:
+		return No("the query returned no row")
+	case v.Null:
+		return Fail("the query returned NULL")
+	case p.expect != nil && !p.matches(v):
+		r = No("the query's value does not match %s", p.expect)
+		r.clearNo = p.expect.canRead([]byte(v.Text))
+	case p.expect == nil && v.IsBool && v.Text == "f":
+		return No("the query returned false")
+	}
+	if !p.limits.isSet() {
+		return r
+	}
+	figure, err := strconv.ParseFloat(strings.TrimSpace(v.Text), 64)
+	if err != nil || math.IsNaN(figure) || math.IsInf(figure, 0) {
+		return Fail("the query's value is not a number, so min and max cannot judge it")
+	}
+	return p.limits.judge(r, figure, in)
+}
+
+func (p *sqlProbe) matches(v sqlclient.Value) bool {
+	if want := p.expect.literal(); isDigits(want) && isDigits(strings.TrimPrefix(v.Text, "-")) {
+		return v.Text == want // whoever expects 42 does not mean 142
+	}
+	return p.expect.Match([]byte(v.Text)) || v.IsBool && p.expect.Match([]byte(strconv.FormatBool(v.Text == "t")))
+}
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// literal returns the pattern as it would read if it were no regexp.
+func (p *Pattern) literal() string { return withDeployment(p.source, p.deployment) }
