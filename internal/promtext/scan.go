@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"strconv"
 )
@@ -35,6 +36,15 @@ func (s *Sample) Label(name string) []byte {
 		}
 	}
 	return nil
+}
+
+// ID tells a series from the others, in whatever order its labels come.
+func (s *Sample) ID(seed maphash.Seed) uint64 {
+	id := maphash.Bytes(seed, s.Name)
+	for _, l := range s.Labels {
+		id += maphash.Comparable(seed, [2]uint64{maphash.Bytes(seed, l.Name), maphash.Bytes(seed, l.Value)})
+	}
+	return id
 }
 
 // FormatError means that the text is not in the format. It quotes none of it.

@@ -47,6 +47,8 @@ type file struct {
 	size, modified int64
 	// lastRead is when it last had anything new.
 	lastRead int64
+	// unfinished means that it was rotated, and has yet to be read to its end.
+	unfinished bool
 }
 
 func open(path string) (*file, error) {
@@ -60,7 +62,7 @@ func open(path string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{File: handle, lastRead: clock()}
+	f := &file{File: handle}
 	if err := f.stat(); err != nil {
 		f.Close()
 		return nil, err

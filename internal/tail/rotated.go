@@ -48,9 +48,9 @@ func (f *Follower) findRotated() {
 			other.Close()
 		case !found && (renamed || copied) && other.holds(f.At.mark):
 			other.mark, found = f.At.mark, true
-			f.rotated = append(f.rotated, other)
+			f.retire(other)
 		case recent && other.Born > f.At.Looked && isRotationOf(name, entry.Name()):
-			f.rotated = append(f.rotated, other)
+			f.retire(other)
 		default:
 			other.Close()
 		}

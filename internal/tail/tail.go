@@ -3,6 +3,7 @@
 package tail
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -95,7 +96,7 @@ func (f *Follower) reopen() error {
 	same := next != nil && next.identity == f.At.identity
 	intact := same && next.holds(f.At.mark)
 	if !same && f.current != nil {
-		f.rotated = append(f.rotated, f.current)
+		f.retire(f.current)
 	} else if f.current != nil {
 		f.current.Close()
 	}
@@ -132,6 +133,11 @@ func (f *Follower) enter(next *file) {
 	}
 }
 
+func (f *Follower) retire(old *file) {
+	old.unfinished, old.lastRead = true, clock()
+	f.rotated = append(f.rotated, old)
+}
+
 func (f *Follower) indexOf(id identity) int {
 	return slices.IndexFunc(f.rotated, func(old *file) bool { return old.identity == id })
 }
@@ -140,6 +146,7 @@ func (f *Follower) readRotated(ctx context.Context, each func(line []byte)) erro
 	for i := 0; i < len(f.rotated); {
 		old := f.rotated[i]
 		err := old.read(ctx, false, each)
+		old.unfinished = err != nil
 		if err != nil && !errors.Is(err, errRewritten) {
 			return err
 		}
@@ -154,16 +161,17 @@ func (f *Follower) readRotated(ctx context.Context, each func(line []byte)) erro
 	return nil
 }
 
-// Settled reports whether At tells the whole story: no rotated file has lines left.
-func (f *Follower) Settled() bool {
-	return !slices.ContainsFunc(f.rotated, func(old *file) bool { return old.size-old.Offset > chunk })
+// Loss says why lines have been missed, or would be by a Follower that went on from At.
+func (f *Follower) Loss() string {
+	if slices.ContainsFunc(f.rotated, func(old *file) bool { return old.unfinished }) {
+		return cmp.Or(f.Lost, "it was rotated, and readyd had not finished the old file")
+	}
+	return f.Lost
 }
 
 // Close closes the files. A later Read goes on from At.
 func (f *Follower) Close() {
-	if !f.Settled() {
-		f.Lost = "it was rotated, and readyd did not finish the old file"
-	}
+	f.Lost = f.Loss()
 	for _, old := range f.rotated {
 		old.Close()
 	}

@@ -18,9 +18,8 @@ import (
 	"github.com/readyd/readyd/internal/text"
 )
 
-// maxEntry is over the longest line that journald takes from a stream (48 KiB),
-// even where each byte is written as a number.
-const maxEntry = 1 << 20
+// maxEntry is far over the longest line that journald takes from a stream (48 KiB).
+const maxEntry = 16 << 20
 
 // ErrNoJournalctl means that the machine has no journal to read.
 var ErrNoJournalctl = errors.New("journalctl is not installed")
@@ -42,13 +41,15 @@ type Entry struct {
 	Cursor  string
 	Time    time.Time
 	Message string
+	// FromManager means that systemd wrote it about the unit.
+	FromManager bool
 	// Dropped counts the messages that journald's rate limit threw away before this entry.
 	Dropped int
 }
 
 func (q Query) args() []string {
 	// Without --all, a message over 4,096 bytes is null.
-	args := []string{"--output=json", "--all", "--quiet", "--no-pager", "--output-fields=MESSAGE,N_DROPPED"}
+	args := []string{"--output=json", "--all", "--quiet", "--no-pager", "--output-fields=MESSAGE,N_DROPPED,_PID"}
 	if q.Unit != "" {
 		args = append(args, "--unit="+q.Unit)
 	}
@@ -120,7 +121,7 @@ func decode(r io.Reader, each func(Entry)) error {
 		each(e)
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return errors.New("an entry of the journal is over the limit of 1 MiB")
+		return errors.New("an entry of the journal is over the limit of 16 MiB")
 	}
 	return lines.Err()
 }
@@ -137,6 +138,8 @@ func parse(line string) (e Entry, ok bool) {
 			e.Time = time.UnixMicro(value.Int())
 		case "MESSAGE":
 			e.Message = fieldText(value)
+		case "_PID":
+			e.FromManager = value.Str == "1"
 		case "N_DROPPED":
 			e.Dropped = int(value.Int())
 		}

@@ -1,0 +1,247 @@
+package probe
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/tally"
+	"github.com/readyd/readyd/readiness"
+)
+
+// logProbe passes when a line of the span matches expect, and few enough match forbid.
+//
+// Its causes quote neither lines nor patterns: a cause is logged, perhaps to the very
+// log that is being read, where it would match.
+type logProbe struct {
+	source              logSource
+	expect, forbid, per *Pattern
+	rule                eventRule
+
+	count   eventCount
+	matched bool
+	// searching means that it is reading lines of unknown age, for expect alone.
+	searching bool
+	lastSeen  time.Time // when the log was last there; zero if never
+	forbidden []byte    // the first such line, or in a window the latest
+	saved     logMemo
+}
+
+// logMemo is a moment of a span from which reading can go on.
+type logMemo struct {
+	Source string `json:"source"`
+	// Start is where the span began, for patterns that have been edited since.
+	Start logPlace `json:"start"`
+	// The rest is what Expect and Forbid found up to At.
+	At      logPlace    `json:"at,omitzero"`
+	Expect  string      `json:"expect,omitempty"`
+	Forbid  string      `json:"forbid,omitempty"`
+	Matched bool        `json:"matched,omitempty"`
+	Count   tally.Count `json:"count,omitzero"`
+	Alarm   alarm       `json:"alarm,omitzero"`
+	Lost    string      `json:"lost,omitempty"`
+}
+
+func newLog(t *Keys) Checker {
+	t.RetrySlowly()
+	refuseNegate(t, "use forbid")
+	p := &logProbe{source: readLogSource(t), expect: t.Pattern("expect"), forbid: t.Pattern("forbid"), per: t.Pattern("per")}
+	m := measure{name: "forbidden", words: "the number of lines that match forbid", of: []string{p.source.String(), sourceOf(p.forbid), sourceOf(p.per)}}
+	if p.per != nil {
+		m.words = "the share of lines that match forbid"
+	}
+	p.rule = eventRule{limits: readLimits(t, "", "max", m), samples: readSamples(t, p.per != nil), window: readWindow(t)}
+	if !p.rule.max.isSet() {
+		p.rule.max.fixed = []float64{0}
+	}
+	for _, n := range p.rule.max.fixed {
+		switch {
+		case n < 0:
+			t.Errorf("max", "max is negative, so nothing could pass; use 0 or more")
+		case p.per != nil && n >= 1:
+			t.Errorf("max", `with per, max is a share; write it as in 0.01 or "1%%"`)
+		case p.per == nil && n != float64(int64(n)):
+			t.Errorf("max", "max is a number of lines; for a share, add per")
+		}
+	}
+	if p.forbid == nil && p.expect == nil {
+		t.Errorf("expect", "there is nothing to look for; add expect or forbid")
+	}
+	for _, key := range []string{"max", "per", "window"} {
+		if p.forbid == nil && t.Has(key) {
+			t.Errorf(key, "%s is about the lines that match forbid; add forbid, or remove %s", key, key)
+		}
+	}
+	return p
+}
+
+func sourceOf(p *Pattern) string {
+	if p == nil {
+		return ""
+	}
+	return p.source
+}
+
+func (p *logProbe) Prepare(ctx context.Context, _ Input) (string, error) {
+	end, err := p.source.end(ctx)
+	if err != nil {
+		return "", err
+	}
+	return encodeMemo(logMemo{Source: memoKey(p.source.String()), Start: end}), nil
+}
+
+// resume takes up a span, from its memo if it has one.
+func (p *logProbe) resume(ctx context.Context, in Input) error {
+	source, expect, forbid := memoKey(p.source.String()), memoKey(sourceOf(p.expect)), memoKey(sourceOf(p.forbid), sourceOf(p.per))
+	var memo logMemo
+	stored := json.Unmarshal([]byte(in.Span.Memo), &memo) == nil && memo.Source == source
+	sliding := in.Span.Stage == Sliding
+	var end logPlace
+	if !stored || sliding {
+		var err error
+		if end, err = p.source.end(ctx); err != nil {
+			return err
+		}
+	}
+	if !stored {
+		memo = logMemo{Source: source, Start: end}
+	}
+	// An expect that is new to a ready role is about a line that was written long ago.
+	p.searching = sliding && p.expect != nil && !(memo.Expect == expect && memo.Matched)
+	from := memo.At
+	switch edited := memo.Expect != expect || memo.Forbid != forbid; {
+	case p.searching && !stored:
+		memo.Start = end.rewound()
+		from = memo.Start
+	case p.searching:
+		from = memo.Start
+	case sliding: // what has been written since the memo cannot be dated
+		from = end
+	case edited:
+		from, memo.Count, memo.Lost = memo.Start, tally.Count{}, ""
+	}
+	if memo.Expect != expect {
+		memo.Matched = false
+	}
+	if memo.Forbid != forbid {
+		memo.Alarm = alarm{}
+	}
+	if memo.Expect != expect || memo.Forbid != forbid {
+		memo.Expect, memo.Forbid, memo.At = expect, forbid, from
+	}
+	p.source.follow(from, memo.Lost)
+	p.count = p.rule.newCount(in.Span, time.Now(), memo.Count, memo.Alarm)
+	p.saved, p.matched, p.forbidden, p.lastSeen = memo, memo.Matched, nil, time.Time{}
+	if memo.At.exists() {
+		p.lastSeen = time.Now()
+	}
+	return nil
+}
+
+func (p *logProbe) Check(ctx context.Context, in Input) Result {
+	if !p.count.isOf(in.Span) {
+		if err := p.resume(ctx, in); err != nil {
+			return cannotRead(err)
+		}
+	}
+	// Stop in time to say what has been found so far.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	var more tally.Count
+	at, lost, err := p.source.read(ctx, func(line []byte) { p.take(line, &more, in.Span.Stage) })
+	if err == nil {
+		p.lastSeen, p.searching = time.Now(), false
+	}
+	p.count.add(more)
+
+	r, alarmed := Pass(), false
+	if p.forbid != nil {
+		r, alarmed = p.rule.judgeSpan(&p.count, in)
+	}
+	if r.Outcome != readiness.Fail {
+		r = p.qualify(r, lost, err, in)
+	}
+	if r.Outcome != readiness.Pass {
+		r.Output = string(p.forbidden)
+	}
+	if alarmed || p.matched != p.saved.Matched || p.hasNews(r, at, lost, in) {
+		s := &p.saved
+		s.At, s.Matched, s.Count, s.Alarm, s.Lost = at, p.matched, p.count.sum, p.count.alarm, lost
+	}
+	return withMemo(r, encodeMemo(p.saved), in.Span)
+}
+
+func (p *logProbe) take(line []byte, more *tally.Count, stage Stage) {
+	p.matched = p.matched || p.expect != nil && p.expect.Match(line)
+	if p.forbid == nil || p.searching {
+		return
+	}
+	if p.per != nil && p.per.Match(line) {
+		more.Total++
+	}
+	if p.forbid.Match(line) {
+		more.Hits++
+		if p.forbidden == nil || stage == Sliding {
+			p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)
+		}
+	}
+}
+
+// qualify keeps a result from passing on part of the log, or without the expected line.
+func (p *logProbe) qualify(r Result, lost string, err error, in Input) Result {
+	sliding := in.Span.Stage == Sliding
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && sliding && time.Since(p.lastSeen) < p.rule.window: // it is being rotated
+	case missing && !sliding:
+		return overrule(r, NotYet("%v", err))
+	case errors.Is(err, context.DeadlineExceeded) && sliding:
+		return overrule(r, Blind("%s grows faster than readyd has read it", p.source))
+	case errors.Is(err, context.DeadlineExceeded):
+		return overrule(r, NotYet("readyd has not yet read %s to its end", p.source))
+	case err != nil:
+		return overrule(r, cannotRead(err))
+	}
+	if lost != "" {
+		r = withValue(r, "lines_lost", "true")
+	}
+	switch waiting := p.expect != nil && !p.matched; {
+	case lost != "" && !sliding && (waiting || p.forbid != nil && p.per == nil):
+		return overrule(r, Unknown("lines of %s may have been missed: %s", p.source, lost))
+	case waiting && (in.Span.Stage == OnTrial || in.Span.Stage == TrialOver):
+		return overrule(r, NotYet("no line of %s has matched expect in this trial", p.source))
+	case waiting:
+		return overrule(r, Fail("no new line of %s matches expect; one from before prepare, or without that before begin, does not count", p.source))
+	}
+	return r
+}
+
+// hasNews reports whether a memo is worth a write. Lines can be counted again from
+// an older one, but only while the log still holds them.
+func (p *logProbe) hasNews(r Result, at logPlace, lost string, in Input) bool {
+	if at.exists() && !p.saved.At.exists() {
+		return true
+	}
+	if in.Span.Stage == Sliding {
+		return false
+	}
+	hits, savedHits := p.count.sum.Hits, p.saved.Count.Hits
+	_, high := p.rule.bounds(in)
+	doubled := hits > 0 && hits >= 2*savedHits
+	return lost != p.saved.Lost || !at.follows(p.saved.At) ||
+		doubled && (p.per == nil || r.Outcome == readiness.Fail) ||
+		p.per == nil && hits > high.value && savedHits <= high.value
+}
+
+func cannotRead(err error) Result {
+	if netclient.Starved(err) || errors.Is(err, syscall.EAGAIN) || errors.Is(err, context.DeadlineExceeded) {
+		return Blind("%v", err)
+	}
+	return Unknown("%v", err)
+}

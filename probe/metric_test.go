@@ -1,0 +1,236 @@
+package probe
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// spanned drives a probe that counts, as the agent does.
+type spanned struct {
+	*subject
+	t      *testing.T
+	writes int
+}
+
+func newSpanned(t *testing.T, keys ...string) *spanned {
+	return &spanned{subject: newSubject(t, keys...), t: t}
+}
+
+// prepare looks before a change, whose span the next run belongs to.
+func (s *spanned) prepare() {
+	s.t.Helper()
+	memo, err := s.Prepare(s.t.Context(), s.in)
+	succeeds(s.t, err)
+	s.in.Span = Span{ID: s.in.Span.ID + 1, Memo: memo}
+}
+
+// reload starts over with only the memo, as a new agent does, or one whose keys were edited.
+func (s *spanned) reload(oldAndNew ...string) {
+	s.keys = strings.NewReplacer(oldAndNew...).Replace(s.keys)
+	s.Probe = newSubject(s.t, s.keys).Probe
+}
+
+func (s *spanned) is(outcome, cause string) Result {
+	s.t.Helper()
+	r := s.Run(s.t.Context(), s.in)
+	if outcomeOf(r) != outcome || !strings.Contains(r.Cause, cause) || strings.Contains(r.Cause, "hunter2") {
+		s.t.Errorf("gave %s (%s), want %s (%s)", outcomeOf(r), r.Cause, outcome, cause)
+	}
+	if r.Memo != "" {
+		s.in.Span.Memo = r.Memo
+		s.writes++
+	}
+	return r
+}
+
+// metricsPage serves whatever it was last given. "" is an error.
+type metricsPage struct {
+	url  string
+	body atomic.Value
+}
+
+func newMetricsPage(t *testing.T) *metricsPage {
+	p := &metricsPage{}
+	p.body.Store("")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		body := p.body.Load().(string)
+		if body == "" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		} else if cut, ok := strings.CutSuffix(body, "CUT"); ok {
+			w.Header().Set("Content-Length", "9999")
+			body = cut
+		}
+		_, _ = io.WriteString(w, body)
+	}))
+	t.Cleanup(server.Close)
+	p.url = "type = 'metric'\n" + keyIs("url", server.URL)
+	return p
+}
+
+// shows leaves out what is 0, as client libraries do.
+func (p *metricsPage) shows(started, bad, good int) {
+	body := "up 1\n"
+	for format, n := range map[string]int{"process_start_time_seconds %d\n": started, "requests{code=\"500\"} %d\n": bad, "requests{code=\"200\"} %d\n": good} {
+		if n > 0 {
+			body += fmt.Sprintf(format, n)
+		}
+	}
+	p.body.Store(body)
+}
+
+func errorShare(t *testing.T) (*spanned, *metricsPage) {
+	page := newMetricsPage(t)
+	return newSpanned(t, page.url, `select = 'requests{code=~"5.."}'`, "per = 'requests'", "max = [0.01, '2x']"), page
+}
+
+func TestMetricSum(t *testing.T) {
+	page := newMetricsPage(t)
+	for _, c := range []struct {
+		body  string
+		sight sight
+		cause string
+	}{
+		{"depth{q=\"a\"} 4\ndepth{q=\"b\"} 6\ndepth{q=\"x\"} 99\ndepth_max 99\n", seesIt, ""},
+		{"depth{q=\"a\"} 11\n", seesItIsNot, `depth{q!="x"} is 11, over max = 10`},
+		{"depth{q=\"a\"} +Inf\n", seesItIsNot, "over max"},
+		{"depth{q=\"a\"} NaN\n", seesNothing, "not a number"},
+		{"depth{q=\"x\"} 1\n", seesNothing, "no series matches"},
+		{"depth{queue=\"x\"} 1\n", seesNothing, "the label q,"},
+		{"depth{q=\"a\"} 1", seesNothing, "cut short"},
+		{"depth{q=\"a\"} 1\nCUT", seesNothing, ""},
+		{"depth{q=\"a\"} 1\n<b>hunter2</b>\n", seesNothing, "line 2 is not a sample"},
+		{"", seesNothing, "status 503"},
+	} {
+		page.body.Store(c.body)
+		c.sight.with(t, c.cause, page.url, `select = 'depth{q!="x"}'`, "max = 10")
+	}
+}
+
+func TestMetricCountsFromPrepare(t *testing.T) {
+	type reading struct{ started, bad, good int }
+	for name, c := range map[string]struct {
+		before, after  reading
+		outcome, cause string
+	}{
+		"old errors are not this release's":           {reading{1, 500, 500}, reading{1, 500, 700}, "pass", ""},
+		"nor without a start time":                    {reading{0, 500, 500}, reading{0, 500, 700}, "pass", ""},
+		"old requests are no samples":                 {reading{1, 0, 5000}, reading{1, 0, 5010}, "not yet", "only 10 of 100"},
+		"nor when only the exporter restarted":        {reading{1, 0, 5000}, reading{9, 0, 5010}, "not yet", "only 10 of 100"},
+		"the first error makes its series":            {reading{1, 0, 5000}, reading{1, 30, 5070}, "fail", "30 in 100"},
+		"a reset":                                     {reading{0, 500, 500}, reading{0, 0, 100}, "pass", ""},
+		"a reset, and then past the old values":       {reading{1, 60, 100}, reading{9, 61, 900}, "fail", "61 in 961"},
+		"the same, shown only by one series":          {reading{0, 60, 9000}, reading{0, 61, 900}, "fail", "61 in 961"},
+		"the same, shown by nothing":                  {reading{0, 60, 100}, reading{0, 61, 900}, "not yet", "export process_start_time_seconds"},
+		"nothing to read before a first deployment":   {reading{-1, 0, 0}, reading{9, 60, 100}, "not yet", "only 0 of 100"},
+		"a new process that has yet to see a request": {reading{1, 0, 5000}, reading{9, 0, 0}, "not yet", "no series matches requests"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, page := errorShare(t)
+			if c.before.started >= 0 {
+				page.shows(c.before.started, c.before.bad, c.before.good)
+			}
+			s.prepare()
+			page.shows(c.after.started, c.after.bad, c.after.good)
+			s.is(c.outcome, c.cause)
+			s.reload()
+			s.is(c.outcome, c.cause)
+		})
+	}
+}
+
+func TestMetricKeepsErrorsFromBeforeItsFirstReading(t *testing.T) {
+	s, page := errorShare(t)
+	s.is("unknown", "503")
+	page.shows(9, 60, 100)
+	s.is("not yet", "")
+	page.shows(9, 60, 300)
+	s.is("not yet", "60 in 360")
+}
+
+func TestMetricThroughATrial(t *testing.T) {
+	s, page := errorShare(t)
+	s.in.Span.Stage = OnTrial
+	page.shows(1, 70, 1000)
+	s.is("not yet", "only 0 of 100")
+	for i := range 5 {
+		page.shows(1, 70+i, 1200+500*i)
+		s.is("pass", "")
+	}
+	s.in.Span.Stage = TrialOver
+	r := s.is("pass", "")
+	s.in.Span.Stage = Sliding
+	s.is("pass", "")
+	if r.Figure.Value != 4.0/2204 || r.Values["samples"] != "2204" || s.writes != 1 {
+		t.Errorf("gave %+v after %d writes", r, s.writes)
+	}
+
+	s.in.Span = Span{ID: 7, Stage: OnTrial}
+	s.is("not yet", "only 0 of 100")
+	page.shows(1, 104, 3270)
+	s.is("fail", "30 in 100")
+	s.reload()
+	page.shows(9, 0, 100)
+	s.is("fail", "30 in 200")
+}
+
+func TestMetricInAReadyRole(t *testing.T) {
+	s, page := errorShare(t)
+	s.in.Span.Stage = Sliding
+	page.shows(1, 0, 0)
+	s.is("not yet", "no series matches")
+	page.shows(1, 3, 5)
+	s.is("pass", "")
+	page.shows(5, 0, 0)
+	s.reload()
+	s.is("pass", "")
+	page.body.Store("\n")
+	s.is("not yet", "no metrics")
+	page.body.Store("requests{code=\"200\"} NaN\n")
+	s.is("unknown", "no counter")
+	page.shows(5, 50, 50)
+	s.is("fail", "in the last 5m")
+	s.reload()
+	s.is("fail", "in the last 5m")
+}
+
+func TestMetricRefusesWorkersThatCountApart(t *testing.T) {
+	s, page := errorShare(t)
+	page.shows(1, 0, 60)
+	s.is("not yet", "")
+	page.shows(2, 0, 50)
+	s.is("not yet", "")
+	page.shows(1, 0, 60)
+	s.is("unknown", "several processes")
+}
+
+func TestMistakesInCountingKeys(t *testing.T) {
+	const metric, log = "type = 'metric'\nurl = 'http://a'\n", "type = 'log'\npath = '/l'\n"
+	for keys, want := range map[string]string{
+		metric + "max = 1":                                         "select is missing",
+		metric + "select = 'a'":                                    "add min or max",
+		metric + "select = 'rate(a[5m])'\nmax = 1":                 "no function",
+		metric + "select = 'a'\nmax = 1\nper = ''":                 "per is empty",
+		metric + "select = 'a'\nmax = 1\nper = '5 apples'":         "not a duration",
+		metric + "select = 'a'\nmax = 1\nper = '1h'":               "longer than window",
+		metric + "select = 'a'\nmax = 1\nper = '1s'\nsamples = 5":  "remove samples",
+		metric + "select = 'a'\nmax = 1\nwindow = '1m'":            "add per",
+		metric + "select = 'a'\nmax = 1\nper = 'b'\nnegate = true": "negate does not go",
+		"type = 'log'\nexpect = 'a'":                               "either path",
+		"type = 'log'\nexpect = 'a'\npath = '/var/log/*.log'":      "no pattern",
+		log + "unit = 'a'\nexpect = 'a'":                           "either path",
+		log:                                                        "add expect or forbid",
+		log + "forbid = ''":                                        "forbid is empty",
+		log + "expect = 'a'\nmax = 3":                              "add forbid",
+		log + "forbid = 'a'\nmax = 0.01":                           "add per",
+		log + "forbid = 'a'\nper = 'b'\nmax = 5":                   "is a share",
+	} {
+		if _, err := loadKeys(t, NewHost(), keys); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngave %v, want %q", keys, err, want)
+		}
+	}
+}
