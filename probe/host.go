@@ -5,6 +5,7 @@ package probe
 type Host struct {
 	buffers replyPool
 	files   fileDates
+	logs    openLogs
 	systemd *systemdBus
 }
 
@@ -12,4 +13,7 @@ type Host struct {
 func NewHost() *Host { return &Host{systemd: newSystemdBus()} }
 
 // Close ends the Host's connections and waits for its goroutines.
-func (h *Host) Close() { h.systemd.close() }
+func (h *Host) Close() {
+	h.logs.close()
+	h.systemd.close()
+}

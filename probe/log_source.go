@@ -54,10 +54,20 @@ func readLogSource(t *Keys) logSource {
 		t.Declare(Traits{Script: true})
 		return &unitLog{unit: unit}
 	}
-	return &fileLog{follower: tail.Follower{Path: path}, keepOpen: time.Minute + 2*t.probe.Interval}
+	return &fileLog{follower: tail.Follower{Path: path}, keepOpen: time.Minute + 2*t.probe.Interval, open: &t.host.logs}
+}
+
+// openLogs is the set of the fileLogs that have files open.
+type openLogs struct{ sync.Map }
+
+func (o *openLogs) close() {
+	for l := range o.Range {
+		l.(*fileLog).close()
+	}
 }
 
 type fileLog struct {
+	open *openLogs
 	// keepOpen is how long files stay open after a run. A probe that has come to rest,
 	// or was removed, must not keep a deleted log's space in use.
 	keepOpen time.Duration
@@ -89,6 +99,7 @@ func (l *fileLog) read(ctx context.Context, each func([]byte)) (logPlace, string
 		l.idle = time.AfterFunc(l.keepOpen, l.close)
 	}
 	l.idle.Reset(l.keepOpen)
+	l.open.Store(l, nil)
 	return logPlace{File: l.follower.At}, l.follower.Loss(), l.worded(err)
 }
 
@@ -96,6 +107,8 @@ func (l *fileLog) close() {
 	if l.mu.TryLock() { // else a run has it, and sets the timer again
 		defer l.mu.Unlock()
 		l.follower.Close()
+		l.idle.Stop()
+		l.open.Delete(l)
 	}
 }
 
