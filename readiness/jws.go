@@ -3,20 +3,19 @@ package readiness
 import (
 	"bytes"
 	"crypto"
-	"crypto/ecdsa"
 	"crypto/ed25519"
-	"crypto/rsa"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"math/big"
 	"strings"
+
+	"github.com/go-jose/go-jose/v4"
 )
 
-// token is a compact JWS, taken apart.
+// token is a compact JWS, taken apart. go-jose does not give the header's bytes,
+// and takes more than one spelling of the same JWS.
 type token struct {
-	compact                    string
-	header, payload, signature []byte
+	compact         string
+	header, payload []byte
 }
 
 func splitJWS(compact string) (token, error) {
@@ -27,7 +26,7 @@ func splitJWS(compact string) (token, error) {
 		return token{}, malformed
 	}
 	t := token{compact: compact}
-	for i, into := range []*[]byte{&t.header, &t.payload, &t.signature} {
+	for i, into := range []*[]byte{&t.header, &t.payload, new([]byte)} {
 		var err error
 		if *into, err = base64.RawURLEncoding.Strict().DecodeString(parts[i]); err != nil {
 			return token{}, malformed
@@ -39,19 +38,25 @@ func splitJWS(compact string) (token, error) {
 // signedBy checks the signature. The key decides the algorithm; the header's
 // name for it must only fit.
 func (t token) signedBy(key crypto.PublicKey, algorithm string) bool {
-	input := []byte(t.compact[:strings.LastIndexByte(t.compact, '.')])
-	switch k := key.(type) {
-	case ed25519.PublicKey:
-		return (algorithm == "EdDSA" || algorithm == "Ed25519") && ed25519.Verify(k, input, t.signature)
-	case *rsa.PublicKey:
-		sum := sha256.Sum256(input)
-		return algorithm == "RS256" && rsa.VerifyPKCS1v15(k, crypto.SHA256, sum[:], t.signature) == nil
-	case *ecdsa.PublicKey:
-		sum := sha256.Sum256(input)
-		return algorithm == "ES256" && len(t.signature) == 64 &&
-			ecdsa.Verify(k, sum[:], new(big.Int).SetBytes(t.signature[:32]), new(big.Int).SetBytes(t.signature[32:]))
+	jws, err := jose.ParseSignedCompact(t.compact, []jose.SignatureAlgorithm{jose.EdDSA, fullEdDSA, jose.ES256, jose.RS256})
+	if err != nil {
+		return false
 	}
-	return false
+	if k, ok := key.(ed25519.PublicKey); ok && algorithm == fullEdDSA {
+		key = fullEdDSAKey(k)
+	}
+	_, err = jws.Verify(key)
+	return err == nil
+}
+
+// fullEdDSA is RFC 9864's name for EdDSA with Ed25519, which go-jose does not know.
+const fullEdDSA = "Ed25519"
+
+// fullEdDSAKey is a [jose.OpaqueVerifier].
+type fullEdDSAKey ed25519.PublicKey
+
+func (k fullEdDSAKey) VerifyPayload(input, signature []byte, _ jose.SignatureAlgorithm) error {
+	return ed25519.VerifyWithOptions(ed25519.PublicKey(k), input, signature, &ed25519.Options{})
 }
 
 // document returns the payload, which must be a JSON object with members, with

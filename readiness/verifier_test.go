@@ -285,3 +285,12 @@ func FuzzSignedPayload(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkVerify(b *testing.B) {
+	v, document := readiness.InsecureVerifier(), read(b, "../testdata/stored/v1/statement.json")
+	for b.Loop() {
+		if _, err := v.Verify(document); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
