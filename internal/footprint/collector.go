@@ -19,18 +19,24 @@ const (
 func Tighten() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(tight)
-		retuneAfterCollection(tight, time.Now())
+		last := time.Now()
+		retuneAfterCollection(tight, func() time.Duration {
+			previous := last
+			last = time.Now()
+			return last.Sub(previous)
+		})
 	}
 }
 
-func retuneAfterCollection(percent int, last time.Time) {
+// retuneAfterCollection sets GOGC after each collection. gap tells the time since the one before.
+func retuneAfterCollection(percent int, gap func() time.Duration) {
 	// With a pointer in it, the garbage gets an allocation of its own, and goes in the next collection.
 	runtime.AddCleanup(new(*int), func(struct{}) {
-		next := retune(percent, time.Since(last))
+		next := retune(percent, gap())
 		if next != percent {
 			debug.SetGCPercent(next)
 		}
-		retuneAfterCollection(next, time.Now())
+		retuneAfterCollection(next, gap)
 	}, struct{}{})
 }
 
