@@ -2,18 +2,18 @@ package readiness
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	// Unlike encoding/json, it matches names exactly and refuses duplicates.
 	strictjson "github.com/go-jose/go-jose/v4/json"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // decodeStrictly reads one JSON value. Its error never quotes the input.
@@ -68,18 +68,6 @@ func normalNumber(number string) string {
 
 // savedText undoes what editors and PowerShell's redirection do to a file.
 func savedText(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
-	}
-	var units []uint16
-	for i := 2; i+1 < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return bytes.TrimSpace([]byte(string(utf16.Decode(units))))
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD
+	return bytes.TrimSpace(data)
 }

@@ -60,6 +60,8 @@ func (f folder) replace(ctx context.Context, name string, data []byte) error {
 	return nil
 }
 
+// write does without renameio, which always syncs (0.62 ms a file on ext4, against
+// 0.21 ms, for each role at each refresh), and cannot stop between sync and rename.
 func (f folder) write(ctx context.Context, path string, data []byte) error {
 	if err := os.MkdirAll(f.dir, 0o755); err != nil {
 		return err

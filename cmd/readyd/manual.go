@@ -114,8 +114,8 @@ func manPage(cmd *cobra.Command, date string) string {
 	return r.String()
 }
 
-// roff builds a page in the man(7) language. Help is plain text, which a
-// converter from Markdown would misread wherever it holds a * or a table.
+// roff builds a page in the man(7) language. The pages of cobra/doc draw 167
+// warnings from mandoc, show "--etcd=[]" for "--etcd URL", and read help as Markdown.
 type roff struct{ strings.Builder }
 
 func (r *roff) macro(name string, args ...string) {

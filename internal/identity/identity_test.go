@@ -36,7 +36,7 @@ func folderWith(t *testing.T, name string, content []byte) string {
 }
 
 func TestFirstStartsAgreeOnOnePrivateKey(t *testing.T) {
-	dir := folderWith(t, keyFileName+".new", []byte("left by a crash"))
+	dir := t.TempDir()
 	ids := make([]string, 4)
 	var starts sync.WaitGroup
 	for i := range ids {

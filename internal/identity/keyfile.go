@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -81,26 +83,11 @@ func readKeyFile(path string) (keyFile, error) {
 	return f, nil
 }
 
-// writeKeyFile goes by way of one fixed name, which the folder's lock makes
-// safe, so that crashes do not litter the folder with keys.
 func writeKeyFile(path string, f keyFile) error {
 	f.Checksum = f.sum()
 	data, err := json.MarshalIndent(f, "", "  ")
 	if err != nil {
 		return err
 	}
-	draft := path + ".new"
-	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(data, '\n'))
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		os.Remove(draft)
-		return err
-	}
-	return os.Rename(draft, path)
+	return renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
 }

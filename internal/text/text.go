@@ -2,41 +2,26 @@
 package text
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"strings"
 	"syscall"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Decode returns a saved file as UTF-8 with LF line ends. It understands byte
 // order marks, the UTF-16 that they may announce, CRLF and lone CR.
 func Decode(data []byte) string {
-	var s string
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		s = fromUTF16(data[2:], binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		s = fromUTF16(data[2:], binary.BigEndian)
-	default:
-		s = strings.TrimPrefix(string(data), "\uFEFF")
-	}
+	data, _, _ = transform.Bytes(xunicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD
+	s := string(data)
 	if !strings.Contains(s, "\n") {
 		return strings.ReplaceAll(s, "\r", "\n")
 	}
 	return strings.ReplaceAll(s, "\r\n", "\n")
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) string {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
 }
 
 // Line makes s safe to print on one line: valid UTF-8 with no control

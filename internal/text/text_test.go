@@ -7,6 +7,11 @@ import (
 
 func TestWording(t *testing.T) {
 	for _, c := range [][2]string{
+		{Decode([]byte("\xFF\xFE\xE9\x00\r\x00\n\x00")), "é\n"},
+		{Decode([]byte("\xFE\xFF\x00\xE9\x00\r")), "é\n"},
+		{Decode([]byte("\uFEFFa\xff")), "a\xff"}, // a secret's bytes stay as they are
+		{Decode([]byte("a")), "a"},
+		{Decode(nil), ""},
 		{Cut("naïve words", 6), "na…"},
 		{Line("a\x1b[2J\nb\xff", 20), "a [2J b\uFFFD"},
 		{Suggest("TIMEOUTT", []string{"type", "timeout"}), `did you mean "timeout"?`},
