@@ -47,6 +47,7 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			exitIfStuckAfterTimeout(cmd)
 			if cmd.Flags().Changed("socket") && a.socketFlag == "" {
 				return errors.New("--socket is empty; is a shell variable unset?")
 			}
@@ -85,6 +86,8 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 func run(ctx context.Context, args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
+	named, _, _ := root.Find(args) // the root, if none is
+	exitIfStuckAfterSignal(ctx, named)
 	cmd, err := root.ExecuteContextC(ctx)
 	// For a missing or mistyped command, cobra prints the help and calls that success.
 	if err == nil && !cmd.Runnable() && !cmd.Flags().Changed("help") && !cmd.Flags().Changed("version") {
