@@ -1,19 +1,28 @@
 package probe
 
+import (
+	"github.com/readyd/readyd/internal/host/filedates"
+	"github.com/readyd/readyd/internal/host/procs"
+	"github.com/readyd/readyd/internal/host/systemd"
+)
+
 // Host holds what the probes of one machine share. It connects to nothing until
 // a probe needs it.
 type Host struct {
-	buffers replyPool
-	files   fileDates
-	logs    openLogs
-	systemd *systemdBus
+	buffers   replyPool
+	files     filedates.Dates
+	logs      openLogs
+	systemd   *systemd.Bus
+	processes *procs.Table
+	deaths    procs.Deaths
 }
 
 // NewHost returns a Host, which the caller must close.
-func NewHost() *Host { return &Host{systemd: newSystemdBus()} }
+func NewHost() *Host { return &Host{systemd: systemd.NewBus(), processes: procs.NewTable()} }
 
 // Close ends the Host's connections and waits for its goroutines.
 func (h *Host) Close() {
 	h.logs.close()
-	h.systemd.close()
+	h.systemd.Close()
+	h.deaths.Close()
 }

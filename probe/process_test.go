@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/readiness"
@@ -122,9 +123,8 @@ func TestPidfileWhoseIdWasReused(t *testing.T) {
 	host := NewHost()
 	file := saveFile(t, filepath.Join(t.TempDir(), "pid"), strconv.Itoa(idleProcess(t, "stranger").Process.Pid))
 	// An id cannot be chosen, so make it seem that the file was first seen before the process began.
-	host.files.now = func() clocks {
-		c := readClocks()
-		return clocks{procfs.Tick, c.wall}
+	host.files.Now = func() filedates.Clocks {
+		return filedates.Clocks{SinceBoot: procfs.Tick, Wall: time.Now().UnixNano()}
 	}
 	subjectOn(t, host, processType, keyIs("pidfile", file)).gives(t, readiness.Fail, "is stale")
 }

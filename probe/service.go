@@ -3,9 +3,11 @@ package probe
 import (
 	"cmp"
 	"context"
-	"os"
+	"path"
 	"strings"
 
+	"github.com/readyd/readyd/internal/host/systemd"
+	"github.com/readyd/readyd/internal/host/sysv"
 	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/readiness"
 )
@@ -16,44 +18,49 @@ func newService(t *Keys) Checker {
 	t.Declare(Traits{Root: true})
 	name := strings.TrimSpace(t.String("name", ""))
 	manager := t.Choice("manager", "auto", "auto", "systemd", "sysv")
-	path := t.Path("script")
-	files := readDaemonFiles(t)
-	if path == "" || manager == "systemd" || t.Has("name") {
+	file := t.Path("script")
+	least, enabled := t.Int("min", 0, 1), t.Bool("enabled", false)
+	d := readDaemon(t, name, file)
+	if file == "" || manager == "systemd" || t.Has("name") {
 		t.Require("name")
 	}
-	if len(name) > 255 || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("/*?[$", r) }) {
-		t.Errorf("name", `name must name one service, as in "nginx" or "postgresql@15-main.service"`)
+	pattern := strings.ContainsAny(name, "*?[")
+	switch _, malformed := path.Match(name, ""); {
+	case len(name) > 255 || pattern && malformed != nil || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' || r == '$' }):
+		t.Errorf("name", `name must name one service, as in "nginx" or "postgresql@15-main.service", or be a pattern, as in "worker@*"`)
+	case pattern && (manager == "sysv" || file != "" || d.pidfile != ""):
+		t.Errorf("name", "a pattern matches systemd's units, and goes with no script or pidfile; name one service")
+	case !pattern && least > 1:
+		t.Errorf("min", `min counts the units that match a pattern; remove it, or write a name such as "worker@*"`)
 	}
-	if manager == "systemd" && path != "" {
+	if manager == "systemd" && file != "" {
 		t.Errorf("script", `script is never run under systemd; remove it, or write manager = "sysv"`)
 	}
-	if manager == "sysv" && len(files.newerThan) > 0 && files.pidfile == "" {
-		t.Errorf("newer_than", "an init script does not tell when its service started; add pidfile")
+	if key := d.keyThatNeedsAProcess(); manager == "sysv" && key != "" && d.pidfile == "" {
+		t.Errorf(key, "%s needs the service's process, which an init script does not name; add pidfile", key)
 	}
-	if manager == "systemd" || manager == "auto" && name != "" && bootedWithSystemd() {
-		return &unitProbe{daemonFiles: files, name: fullUnitName(name), bus: t.host.systemd}
+	if manager == "systemd" || pattern || manager == "auto" && name != "" && systemd.Booted() {
+		return &unitProbe{daemon: d, name: systemd.FullName(name), pattern: pattern, min: least, enabled: enabled, negate: t.probe.negate}
 	}
 	t.Declare(Traits{Script: true})
 	t.RetrySlowly()
-	path = cmp.Or(path, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
-	return &initScriptProbe{daemonFiles: files, path: path}
-}
-
-// bootedWithSystemd makes the same test as sd_booted(3).
-func bootedWithSystemd() bool {
-	_, err := os.Stat("/run/systemd/system/")
-	return err == nil
+	file = cmp.Or(file, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
+	return &initScriptProbe{daemon: d, path: file, enabled: enabled}
 }
 
 // initScriptProbe passes when a SysV script's status exits 0, and the pidfile agrees.
 type initScriptProbe struct {
-	daemonFiles
-	path string
+	*daemon
+	path    string
+	enabled bool
 }
 
 func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
-	r := p.judge(ran)
+	r := p.judge(ctx, in, ran)
+	if r.Outcome == readiness.Pass && p.enabled && !sysv.StartsAtBoot(path.Base(p.path)) {
+		r = overruled(r, Fail("%s does not start at boot: no default runlevel links to it", p.path))
+	}
 	if r.Outcome != readiness.Pass {
 		r.Output = excerpt([]byte(ran.Output))
 	}
@@ -61,26 +68,26 @@ func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
 }
 
 // judge reads the exit code as the LSB defines it.
-func (p *initScriptProbe) judge(ran script.Result) Result {
+func (p *initScriptProbe) judge(ctx context.Context, in Input, ran script.Result) Result {
 	switch code := ran.ExitCode; {
 	case code < 0:
 		return noExitCode(ran)
 	case code == 1 || code == 2:
-		return scriptSaidNo(ran, "%s status exited %d: the service is dead", p.path, code)
+		return p.withHolders(ctx, scriptSaidNo(ran, "%s status exited %d: the service is dead", p.path, code))
 	case code == 3:
-		return scriptSaidNo(ran, "%s status exited 3: the service is not running", p.path)
+		return p.withHolders(ctx, scriptSaidNo(ran, "%s status exited 3: the service is not running", p.path))
 	case code != 0:
 		return Unknown("%s status exited %d: the script cannot tell", p.path, code)
-	case p.pidfile == "" && len(p.newerThan) > 0:
-		return Unknown("without systemd, newer_than needs a pidfile")
+	case p.pidfile == "" && p.keyThatNeedsAProcess() != "":
+		return Unknown("without systemd, %s needs a pidfile", p.keyThatNeedsAProcess())
 	case p.pidfile == "":
 		return Pass()
 	}
-	daemon, r := p.readPidfile()
+	main, r := p.readPidfile()
 	if r.Outcome != readiness.Pass {
 		// The script may be right, and the pidfile wrong.
 		r.Cause, r.clearNo = p.path+" status exited 0, but "+r.Cause, false
-		return r
+		return p.withHolders(ctx, r)
 	}
-	return p.judgeProcess("the service", daemon)
+	return p.judgeTree(ctx, in, "the service", main)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -36,18 +37,21 @@ func TestInitScriptThatAlwaysSaysRunning(t *testing.T) {
 	seesAMess.with(t, "is missing", initScript(t, "exit 0"), keyIs("pidfile", pidfile+".wrong"))
 }
 
-func TestNoBusIsUnknown(t *testing.T) {
+func TestSilentSystemdIsBlindness(t *testing.T) {
 	const keys = "type = 'service'\nmanager = 'systemd'\nname = 'shop'"
 	socket := filepath.Join(t.TempDir(), "bus")
 	t.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path="+socket)
-	seesNothing.with(t, "cannot reach systemd over D-Bus: no such file or socket", keys)
+	gone := seesNothing.with(t, "cannot reach systemd over D-Bus: no such file or socket", keys)
 	talkOn(t, listenOn(t, "unix", socket), untilHangUp)
-	seesNothing.with(t, "cannot reach systemd over D-Bus: timed out", keys, "timeout = '50ms'")
+	mute := seesNothing.with(t, "cannot reach systemd over D-Bus: timed out", keys, "timeout = '50ms'")
+	if gone.Gap != CouldNotLook || mute.Gap != CouldNotLook {
+		t.Errorf("got %+v and %+v", gone, mute)
+	}
 }
 
 func TestFullUnitName(t *testing.T) {
 	for name, want := range map[string]string{"php8.2-fpm": "php8.2-fpm.service", "ssh.socket": "ssh.socket", "pg@15": "pg@15.service"} {
-		if got := fullUnitName(name); got != want {
+		if got := systemd.FullName(name); got != want {
 			t.Errorf("%s became %s", name, got)
 		}
 	}

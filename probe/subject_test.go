@@ -154,7 +154,7 @@ func TestMistakesInKeys(t *testing.T) {
 		run + "user = ''":                            "user is empty",
 		"type = 'process'\nname = 'a'\nuser = ''":    "user is empty",
 		"type = 'service'":                           "name is missing",
-		"type = 'service'\nname = 'php*'":            "one service",
+		"type = 'service'\nname = 'ph p'":            "one service",
 		"type = 'service'\nname = 'a'\nmanager = 'sysv'\nnewer_than = '/f'": "add pidfile",
 		"type = 'service'\nname = 'a'\nmanager = 'systemd'\nscript = '/f'":  "never run under systemd",
 	} {

@@ -3,6 +3,7 @@ package journal
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,11 +46,16 @@ type Entry struct {
 	FromManager bool
 	// Dropped counts the messages that journald's rate limit threw away before this entry.
 	Dropped int
+	// Invocation is the run of a unit that the entry is from or about, if that is known.
+	Invocation string
+	// With these systemd tells how a process ended ("exited", "78") and why a unit failed ("oom-kill").
+	ExitCode, ExitStatus, UnitResult string
 }
 
 func (q Query) args() []string {
 	// Without --all, a message over 4,096 bytes is null.
 	args := []string{"--output=json", "--all", "--quiet", "--no-pager", "--output-fields=MESSAGE,N_DROPPED,_PID"}
+	args = append(args, "--output-fields=INVOCATION_ID,_SYSTEMD_INVOCATION_ID,EXIT_CODE,EXIT_STATUS,UNIT_RESULT")
 	if q.Unit != "" {
 		args = append(args, "--unit="+q.Unit)
 	}
@@ -136,6 +142,16 @@ func parse(line string) (e Entry, ok bool) {
 			e.Cursor = value.Str
 		case "__REALTIME_TIMESTAMP":
 			e.Time = time.UnixMicro(value.Int())
+		case "INVOCATION_ID":
+			e.Invocation = value.Str
+		case "_SYSTEMD_INVOCATION_ID":
+			e.Invocation = cmp.Or(e.Invocation, value.Str)
+		case "EXIT_CODE":
+			e.ExitCode = value.Str
+		case "EXIT_STATUS":
+			e.ExitStatus = value.Str
+		case "UNIT_RESULT":
+			e.UnitResult = value.Str
 		case "MESSAGE":
 			e.Message = fieldText(value)
 		case "_PID":

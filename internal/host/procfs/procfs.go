@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Tick is the unit of start times. It is the same on every architecture that Go supports.
@@ -148,4 +150,11 @@ func parseStat(pid int, line []byte) (Stat, error) {
 		Started: time.Duration(number(22)) * Tick,
 	}
 	return s, bad
+}
+
+// SinceBoot returns the time on the clock that start times are on.
+func SinceBoot() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // every supported kernel has it
+	return time.Duration(t.Nano())
 }

@@ -39,8 +39,14 @@ type Listener struct {
 }
 
 // String returns the listener's address as [Parse] reads it.
-func (l Listener) String() string {
-	return Endpoint{l.Network, l.Address.Addr(), l.Address.Port(), l.Path}.String()
+func (l Listener) String() string { return l.Endpoint().String() }
+
+// Endpoint returns the listener's address.
+func (l Listener) Endpoint() Endpoint {
+	if l.Network == Unix {
+		return Endpoint{Network: Unix, Path: cleanPath(l.Path)}
+	}
+	return Endpoint{Network: l.Network, Addr: l.Address.Addr(), Port: l.Address.Port()}
 }
 
 // Listeners lists the listeners of the given networks.

@@ -97,6 +97,9 @@ func (u *Unit) Active() bool {
 	return u.ActiveState == "active" || u.ActiveState == "reloading" || u.ActiveState == "refreshing"
 }
 
+// WaitingToRestart reports whether a service has ended, and Restart= will start it again.
+func (u *Unit) WaitingToRestart() bool { return strings.HasPrefix(u.SubState, "auto-restart") }
+
 // AboutToChange reports whether a queued job will start or stop the unit.
 func (u *Unit) AboutToChange() bool {
 	if u.Active() {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readyd/readyd/internal/host/filedates"
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -105,9 +107,8 @@ func TestNewerThanIgnoresAStepOfTheClock(t *testing.T) {
 				if c.restart {
 					i.restart(t)
 				}
-				host.files.now = func() clocks {
-					c := readClocks()
-					return clocks{c.sinceBoot, c.wall + int64(step)}
+				host.files.Now = func() filedates.Clocks {
+					return filedates.Clocks{SinceBoot: procfs.SinceBoot(), Wall: time.Now().Add(step).UnixNano()}
 				}
 				i.probe(t, host).gives(t, c.want, "") // a new probe, as after a reload
 				i.probe(t, host).gives(t, c.want, "")

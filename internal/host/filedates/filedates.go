@@ -1,4 +1,5 @@
-package probe
+// Package filedates dates files on the clock that processes are dated on.
+package filedates
 
 import (
 	"errors"
@@ -11,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/readyd/readyd/internal/host/procfs"
 )
 
@@ -24,41 +23,37 @@ const (
 
 var errTooManyFiles = errors.New("it holds more than the limit of 10,000 files")
 
-// fileDates tells when files last changed, as a time since boot, which is how
+// Dates tells when files last changed, as a time since boot, which is how
 // the kernel dates processes.
 //
 // It goes by ctime, since installers set mtime back to the day of the build. A
 // ctime is a wall-clock time, so each is converted once, when it is first seen:
 // after that no step of the clock can move it.
-type fileDates struct {
+type Dates struct {
 	paths sync.Map // of *pathDates
-	// now stands in for readClocks in tests.
-	now func() clocks
+	// Now stands in for readClocks in tests.
+	Now func() Clocks
 }
 
-// clocks is one moment on two clocks.
-type clocks struct {
-	sinceBoot time.Duration
-	wall      int64
+// Clocks is one moment on two clocks.
+type Clocks struct {
+	SinceBoot time.Duration
+	Wall      int64
 }
 
-func readClocks() clocks {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // every supported kernel has it
-	return clocks{time.Duration(t.Nano()), time.Now().UnixNano()}
-}
+func readClocks() Clocks { return Clocks{procfs.SinceBoot(), time.Now().UnixNano()} }
 
 // convert returns a wall-clock time as a time since boot, by this moment's clocks.
-func (c clocks) convert(wall int64) time.Duration { return c.sinceBoot - time.Duration(c.wall-wall) }
+func (c Clocks) convert(wall int64) time.Duration { return c.SinceBoot - time.Duration(c.Wall-wall) }
 
-// fileDate is when a path last changed, and when that change was first seen.
-type fileDate struct{ changed, seen time.Duration }
+// Date is when a path last changed, and when that change was first seen.
+type Date struct{ Changed, Seen time.Duration }
 
 // pathDates is what the last look at one path found.
 type pathDates struct {
 	mu     sync.Mutex
-	looked clocks
-	dates  map[fileVersion]fileDate
+	looked Clocks
+	dates  map[fileVersion]Date
 }
 
 // fileVersion is one state of one inode.
@@ -67,11 +62,11 @@ type fileVersion struct {
 	ctime         int64 // 0 for a folder on the way, whose other contents do not matter
 }
 
-// date covers the links that lead to path and, for a folder, all that it holds.
-func (f *fileDates) date(path string) (fileDate, error) {
+// Of covers the links that lead to path and, for a folder, all that it holds.
+func (f *Dates) Of(path string) (Date, error) {
 	now := readClocks
-	if f.now != nil {
-		now = f.now
+	if f.Now != nil {
+		now = f.Now
 	}
 	entry, _ := f.paths.LoadOrStore(path, &pathDates{})
 	p := entry.(*pathDates)
@@ -80,42 +75,42 @@ func (f *fileDates) date(path string) (fileDate, error) {
 	before := now()
 	found := versions{}
 	if err := found.addTree(path); err != nil {
-		return fileDate{}, err
+		return Date{}, err
 	}
 	after := now()
-	latest, dates := fileDate{longAgo, longAgo}, make(map[fileVersion]fileDate, len(found))
+	latest, dates := Date{longAgo, longAgo}, make(map[fileVersion]Date, len(found))
 	for version, ctime := range found {
 		d, known := p.dates[version]
 		if !known {
-			d = fileDate{p.dateNew(version, ctime, after), after.sinceBoot}
+			d = Date{p.dateNew(version, ctime, after), after.SinceBoot}
 		}
-		dates[version], latest = d, fileDate{max(latest.changed, d.changed), max(latest.seen, d.seen)}
+		dates[version], latest = d, Date{max(latest.Changed, d.Changed), max(latest.Seen, d.Seen)}
 	}
 	p.looked, p.dates = before, dates
 	return latest, nil
 }
 
 // dateNew dates a version that the last look did not find.
-func (p *pathDates) dateNew(version fileVersion, ctime int64, now clocks) time.Duration {
+func (p *pathDates) dateNew(version fileVersion, ctime int64, now Clocks) time.Duration {
 	if p.dates == nil {
 		if version.ctime == 0 {
 			return longAgo
 		}
-		return min(now.convert(ctime), now.sinceBoot)
+		return min(now.convert(ctime), now.SinceBoot)
 	}
 	// It came between the two looks. The clock may have stepped in that time, so
 	// take the latest reading that fits. File times lag by up to a tick.
-	date := p.looked.sinceBoot
+	date := p.looked.SinceBoot
 	readings := [...]time.Duration{p.looked.convert(ctime), now.convert(ctime)}
 	for _, reading := range readings {
-		if reading <= now.sinceBoot+procfs.Tick {
+		if reading <= now.SinceBoot+procfs.Tick {
 			date = max(date, reading)
 		}
 	}
-	if min(readings[0], readings[1]) > now.sinceBoot {
-		return now.sinceBoot
+	if min(readings[0], readings[1]) > now.SinceBoot {
+		return now.SinceBoot
 	}
-	return min(date, now.sinceBoot)
+	return min(date, now.SinceBoot)
 }
 
 // versions maps each version to its ctime.

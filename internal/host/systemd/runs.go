@@ -1,0 +1,172 @@
+package systemd
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/host/journal"
+	"github.com/readyd/readyd/internal/host/procfs"
+	"github.com/readyd/readyd/internal/text"
+)
+
+const (
+	// A service is in a crash loop if systemd has restarted it twice or more, and its
+	// last run was shorter than shortRun. It is out of it once a run has lasted twice as
+	// long as that one, and at least provenAfter.
+	shortRun    = time.Minute
+	provenAfter = 10 * time.Second
+
+	journalEntries = 200
+	keptLines      = 20
+	keptBytes      = 3500
+	// journald may be a moment behind, so a run whose end it lacks is asked for again.
+	journalTries = 3
+	// journalPause keeps a fast crash loop from running journalctl as fast.
+	journalPause = time.Second
+)
+
+// Runs is what successive looks at one service have shown of its runs. systemd
+// itself forgets how a run ended when it starts the next.
+type Runs struct {
+	// Restarts counts systemd's own restarts since the service was last started by hand.
+	Restarts uint32
+	// Ending is that of the latest run that failed or was restarted.
+	Ending Ending
+	// Lines are the last that the journal has of that run, once fetched.
+	Lines string
+
+	invocation string
+	started    time.Duration
+	down       bool
+	lastLength time.Duration // of the run before this one; 0 if not known
+	tries      int           // left to fetch Lines
+	fetched    time.Time
+}
+
+// Note takes in the present state of a service.
+func (r *Runs) Note(u *Unit) {
+	invocation := hex.EncodeToString(Optional[[]byte](u, "Unit", "InvocationID"))
+	restarts := Optional[uint32](u, "Service", "NRestarts")
+	down := u.ActiveState == "failed" || u.WaitingToRestart()
+	next := *r
+	if invocation != r.invocation || restarts < r.Restarts {
+		next.noteStart(time.Duration(Optional[uint64](u, "Unit", "InactiveExitTimestampMonotonic"))*time.Microsecond, restarts)
+	}
+	if down {
+		if next.Ending = u.Ending(); !next.down {
+			next.tries, next.lastLength = journalTries, procfs.SinceBoot()-next.started
+		}
+	}
+	if next.invocation, next.Restarts, next.down = invocation, restarts, down; u.q.err == nil {
+		*r = next
+	}
+}
+
+func (r *Runs) noteStart(started time.Duration, restarts uint32) {
+	switch first := r.invocation == ""; {
+	case restarts == 0:
+		*r = Runs{}
+	case first && procfs.SinceBoot()-started > shortRun:
+	case first:
+		r.tries = journalTries
+	case !r.down: // the last run's end went unseen
+		r.tries, r.lastLength = journalTries, (started-r.started)/time.Duration(max(1, int64(restarts)-int64(r.Restarts)))
+	}
+	r.started, r.down = started, false
+}
+
+// Looping reports whether a service that is up is in a crash loop.
+func (r *Runs) Looping() bool {
+	if r.Restarts < 2 || r.lastLength > shortRun || r.Ending.Clean() && r.lastLength > provenAfter {
+		return false
+	}
+	return procfs.SinceBoot()-r.started < max(provenAfter, 2*r.lastLength)
+}
+
+// String words the restarts and the last ending as a clause.
+func (r *Runs) String() string {
+	if r.Restarts == 0 {
+		return r.Ending.String()
+	}
+	return "it " + r.Summary()
+}
+
+// Summary words the restarts to follow the service's name: "restarted 6 times, last exit 78".
+func (r *Runs) Summary() string {
+	if r.Restarts == 0 {
+		return "restarted"
+	}
+	return r.Ending.after(r.Restarts)
+}
+
+// Fetch reads the journal if a run has failed since it last did, and reports
+// whether it did. It takes at most half of the time that ctx has left.
+func (r *Runs) Fetch(ctx context.Context, unit string) bool {
+	if r.tries == 0 || time.Since(r.fetched) < journalPause {
+		return false
+	}
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	var entries []journal.Entry
+	_ = journal.Read(ctx, journal.Query{Unit: unit, Last: journalEntries}, func(e journal.Entry) { entries = append(entries, e) })
+	r.tries, r.fetched = r.tries-1, time.Now()
+	r.take(entries)
+	return true
+}
+
+// take picks the failed run from a unit's latest entries.
+func (r *Runs) take(entries []journal.Entry) {
+	of := func(id string) int {
+		return slices.IndexFunc(entries, func(e journal.Entry) bool { return e.Invocation == id })
+	}
+	failed := r.invocation
+	if !r.down {
+		if i := of(r.invocation); i >= 0 {
+			entries = entries[:i]
+		}
+		for _, e := range entries {
+			if e.Invocation != "" {
+				failed = e.Invocation
+			}
+		}
+	}
+	if of(failed) < 0 {
+		return
+	}
+	var lines []string
+	var ending Ending
+	for _, e := range entries[of(failed):] {
+		if e.Invocation == failed || e.Invocation == "" {
+			lines = append(lines, text.Cut(e.Message, keptBytes/4))
+			ending = ending.with(e)
+		}
+	}
+	for lines = lines[max(0, len(lines)-keptLines):]; len(strings.Join(lines, "\n")) > keptBytes; {
+		lines = lines[1:]
+	}
+	if r.Lines = strings.Join(lines, "\n"); ending.Result == "" {
+		return
+	}
+	if r.tries = 0; !r.down {
+		r.Ending = ending
+	}
+}
+
+// with adds what one of systemd's own entries says.
+func (e Ending) with(entry journal.Entry) Ending {
+	if status, err := strconv.ParseInt(entry.ExitStatus, 10, 32); err == nil && e.Code == 0 {
+		e.Code, e.Status = childKilled, int32(status)
+		if entry.ExitCode == "exited" {
+			e.Code = childExited
+		}
+	}
+	if entry.UnitResult != "" && e.Result == "" {
+		e.Result = entry.UnitResult
+	}
+	return e
+}
