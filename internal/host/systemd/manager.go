@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,8 @@ type Service struct {
 	MainPID int
 	// FileState is what "systemctl is-enabled" prints; "transient" for a unit of systemd-run.
 	FileState string
+	// PerConnection marks one that a socket unit has started for a single client.
+	PerConnection bool
 }
 
 // Services lists the active services, by name. ctx must have a deadline.
@@ -53,6 +56,9 @@ func (b *Bus) Services(ctx context.Context) (all []Service, err error) {
 					Name: u.Name, Description: u.Description, Running: u.SubState != "exited",
 					MainPID:   int(Property[uint32](u, "Service", "MainPID")),
 					FileState: Optional[string](u, "Unit", "UnitFileState"),
+					PerConnection: strings.Contains(u.Name, "@") && slices.ContainsFunc(u.Related("TriggeredBy"), func(name string) bool {
+						return strings.HasSuffix(name, ".socket") && Property[bool](u.Other(name), "Socket", "Accept")
+					}),
 				})
 			}
 		}

@@ -87,6 +87,15 @@ func (r *Runs) Looping() bool {
 	return procfs.SinceBoot()-r.started < max(provenAfter, 2*r.lastLength)
 }
 
+// Looping is [Runs.Looping] for a caller that remembers nothing of the service.
+func (u *Unit) Looping() bool {
+	var r Runs
+	if Optional[uint32](u, "Service", "NRestarts") > 0 {
+		r.Note(u)
+	}
+	return r.Looping()
+}
+
 // String words the restarts and the last ending as a clause.
 func (r *Runs) String() string {
 	if r.Restarts == 0 {

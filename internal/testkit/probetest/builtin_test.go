@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os/exec"
 	"testing"
 
 	"github.com/readyd/readyd/probe"
@@ -13,23 +12,24 @@ import (
 
 func TestEveryBuiltinTypeConforms(t *testing.T) {
 	entries := map[string]Entry{
-		"disk":    diskEntry(),
-		"dns":     dnsEntry(),
-		"exec":    execEntry(),
-		"file":    fileEntry(),
-		"grpc":    grpcEntry(),
-		"http":    httpEntry(""),
-		"log":     logEntry(),
-		"mark":    {Sound: Fixed(""), Input: probe.Input{Marked: true}},
-		"metric":  metricEntry(""),
-		"package": packageEntry(),
-		"peers":   peersEntry(),
-		"process": processEntry(),
-		"quorum":  quorumEntry("system = 'patroni'", "HTTP/1.1 200 OK\r\n\r\n"),
-		"redis":   redisEntry(),
-		"service": serviceEntry(),
-		"sql":     sqlEntry("postgres", "R\x00\x00\x00\x08\x00\x00\x00\x00"),
-		"tcp":     tcpEntry(),
+		"disk":     diskEntry(),
+		"dns":      dnsEntry(),
+		"exec":     execEntry(),
+		"file":     fileEntry(),
+		"grpc":     grpcEntry(),
+		"http":     httpEntry(""),
+		"log":      logEntry(),
+		"mark":     {Sound: Fixed(""), Input: probe.Input{Marked: true}},
+		"metric":   metricEntry(""),
+		"package":  packageEntry(),
+		"peers":    peersEntry(),
+		"process":  processEntry(),
+		"quorum":   quorumEntry("system = 'patroni'", "HTTP/1.1 200 OK\r\n\r\n"),
+		"redis":    redisEntry(),
+		"service":  serviceEntry(),
+		"snapshot": snapshotEntry(),
+		"sql":      sqlEntry("postgres", "R\x00\x00\x00\x08\x00\x00\x00\x00"),
+		"tcp":      tcpEntry(),
 	}
 	for name := range probe.Builtin() {
 		t.Run(name, func(t *testing.T) { Run(t, probe.Builtin(), name, entries[name]) })
@@ -95,19 +95,6 @@ func peersEntry() Entry {
 	return Entry{ManyServers: true, Greeting: "HTTP/1.1 200 OK\r\n\r\n", At: func(_ *testing.T, address string) string {
 		return fmt.Sprintf("role = 'db'\nnodes = [%q]\ntoken = %q\ninsecure = true", address, Secret)
 	}}
-}
-
-func processEntry() Entry {
-	return Entry{
-		Sound: func(t *testing.T) string {
-			daemon := exec.Command("sleep", "600")
-			must(t, daemon.Start())
-			t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })
-			return fmt.Sprintf("pidfile = %q", Save(t, fmt.Sprint(daemon.Process.Pid)))
-		},
-		Absent:  Fixed("pidfile = '/no/such/pidfile'"),
-		Unclear: map[string]Keys{"garbled pidfile": func(t *testing.T) string { return fmt.Sprintf("pidfile = %q", Save(t, Secret)) }},
-	}
 }
 
 func serviceEntry() Entry {

@@ -1,0 +1,100 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/host/snapshot"
+	"github.com/readyd/readyd/internal/host/systemd"
+	"github.com/readyd/readyd/internal/text"
+)
+
+const (
+	// snapshotJudgesFor is how long after a change a loss is blamed on it. Later,
+	// stopping a service on purpose must not take a pool out of service.
+	snapshotJudgesFor = time.Hour
+	// snapshotSpent is the memo that replaces a snapshot which has done its work.
+	snapshotSpent = "spent"
+	maxLostShown  = 5
+)
+
+// snapshotProbe passes when all that ran before a change is there again.
+type snapshotProbe struct {
+	host   *Host
+	ignore snapshot.Ignore
+}
+
+func newSnapshot(t *Keys) Checker {
+	t.RetrySlowly()
+	p := &snapshotProbe{t.host, slices.Clone(t.Strings("ignore"))}
+	for i, item := range p.ignore {
+		p.ignore[i] = path.Clean(item)
+		if _, err := path.Match(item, ""); err != nil || item == "" {
+			t.Errorf("ignore", `ignore holds %q; write a service, program, port, address or mount point, with * for any text`, text.Cut(item, 60))
+		}
+	}
+	if t.probe.negate {
+		t.Errorf("negate", "negate has no meaning for a snapshot; remove it")
+	}
+	return p
+}
+
+func (p *snapshotProbe) bus() *systemd.Bus {
+	if !systemd.Booted() {
+		return nil
+	}
+	return p.host.systemd
+}
+
+func (p *snapshotProbe) Prepare(ctx context.Context, _ Input) (string, error) {
+	s, err := snapshot.Take(ctx, p.bus())
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "", errors.New("the snapshot took longer than the probe's timeout")
+	} else if err != nil {
+		return "", fmt.Errorf("cannot take a snapshot: %w", err)
+	}
+	return s.Encode(), nil
+}
+
+func (p *snapshotProbe) Check(ctx context.Context, in Input) Result {
+	switch in.Span.Memo {
+	case "":
+		return Unknown("there is no snapshot to compare with; run readyd prepare %s before the change, and begin after it", in.Role)
+	case snapshotSpent:
+		return withValue(Pass(), "compared", "0")
+	}
+	before, err := snapshot.Decode(in.Span.Memo)
+	if err != nil {
+		return Unknown("%v", err)
+	}
+	lost, err := before.Lost(ctx, p.bus(), p.ignore)
+	switch {
+	case systemd.Silent(err):
+		return Blind("%v", err)
+	case err != nil:
+		return cannotLook(ctx, "compare the host with its snapshot", err)
+	case len(lost) > 0:
+		return lostSince(lost)
+	}
+	r := withValue(Pass(), "compared", strconv.Itoa(before.Size()))
+	// Only a pass retires it, so that no loss is waited out.
+	if in.Span.Stage == Sliding && min(time.Since(before.Taken), time.Since(in.BeganAt)) > snapshotJudgesFor {
+		r.Memo = snapshotSpent
+	}
+	return r
+}
+
+func lostSince(lost []string) Result {
+	r := Fail("lost since prepare: %s", strings.Join(lost[:min(len(lost), maxLostShown)], ", "))
+	if len(lost) > maxLostShown {
+		r.Cause += fmt.Sprintf(", and %d more", len(lost)-maxLostShown)
+		r.Output = strings.Join(lost, "\n")
+	}
+	return withValue(r, "lost", strconv.Itoa(len(lost)))
+}
