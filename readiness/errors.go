@@ -39,8 +39,8 @@ func distrust(format string, args ...any) error {
 	return refuse(ErrNotTrusted, "not trusted: "+format, args...)
 }
 
-// gravity orders errors: the higher one decides.
-func gravity(err error) int {
+// severity orders errors: the higher one decides.
+func severity(err error) int {
 	if err == nil {
 		return 0
 	}

@@ -53,8 +53,8 @@ func (g *Goal) tally(answers []Answer) []Tally {
 	}
 	for i := range tallies {
 		t := &tallies[i]
-		strikeRepeats(t.Answers)
-		g.strikeDissent(t.Answers)
+		excludeRepeats(t.Answers)
+		g.excludeDisagreeing(t.Answers)
 		t.Need = cmp.Or(g.Count, max(len(t.Answers), 1))
 		for _, a := range t.Answers {
 			if a.Err == nil {
@@ -65,8 +65,8 @@ func (g *Goal) tally(answers []Answer) []Tally {
 	return tallies
 }
 
-// strikeRepeats lets only a node's latest word count, and only once.
-func strikeRepeats(answers []Answer) {
+// excludeRepeats lets only a node's latest answer count, and only once.
+func excludeRepeats(answers []Answer) {
 	// A key that is trusted both on its own and through a certificate is one node.
 	certified := map[string]string{}
 	for _, a := range answers {
@@ -96,8 +96,8 @@ func strikeRepeats(answers []Answer) {
 	}
 }
 
-// strikeDissent leaves the largest group that has the same values.
-func (g *Goal) strikeDissent(answers []Answer) {
+// excludeDisagreeing leaves the largest group that has the same values.
+func (g *Goal) excludeDisagreeing(answers []Answer) {
 	if len(g.Agree) == 0 {
 		return
 	}
@@ -144,7 +144,7 @@ func outcome(tallies []Tally) error {
 	var worst Answer
 	for _, t := range tallies {
 		for _, a := range t.Answers {
-			if !t.Met() && gravity(a.Err) > gravity(worst.Err) {
+			if !t.Met() && severity(a.Err) > severity(worst.Err) {
 				worst = a
 			}
 		}

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// rollCall is how long Wait holds back a decision for nodes that have yet to
-	// answer at all, since one of them may be a clone or have graver news.
-	rollCall = time.Second
+	// firstAnswerWait is how long Wait holds back a decision for nodes that have yet to
+	// answer at all, since one of them may be a clone, or have failed.
+	firstAnswerWait = time.Second
 	// overdue is how late an answer must be, when time runs out, for its node to
 	// be called silent rather than what it last said.
 	overdue = 1500 * time.Millisecond
@@ -75,23 +75,23 @@ type waiter struct {
 }
 
 func (w *waiter) decide(ctx context.Context) []Tally {
-	rolling, cancel := context.WithTimeout(ctx, min(rollCall, timeLeft(ctx)/2))
+	firstAnswers, cancel := context.WithTimeout(ctx, min(firstAnswerWait, timeLeft(ctx)/2))
 	defer cancel()
-	context.AfterFunc(rolling, func() { signal(w.changed) })
+	context.AfterFunc(firstAnswers, func() { signal(w.changed) })
 	var round *confirmation
-	var respite time.Duration // after a round that came to nothing, so that a restless node is not hammered
+	var backoff time.Duration // after a round that confirmed too few, so that a flapping node is not flooded
 	for {
 		select {
 		case <-w.changed:
 		case <-ctx.Done():
-			return w.lastWord(round)
+			return w.finalTally(round)
 		}
 		answers, hopeless := w.snapshot()
 		tallies := w.goal.tally(answers)
 		if w.goal.Progress != nil {
 			w.goal.Progress(tallies)
 		}
-		if rolling.Err() == nil && slices.ContainsFunc(answers, func(a Answer) bool { return !a.Heard() }) {
+		if firstAnswers.Err() == nil && slices.ContainsFunc(answers, func(a Answer) bool { return !a.Heard() }) {
 			sleep(ctx, breather(len(answers)))
 			continue
 		}
@@ -103,8 +103,8 @@ func (w *waiter) decide(ctx context.Context) []Tally {
 				return confirmed
 			}
 			if !allMet(w.goal.tally(round.apply(answers, nil))) {
-				sleep(ctx, respite-time.Since(round.start))
-				round, respite = nil, min(2*respite+time.Millisecond, 250*time.Millisecond)
+				sleep(ctx, backoff-time.Since(round.start))
+				round, backoff = nil, min(2*backoff+time.Millisecond, 250*time.Millisecond)
 				signal(w.changed)
 				continue
 			}
@@ -142,8 +142,8 @@ func (w *waiter) snapshot() (answers []Answer, hopeless bool) {
 	return answers, hopeless
 }
 
-// lastWord tallies when time has run out. Nothing unconfirmed can meet the goal.
-func (w *waiter) lastWord(round *confirmation) []Tally {
+// finalTally tallies when time has run out. Nothing unconfirmed can meet the goal.
+func (w *waiter) finalTally(round *confirmation) []Tally {
 	answers, _ := w.snapshot()
 	w.mu.Lock()
 	for i, watch := range w.watches {

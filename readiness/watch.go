@@ -132,7 +132,8 @@ func (w *watch) poll(ctx context.Context, wait time.Duration) bool {
 		after = s.Sequence
 	}
 	w.mu.Lock()
-	// An abandoned request leaves its debt standing.
+	// If the last request was cut short, due keeps its earlier time, so that a node
+	// that never answers is seen to be overdue however often it is asked again.
 	w.due = earlier(time.Now().Add(wait), w.due)
 	w.mu.Unlock()
 	a := w.client.ask(ctx, w.node, w.role, after, wait)

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// maxRetryAfter keeps a slip of the receiver's from silencing a node for days.
+	// maxRetryAfter keeps a wrong Retry-After from silencing a node for days.
 	maxRetryAfter = time.Hour
 	forever       = 100 * 365 * 24 * time.Hour
 	// webhookParallel lets 1,000 roles reach a receiver that takes 100 ms in under 7 s.

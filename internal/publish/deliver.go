@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// retryGap keeps a thousand failing roles from hammering a sick receiver.
+	// retryGap keeps a thousand failing roles from flooding a receiver that is down.
 	retryGap = 100 * time.Millisecond
 	// maxLogged bounds the distinct errors that one outage logs as warnings.
 	maxLogged = 20
@@ -60,7 +60,7 @@ func (w *worker) next(now time.Time) choice {
 
 func (w *worker) due(s *slot) (at time.Time, how urgency, ok bool) {
 	switch {
-	case s.changed && (s.retracts || s.unseen && s.lastReady != nil):
+	case s.changed && (s.retracts || s.unchecked && s.lastReady != nil):
 		return s.changedAt, retraction, true
 	case s.changed && (s.standing != current || w.p.closing):
 		return time.Time{}, change, true
@@ -72,8 +72,8 @@ func (w *worker) due(s *slot) (at time.Time, how urgency, ok bool) {
 	return s.refreshAt, routine, s.standing == current && !w.p.closing
 }
 
-// needsLook reports whether a change that may be a retraction must be known for
-// one before it goes ahead of the pace, or of other roles.
+// needsLook reports whether the slot would go ahead of the pace, or of other roles,
+// as a retraction, before anyone has checked that it is one.
 func (w *worker) needsLook(next choice, now time.Time) bool {
 	s := next.slot
 	if next.urgency != retraction || s.retracts || s.standing != current || w.p.closing {
@@ -84,7 +84,7 @@ func (w *worker) needsLook(next choice, now time.Time) bool {
 
 // look issues a statement only to learn whether it is a retraction.
 func (w *worker) look(s *slot) {
-	s.unseen = false
+	s.unchecked = false
 	r, issue := w.report, s.issuer(w.report)
 	var m report.Message
 	var err error
@@ -110,7 +110,7 @@ func (w *worker) deliver(first *slot, now time.Time) {
 			s.advancePace(now, r.Pace)
 		}
 		// Cleared before the statement is issued, so that no change is missed.
-		s.changed, s.unseen, s.retracts = false, false, false
+		s.changed, s.unchecked, s.retracts = false, false, false
 		if s.issue != nil {
 			issuers, issuedFor = append(issuers, s.issuer(r)), append(issuedFor, s)
 		}

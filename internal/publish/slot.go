@@ -48,9 +48,9 @@ type slot struct {
 	changedAt time.Time // when changed was set
 	// lackingSince is the time of the oldest change that the receiver lacks, if any.
 	lackingSince time.Time
-	// unseen means that nobody has yet looked whether the change is a retraction.
-	unseen bool
-	// retracts means that somebody has, and it is one.
+	// unchecked means that it is not yet known whether the change is a retraction.
+	unchecked bool
+	// retracts means that it is known to be one.
 	retracts bool
 	// lastReady is what the last try said, if that was "ready".
 	lastReady *readyClaim

@@ -110,7 +110,7 @@ func (w *worker) put(role string, issue Issue, as standing) {
 		s = &slot{role: role}
 		w.slots[role] = s
 	}
-	s.issue, s.standing, s.unseen = issue, as, true
+	s.issue, s.standing, s.unchecked = issue, as, true
 	s.markChanged(time.Now())
 	s.forgetAt = time.Now().Add(max(lifetimes*w.report.Refresh, time.Minute))
 	w.wake()

@@ -97,6 +97,17 @@ func (l *link) retire() {
 	}
 }
 
+// RetireKeeper ends the keeper as soon as no command runs under it, without waiting
+// for it to have been idle. A later [Run] starts another.
+func RetireKeeper() {
+	keepers.mu.Lock()
+	l := keepers.current
+	keepers.mu.Unlock()
+	if l != nil {
+		l.retire()
+	}
+}
+
 // release undoes acquireKeeper.
 func (l *link) release() {
 	keepers.mu.Lock()

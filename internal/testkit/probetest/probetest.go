@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
 )
@@ -92,6 +93,7 @@ func scene(t *testing.T, name string, test func(*testing.T)) {
 	warmUp(t)
 	goroutines, before := goleak.IgnoreCurrent(), descriptors(t)
 	t.Run(name, test)
+	script.RetireKeeper()
 	var leak error
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if leak = goleak.Find(goroutines); leak == nil && descriptors(t) > before {
