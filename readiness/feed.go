@@ -60,8 +60,7 @@ func (v *Verifier) Follow(ctx context.Context, feed Feed, g Goal) ([]Tally, erro
 		}
 		f.lost = refuse(ErrNoAnswer, "no answer: %v", err)
 		f.look()
-		var lasting interface{ Permanent() bool }
-		if errors.As(err, &lasting) && lasting.Permanent() {
+		if isPermanent(err) {
 			break
 		}
 		sleep(ctx, feedRetry)
@@ -76,6 +75,11 @@ func (v *Verifier) Follow(ctx context.Context, feed Feed, g Goal) ([]Tally, erro
 	}
 	tallies := g.tally(answers)
 	return tallies, outcome(tallies)
+}
+
+func isPermanent(err error) bool {
+	var lasting interface{ Permanent() bool }
+	return errors.As(err, &lasting) && lasting.Permanent()
 }
 
 // follower is one call of Follow.

@@ -46,14 +46,10 @@ type voter struct {
 }
 
 func newLedger(v *Verifier, g Goal) *ledger {
-	l := &ledger{
-		verifier: v, goal: g,
+	return &ledger{
+		verifier: v, goal: g, cutoff: g.cutoffFromNow(),
 		byKey: map[[2]string]*entry{}, voters: map[[2]string]*voter{}, newest: map[string]*Statement{}, boots: boots{},
 	}
-	if g.MaxAge > 0 {
-		l.cutoff = time.Now().Add(-g.MaxAge)
-	}
-	return l
 }
 
 // replace brings the ledger in line with a whole reading of the feed. No watch
@@ -78,7 +74,7 @@ func (l *ledger) put(role, key string, document []byte) {
 	defer l.mu.Unlock()
 	e := l.byKey[[2]string{role, key}]
 	if e == nil {
-		if len(document) == 0 || !slices.Contains(l.goal.Roles, role) {
+		if len(document) == 0 || len(l.goal.Roles) > 0 && !slices.Contains(l.goal.Roles, role) {
 			return
 		}
 		e = &entry{role: role, key: key}

@@ -25,10 +25,7 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 		}
 		roles = []string{""}
 	}
-	var cutoff time.Time
-	if g.MaxAge > 0 {
-		cutoff = time.Now().Add(-g.MaxAge)
-	}
+	cutoff := g.cutoffFromNow()
 	var questions [][]Answer
 	for _, role := range roles {
 		for _, node := range g.Nodes {
@@ -44,12 +41,7 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 	for i, q := range questions {
 		askers.Go(func() {
 			slots <- struct{}{}
-			var answers []Answer
-			if q[0].Role == "" {
-				answers = c.askAll(ctx, q[0].Node)
-			} else {
-				answers = []Answer{c.Ask(ctx, q[0].Node, q[0].Role)}
-			}
+			answers := c.askRoleOrAll(ctx, q[0].Node, q[0].Role)
 			<-slots
 			for j, a := range answers {
 				answers[j] = g.judge(a, cutoff)
@@ -76,6 +68,22 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 		}
 		sleep(ctx, breather(len(answers)))
 	}
+}
+
+// askRoleOrAll takes the role "" for all that the node has.
+func (c *Client) askRoleOrAll(ctx context.Context, node, role string) []Answer {
+	if role == "" {
+		return c.askAll(ctx, node)
+	}
+	return []Answer{c.Ask(ctx, node, role)}
+}
+
+// cutoffFromNow is the time that evidence must be later than, or zero if any will do.
+func (g *Goal) cutoffFromNow() time.Time {
+	if g.MaxAge == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(-g.MaxAge)
 }
 
 // breather is the pause between two tallies, which keeps their cost a small

@@ -28,7 +28,9 @@ const (
 )
 
 // Folder is the start of the keys of a role's reports. The node's id follows it.
-func Folder(prefix, role string) string { return strings.TrimRight(prefix, "/") + "/" + role + "/" }
+func Folder(prefix, role string) string { return rootFolder(prefix) + role + "/" }
+
+func rootFolder(prefix string) string { return strings.TrimRight(prefix, "/") + "/" }
 
 // ParseEndpoints reads the members' addresses, which may also be joined with
 // commas. Each is a URL, or HOST[:PORT] with the scheme that secure implies.

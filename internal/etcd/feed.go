@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/netclient"
 )
 
@@ -32,11 +33,14 @@ type Feed struct {
 	revision   int64 // of the latest Read
 }
 
-// NewFeed returns a feed of at least one role.
+// NewFeed returns a feed of the roles, or of all under the prefix if none is named.
 func NewFeed(c *Client, prefix string, roles []string) *Feed {
 	var folders []string
 	for _, role := range roles {
 		folders = append(folders, Folder(prefix, role))
+	}
+	if len(roles) == 0 {
+		folders = []string{rootFolder(prefix)}
 	}
 	end := []byte(slices.Max(folders))
 	end[len(end)-1]++
@@ -77,10 +81,9 @@ func (f *Feed) Read(ctx context.Context, found func(role, key string, document [
 
 // pass escapes the key, which whoever writes to etcd may fill with anything.
 func (f *Feed) pass(entry keyValue, to func(role, key string, document []byte)) {
-	for _, role := range f.roles {
-		if key, ok := strings.CutPrefix(string(entry.Key), Folder(f.prefix, role)); ok {
-			to(role, url.PathEscape(key), entry.Value)
-		}
+	role, key, ok := strings.Cut(strings.TrimPrefix(string(entry.Key), rootFolder(f.prefix)), "/")
+	if ok && (slices.Contains(f.roles, role) || len(f.roles) == 0 && names.Check(role) == nil) {
+		to(role, url.PathEscape(key), entry.Value)
 	}
 }
 
