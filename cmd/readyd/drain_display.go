@@ -51,7 +51,7 @@ func (d *drainDisplay) say(subject, words string) {
 	}
 	if d.said[subject] != words {
 		d.said[subject] = words
-		fmt.Fprintf(d.printer, "%6.1fs  %s\n", time.Since(d.start).Seconds(), words)
+		d.printer.Print(render.Line{Label: fmt.Sprintf("%6.1fs  ", time.Since(d.start).Seconds()), Text: words})
 	}
 }
 
@@ -89,7 +89,8 @@ func printDrainResult(out *render.Printer, role string, s drain.Status) {
 	case s.Step != drain.Granted:
 		colour, words = render.Red, "not drained; do not stop it"
 	}
-	fmt.Fprintf(out, "%s: %s (%s counted, %d must stay)\n", out.Paint(render.Bold, role), out.Paint(colour, words), count(s.Counted, "peer"), s.Keep)
+	words += fmt.Sprintf(" (%s counted, %d must stay)", count(s.Counted, "peer"), s.Keep)
+	out.Print(render.Line{Label: role + ": ", LabelColour: render.Bold, Text: words, Colour: colour})
 	width := 0
 	for _, p := range s.Peers {
 		width = max(width, len(p.Address))
@@ -102,9 +103,9 @@ func printDrainResult(out *render.Printer, role string, s drain.Status) {
 		case drain.Blocking, drain.Stale:
 			colour = render.Yellow
 		}
-		fmt.Fprintf(out, "  %-*s  %s\n", width, p.Address, out.Paint(colour, render.Safe(p.Why)))
+		out.Print(render.Line{Label: fmt.Sprintf("  %-*s  ", width, p.Address), Text: render.Safe(p.Why), Colour: colour})
 	}
-	for line := range strings.Lines(s.Output) {
-		fmt.Fprintln(out, out.Paint(render.Faint, "  | "+render.Safe(strings.TrimRight(line, "\r\n"))))
+	for line := range strings.Lines(s.Output) { // one by one, so that none is left out
+		out.Print(render.Output("  | ", line)...)
 	}
 }

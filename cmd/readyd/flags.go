@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,6 +64,42 @@ func (v *durationValue) Set(s string) error {
 
 func jsonFlag(cmd *cobra.Command, on *bool) {
 	cmd.Flags().BoolVar(on, "json", false, "print JSON")
+}
+
+// formatFlags adds --format, which takes text, json or one of others, and --json, which is short for one of them.
+func formatFlags(cmd *cobra.Command, format *string, others ...string) {
+	*format = "text"
+	value := formatValue{format, append([]string{"text", "json"}, others...)}
+	cmd.Flags().Var(value, "format", "print "+value.choices())
+	cmd.Flags().BoolFunc("json", "print JSON", func(s string) error {
+		on, err := strconv.ParseBool(s)
+		if *format = "text"; on {
+			*format = "json"
+		}
+		return err
+	})
+	cmd.MarkFlagsMutuallyExclusive("json", "format")
+}
+
+type formatValue struct {
+	format *string
+	known  []string
+}
+
+func (v formatValue) String() string { return *v.format }
+func (v formatValue) Type() string   { return "FORMAT" }
+
+func (v formatValue) Set(s string) error {
+	if !slices.Contains(v.known, s) {
+		return fmt.Errorf("unknown format %q; use %s", s, v.choices())
+	}
+	*v.format = s
+	return nil
+}
+
+func (v formatValue) choices() string {
+	last := len(v.known) - 1
+	return strings.Join(v.known[:last], ", ") + " or " + v.known[last]
 }
 
 func printJSON(cmd *cobra.Command, v any) error {

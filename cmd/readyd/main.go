@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/cli/help"
+	"github.com/readyd/readyd/internal/cli/render"
 )
 
 func main() {
@@ -56,6 +59,7 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 	}
 	root.PersistentFlags().StringVar(&a.socketFlag, "socket", "", "`PATH` of the agent's control socket (or set READYD_SOCKET)")
 	root.SetFlagErrorFunc(hintAtFlag)
+	root.SetHelpFunc(help.Print)
 	root.AddGroup(
 		&cobra.Group{ID: groupJudge, Title: "Ask for a verdict:"},
 		&cobra.Group{ID: groupOperate, Title: "Tell the agent about a change:"},
@@ -68,6 +72,7 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 		newWait(a),
 		newCheck(),
 		newStatus(a),
+		newBoard(a),
 		newHistory(a),
 		newBegin(a),
 		newMark(a),
@@ -102,11 +107,11 @@ func run(ctx context.Context, args []string) int {
 		return nagiosUnknown
 	}
 	if !ok {
-		fmt.Fprintf(os.Stderr, "readyd: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		render.New(os.Stderr).Say(fmt.Sprintf("readyd: %v\nSee '%s --help'.", err, cmd.CommandPath()))
 		return exitUsage
 	}
 	if exit.err != nil {
-		fmt.Fprintf(os.Stderr, "readyd: %v\n", exit.err)
+		render.New(os.Stderr).Say("readyd: " + exit.err.Error())
 	}
 	return exit.code
 }

@@ -106,6 +106,11 @@ func (r *remoteFlags) connect(cmd *cobra.Command, a *app, g *readiness.Goal) (cl
 	if g.Count > 1 {
 		return nil, errors.New("--count is for other nodes, but none is named; add --node or --nodes-file")
 	}
+	return a.localClient(g)
+}
+
+// localClient makes the local agent the goal's one node, and returns a client for it.
+func (a *app) localClient(g *readiness.Goal) (*readiness.Client, error) {
 	socket, err := filepath.Abs(a.socket())
 	g.Nodes = []string{"unix:" + socket}
 	return &readiness.Client{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -204,7 +209,7 @@ func warnOfOtherNames(cmd *cobra.Command, tallies []readiness.Tally) {
 		for _, a := range t.Answers {
 			if a.Warning != "" && !warned[a.Node] {
 				if warned[a.Node] = true; len(warned) <= most {
-					fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: %s: %s; --match-names refuses that\n", a.Node, render.Safe(a.Warning))
+					render.New(cmd.ErrOrStderr()).Say(fmt.Sprintf("readyd: warning: %s: %s; --match-names refuses that", a.Node, render.Safe(a.Warning)))
 				}
 			}
 		}
@@ -212,14 +217,6 @@ func warnOfOtherNames(cmd *cobra.Command, tallies []readiness.Tally) {
 	if len(warned) > most {
 		fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: and so for %s\n", count(len(warned)-most, "more node"))
 	}
-}
-
-// goalFlags adds the flags that say what counts as ready.
-func goalFlags(cmd *cobra.Command, g *readiness.Goal, maxAgeUsage string) {
-	deploymentFlag(cmd, &g.Deployment, "count any other deployment as pending")
-	cmd.Flags().IntVar(&g.Count, "count", 0, "need `N` distinct nodes (default: every listed one)")
-	cmd.Flags().StringArrayVar(&g.Agree, "agree", nil, "need the same `PROBE.VALUE` on all nodes that count (repeatable)")
-	durationFlag(cmd, &g.MaxAge, "max-age", 0, maxAgeUsage)
 }
 
 func checkCount(cmd *cobra.Command, g readiness.Goal) error {

@@ -4,22 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/publish"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
 func newStatus(a *app) *cobra.Command {
 	var format string
 	var remote remoteStatus
-	var asJSON bool
+	var watch bool
 	cmd := &cobra.Command{
 		Use:     "status [ROLE...]",
 		GroupID: groupJudge,
@@ -27,15 +24,15 @@ func newStatus(a *app) *cobra.Command {
 		Long: `Show the current verdicts, and exit by the worst: 0 ready, 1 failed, 3 pending,
 4 no fresh answer, 5 not trusted.
 A verdict may be one probe interval old. To gate a change, use wait.`,
-		Example:           "  readyd status\n  readyd status web --json | jq .state\n  readyd status db --nodes-file db.txt --trust keys/",
+		Example:           "  readyd status\n  readyd status --watch\n  readyd status web --json | jq .state\n  readyd status db --nodes-file db.txt --trust keys/",
 		Args:              nameArgs(0, -1),
 		ValidArgsFunction: a.completeRoles,
 		RunE: func(cmd *cobra.Command, roles []string) error {
-			if asJSON {
-				format = "json"
+			if watch {
+				return remote.watch(cmd, a, roles, format)
 			}
-			if format != "text" && format != "json" && format != "nagios" {
-				return fmt.Errorf("unknown format %q; use text, json or nagios", format)
+			if remote.etcd.given() {
+				return errors.New("status reads etcd only with --watch; `readyd wait --etcd` gives a verdict")
 			}
 			if remote.wanted(cmd) {
 				return remote.run(cmd, a, roles, format)
@@ -43,10 +40,9 @@ A verdict may be one probe interval old. To gate a change, use wait.`,
 			return localStatus(cmd, a.control(), roles, remote.goal.Deployment, format)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "`FORMAT`: text, json, or nagios (one line, and a plugin's exit codes)")
-	remote.add(cmd)
-	jsonFlag(cmd, &asJSON)
-	cmd.MarkFlagsMutuallyExclusive("json", "format")
+	formatFlags(cmd, &format, "junit", "nagios")
+	cmd.Flags().BoolVar(&watch, "watch", false, "keep showing the verdicts as they change, until interrupted")
+	remote.add(cmd, countOnlyRecent)
 	return cmd
 }
 
@@ -60,6 +56,10 @@ func localStatus(cmd *cobra.Command, agent *control.Client, roles []string, depl
 	switch {
 	case format == "nagios":
 		return printNagios(cmd, statements, deployment, err)
+	case format == "junit":
+		if err := printJUnit(cmd, localTallies(statements, deployment), err); err != nil {
+			return err
+		}
 	case err != nil:
 		return err
 	case format == "json":
@@ -67,7 +67,7 @@ func localStatus(cmd *cobra.Command, agent *control.Client, roles []string, depl
 			return err
 		}
 	default:
-		printStatements(cmd, statements)
+		printStatements(cmd, append(blockers(cmd.Context(), agent, statements), statements...))
 		printTroubles(cmd, agent, statements, deployment)
 	}
 	return exit(worst(statements, deployment))
@@ -111,42 +111,6 @@ func printStatementsJSON(cmd *cobra.Command, statements []*readiness.Statement, 
 		return printJSON(cmd, statements[0])
 	}
 	return printJSON(cmd, statements)
-}
-
-func printStatements(cmd *cobra.Command, statements []*readiness.Statement) {
-	out := render.New(cmd.OutOrStdout())
-	for i, s := range statements {
-		if i > 0 {
-			fmt.Fprintln(out)
-		}
-		out.Statement(s.Role, s)
-	}
-}
-
-// printTroubles adds what is wrong beside the verdicts. It does not change the exit code.
-func printTroubles(cmd *cobra.Command, agent *control.Client, statements []*readiness.Statement, deployment string) {
-	var lines []string
-	for _, s := range statements {
-		if deployment != "" && s.Deployment != deployment {
-			lines = append(lines, fmt.Sprintf("role %s is on deployment %q, not %q", s.Role, s.Deployment, deployment))
-		}
-	}
-	if rejected := false; agent.Get(cmd.Context(), "/v1/rejected", &rejected) == nil && rejected {
-		lines = append(lines, "the last reload was rejected, so an older configuration is in force; run readyd reload to see why")
-	}
-	var reports []publish.Status
-	_ = agent.Get(cmd.Context(), "/v1/reports", &reports) // the verdicts are already out
-	for _, r := range reports {
-		if r.Behind {
-			lines = append(lines, fmt.Sprintf("report %s (%s) is behind, for %s: %s", r.Name, r.Type, text.Duration(time.Since(r.BehindSince)), r.Error))
-		}
-	}
-	if refusal, ok := errors.AsType[*control.Refusal](agent.Get(cmd.Context(), "/healthz", new(any))); ok {
-		lines = append(lines, refusal.Message)
-	}
-	if out := render.New(cmd.OutOrStdout()); len(lines) > 0 {
-		fmt.Fprintf(out, "\n%s\n", out.Paint(render.Yellow, strings.Join(lines, "\n")))
-	}
 }
 
 // completeRoles completes the names of the local agent's roles.

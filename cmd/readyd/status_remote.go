@@ -15,13 +15,7 @@ import (
 
 // remoteStatus is the status command's part for other nodes.
 type remoteStatus struct {
-	remoteFlags
-	goal readiness.Goal
-}
-
-func (r *remoteStatus) add(cmd *cobra.Command) {
-	goalFlags(cmd, &r.goal, "count a role as ready only on evidence no older than this")
-	r.remoteFlags.add(cmd)
+	fleetFlags
 }
 
 // wanted reports whether the command line asks for more than the local verdicts as they are.
@@ -37,6 +31,10 @@ func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format st
 		return printNagiosTallies(cmd, tallies, verdict)
 	case tallies == nil:
 		return verdict
+	case format == "junit":
+		if err := printJUnit(cmd, tallies, nil); err != nil {
+			return err
+		}
 	case format == "json":
 		if err := r.printJSON(cmd, tallies); err != nil {
 			return err
@@ -48,11 +46,8 @@ func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format st
 }
 
 func (r *remoteStatus) survey(cmd *cobra.Command, a *app, roles []string) ([]readiness.Tally, error) {
-	if err := checkCount(cmd, r.goal); err != nil {
+	if err := r.checkGoal(cmd); err != nil {
 		return nil, err
-	}
-	if cmd.Flags().Changed("max-age") && r.goal.MaxAge == 0 {
-		return nil, errors.New("--max-age must be more than 0; `readyd wait` waits for new evidence")
 	}
 	client, err := r.connect(cmd, a, &r.goal)
 	if err != nil {
@@ -107,7 +102,7 @@ func (r *remoteStatus) printText(cmd *cobra.Command, tallies []readiness.Tally) 
 func printAnswer(out *render.Printer, a readiness.Answer) {
 	title := progress.Subject(a)
 	if unsaid(a) {
-		fmt.Fprintf(out, "%s: %s\n", title, render.Safe(a.Err.Error()))
+		out.Print(render.Line{Label: title + ": ", Text: render.Safe(a.Err.Error())})
 		title = "  its statement says"
 	}
 	if a.Statement != nil {

@@ -4,25 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 
 type waitCommand struct {
+	fleetFlags
 	app     *app
-	goal    readiness.Goal
-	remote  remoteFlags
-	etcd    etcdFlags
 	timeout time.Duration
-	json    bool
+	format  string
 }
 
 // waitFunc blocks until the goal is met or lost, as [readiness.Client.Wait] does.
@@ -37,7 +31,8 @@ func newWait(a *app) *cobra.Command {
 		Long: `Block until the roles are ready, on evidence gathered after this command started.
 
 It ends early when a role turns failed. A role that had already failed has until
---timeout to be repaired. An agent that is restarting, or not there yet, is waited for.`,
+--timeout to be repaired. An agent that is restarting, or not there yet, is waited for.
+With --etcd, it needs --count and --deployment.`,
 		Example: `  readyd wait web --deployment 1.4.2
   readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id
   readyd wait web --deployment 1.4.2 --etcd https://etcd1:2379 --count 500 --trust ca.pem`,
@@ -50,25 +45,11 @@ It ends early when a role turns failed. A role that had already failed has until
 		ValidArgsFunction: a.completeRoles,
 		RunE:              w.run,
 	}
-	goalFlags(cmd, &w.goal, "also accept evidence from this long before the start")
+	w.add(cmd, "also accept evidence from this long before the start")
 	durationFlag(cmd, &w.timeout, "timeout", 5*time.Minute, "give up after this long")
 	cmd.Flags().BoolVar(&w.goal.FailFast, "fail-fast", false, "give up at once on a role that has already failed")
-	jsonFlag(cmd, &w.json)
-	w.remote.add(cmd)
-	w.etcd.add(cmd)
+	formatFlags(cmd, &w.format, "junit")
 	return cmd
-}
-
-// source picks where answers come from, and sets the goal's nodes.
-func (w *waitCommand) source(cmd *cobra.Command) (waitFunc, error) {
-	if w.etcd.given() {
-		return w.etcdSource(cmd)
-	}
-	client, err := w.remote.connect(cmd, w.app, &w.goal)
-	if err != nil {
-		return nil, err
-	}
-	return client.Wait, nil
 }
 
 func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
@@ -78,55 +59,23 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 	if err := checkCount(cmd, w.goal); err != nil {
 		return err
 	}
-	wait, err := w.source(cmd)
+	w.goal.Roles = roles
+	if w.etcd.given() {
+		follow, err := w.etcdSource(cmd)
+		if err != nil {
+			return err
+		}
+		_, err = w.app.await(cmd, follow, w.goal, w.timeout, w.format)
+		return err
+	}
+	client, err := w.connect(cmd, w.app, &w.goal)
 	if err != nil {
 		return err
 	}
-	out := render.New(cmd.OutOrStdout())
-	if w.json {
-		out = render.New(cmd.ErrOrStderr())
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), w.timeout)
-	defer cancel()
-	display := progress.Start(out, w.timeout)
-	w.goal.Roles, w.goal.Progress = roles, display.Update
-	tallies, verdict := wait(ctx, w.goal)
-	took := display.Stop()
-	warnOfOtherNames(cmd, tallies)
-	if tallies == nil {
-		return verdict
-	}
-
-	code := exitCodeFor(tallies, verdict)
-	if w.json {
-		if err := printJSON(cmd, newWaitResult(tallies, verdict, code, took)); err != nil {
-			return err
-		}
+	if w.given() {
+		_, err = w.app.await(cmd, client.Wait, w.goal, w.timeout, w.format)
 	} else {
-		printEnding(out, tallies, verdict == nil, took)
+		_, err = w.app.waitHere(cmd, w.goal, w.timeout, w.format)
 	}
-	if verdict == nil {
-		return nil
-	}
-	ending := "gave up"
-	if cmd.Context().Err() != nil {
-		ending = "interrupted"
-	} else if took >= w.timeout || ctx.Err() != nil {
-		ending, took = "timed out", w.timeout
-	}
-	return exitf(code, "%s after %s: %s", ending, text.Duration(took), strings.Join(progress.Obstacles(tallies), "\n"))
-}
-
-func printEnding(out *render.Printer, tallies []readiness.Tally, ready bool, took time.Duration) {
-	for _, t := range tallies {
-		local := len(t.Answers) == 1 && progress.IsLocal(t.Answers[0])
-		switch {
-		case ready && local:
-			fmt.Fprintf(out, "%s is %s after %s\n", t.Role, out.Paint(render.Green, "ready"), text.Duration(took))
-		case ready:
-			fmt.Fprintf(out, "%s is %s on %d of %d nodes after %s\n", t.Role, out.Paint(render.Green, "ready"), t.Ready, len(t.Answers), text.Duration(took))
-		case local && !t.Met() && t.Answers[0].Statement != nil:
-			printAnswer(out, t.Answers[0])
-		}
-	}
+	return err
 }

@@ -29,7 +29,7 @@ type etcdFlags struct {
 
 func (e *etcdFlags) add(cmd *cobra.Command) {
 	e.flags = pflag.NewFlagSet("etcd", pflag.ContinueOnError)
-	e.flags.StringArrayVar(&e.endpoints, "etcd", nil, "watch the nodes' reports in the etcd at this `URL`; needs --count and --deployment (repeatable)")
+	e.flags.StringArrayVar(&e.endpoints, "etcd", nil, "watch the nodes' reports in the etcd at this `URL` (repeatable)")
 	e.flags.StringVar(&e.prefix, "etcd-prefix", etcd.DefaultPrefix, "the `PREFIX` that the reports use")
 	e.flags.StringVar(&e.user, "etcd-user", "", "log in to etcd as this `USER`")
 	e.flags.StringVar(&e.passwordFile, "etcd-password-file", "", "the `FILE` with that user's password (or set READYD_ETCD_PASSWORD)")
@@ -42,13 +42,9 @@ func (e *etcdFlags) given() (given bool) {
 }
 
 func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
-	switch {
-	case len(w.etcd.endpoints) == 0:
-		return nil, errors.New("the --etcd-… flags need --etcd URL")
-	case w.remote.given() || cmd.Flags().Changed("token-file"):
-		return nil, errors.New("--etcd takes the place of --node, --nodes-file and --token-file; keep one way")
-	case w.remote.matchNames:
-		return nil, errors.New("--etcd asks no host, so --match-names has no name to match; each node counts once, by its own signature")
+	switch err := w.checkEtcd(cmd); {
+	case err != nil:
+		return nil, err
 	case w.goal.Count == 0:
 		return nil, errors.New("--etcd needs --count N, since etcd cannot tell how many nodes there should be")
 	case w.goal.Deployment == "":
@@ -57,15 +53,7 @@ func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
 	if cmd.Flags().Changed("max-age") {
 		w.goal.MaxAge = max(w.goal.MaxAge, time.Nanosecond) // to Follow, 0 means any age
 	}
-	verifier, err := w.remote.verifier()
-	if err != nil {
-		return nil, err
-	}
-	secure, err := w.remote.tlsConfig()
-	if err != nil {
-		return nil, err
-	}
-	client, err := w.etcd.open(secure)
+	verifier, client, err := w.openEtcd()
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +66,37 @@ func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
 	}, nil
 }
 
+func (f *fleetFlags) checkEtcd(cmd *cobra.Command) error {
+	switch {
+	case len(f.etcd.endpoints) == 0:
+		return errors.New("the --etcd-… flags need --etcd URL")
+	case f.given() || cmd.Flags().Changed("token-file"):
+		return errors.New("--etcd takes the place of --node, --nodes-file and --token-file; keep one way")
+	case f.matchNames:
+		return errors.New("--etcd asks no host, so --match-names has no name to match; each node counts once, by its own signature")
+	}
+	return nil
+}
+
+func (f *fleetFlags) openEtcd() (*readiness.Verifier, *etcd.Client, error) {
+	verifier, err := f.verifier()
+	if err != nil {
+		return nil, nil, err
+	}
+	secure, err := f.tlsConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := f.etcd.open(secure)
+	return verifier, client, err
+}
+
 // explainEmpty gives a role with no report an answer that says where it was looked for.
 func (e *etcdFlags) explainEmpty(tallies []readiness.Tally) []readiness.Tally {
+	if tallies != nil && len(tallies) == 0 { // no role was named, and none was found
+		why := "no key under " + e.prefix + "; check --etcd-prefix and the nodes' etcd reports"
+		return []readiness.Tally{{Need: 1, Answers: []readiness.Answer{{Node: progress.AllNodes, Err: notCounted(why)}}}}
+	}
 	tallies = slices.Clone(tallies)
 	for i, t := range tallies {
 		if len(t.Answers) == 0 {

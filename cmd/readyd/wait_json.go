@@ -36,11 +36,15 @@ func newWaitResult(tallies []readiness.Tally, verdict error, code int, took time
 	for _, t := range tallies {
 		role := waitRole{Role: t.Role, Ready: t.Met(), Counted: t.Ready, Needed: t.Need, Nodes: []waitNode{}}
 		for _, a := range t.Answers {
-			role.Nodes = append(role.Nodes, waitNode{a.Node, progress.OutcomeOf(a.Err).String(), errorText(a.Err), a.Statement})
+			role.Nodes = append(role.Nodes, newWaitNode(a))
 		}
 		result.Roles = append(result.Roles, role)
 	}
 	return result
+}
+
+func newWaitNode(a readiness.Answer) waitNode {
+	return waitNode{a.Node, progress.OutcomeOf(a.Err).String(), errorText(a.Err), a.Statement}
 }
 
 func errorText(err error) string {

@@ -43,7 +43,7 @@ interval = "1h"
 		g.Run(t, "date --set '"+c.step+"' && readyd wait web")
 		wait := lab.Host().Start(t, lab.Binary(t), "wait", "web", "--deployment", "v1", "--node", node.URL, "--trust", key, "--json")
 		// Neither clock makes old evidence new, nor new evidence old.
-		awaitOutput(t, wait, "the evidence is too old")
+		awaitOutput(t, wait, "awaiting fresh evidence")
 		g.Run(t, "readyd wait web")
 		var result struct {
 			Roles []struct {

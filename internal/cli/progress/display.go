@@ -1,13 +1,10 @@
 package progress
 
 import (
-	"bytes"
 	"fmt"
-	"os"
+	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
@@ -20,15 +17,15 @@ const (
 	staleTime = 500 * time.Millisecond
 )
 
-// Display follows a wait: with a live table on a terminal, and elsewhere with
+// Display follows a wait or a watch: with a live table on a terminal, and elsewhere with
 // one line for each change.
 type Display struct {
 	printer *render.Printer
 	start   time.Time
-	timeout time.Duration
+	timeout time.Duration // 0 for a watch, which has no end
 
 	mu      sync.Mutex
-	said    map[[2]string]string    // by role and node
+	said    Changes
 	stale   map[[2]string]time.Time // since when the local agent's evidence is too old
 	latest  []readiness.Tally
 	stop    chan struct{}
@@ -39,13 +36,16 @@ type Display struct {
 func Start(p *render.Printer, timeout time.Duration) *Display {
 	d := &Display{
 		printer: p, start: time.Now(), timeout: timeout,
-		said: map[[2]string]string{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
+		said: Changes{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
 	}
 	if p.Terminal {
 		d.drawing.Go(d.animate)
 	}
 	return d
 }
+
+// Watch is Start for a display with no end. Its lines carry the time of day, and its table stays after Stop.
+func Watch(p *render.Printer) *Display { return Start(p, 0) }
 
 // Update shows how things stand. Calls must not overlap.
 func (d *Display) Update(tallies []readiness.Tally) {
@@ -58,24 +58,25 @@ func (d *Display) Update(tallies []readiness.Tally) {
 }
 
 func (d *Display) printChanges() {
-	var lines bytes.Buffer
+	when := fmt.Sprintf("%6.1fs  ", time.Since(d.start).Seconds())
+	if d.timeout == 0 {
+		when = time.Now().Format(time.TimeOnly) + "  "
+	}
+	var lines []render.Line
 	for _, t := range d.latest {
 		for _, a := range t.Answers {
-			key, now := [2]string{a.Role, a.Node}, ""
-			if IsLocal(a) && d.brieflyStale(key, a) {
-				continue
-			}
-			if a.Err != nil {
-				now = a.Err.Error()
-			}
-			if before, ok := d.said[key]; a.Heard() && (!ok || before != now) {
-				d.said[key] = now
-				fmt.Fprintf(&lines, "%6.1fs  %s: %s\n", time.Since(d.start).Seconds(), Subject(a), words(a))
+			if brief := IsLocal(a) && d.brieflyStale([2]string{a.Role, a.Node}, a); !brief && d.said.Note(a) {
+				lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
 			}
 		}
 	}
-	if lines.Len() > 0 {
-		_, _ = lines.WriteTo(d.printer) // the exit code is what counts
+	if d.timeout == 0 && d.latest != nil {
+		for _, a := range d.said.Gone(d.latest) {
+			lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
+		}
+	}
+	if len(lines) > 0 {
+		d.printer.Print(lines...)
 	}
 }
 
@@ -111,8 +112,13 @@ func (d *Display) animate() {
 	ticker := time.NewTicker(frameTime)
 	defer ticker.Stop()
 	var shown string
-	var height int
-	erase := func() string {
+	var columns []int // of each line on the screen
+	// erase counts with the lines that a narrower window has since folded.
+	erase := func(width int) string {
+		height := 0
+		for _, n := range columns {
+			height += max(n+width-1, width) / width
+		}
 		if height == 0 {
 			return ""
 		}
@@ -121,36 +127,35 @@ func (d *Display) animate() {
 	for {
 		select {
 		case <-d.stop:
-			fmt.Fprint(d.printer, erase())
+			if width, _ := d.printer.Size(); d.timeout > 0 {
+				fmt.Fprint(d.printer, erase(width))
+			}
 			return
 		case <-ticker.C:
 		}
-		if frame, lines := d.frame(d.size()); frame != shown {
-			fmt.Fprint(d.printer, erase()+frame)
-			shown, height = frame, lines
+		width, height := d.printer.Size()
+		if frame, widths := d.frame(width, height); frame != shown {
+			fmt.Fprint(d.printer, erase(width)+frame)
+			shown, columns = frame, widths
 		}
 	}
 }
 
-func (d *Display) size() (width, height int) {
-	if file, ok := d.printer.Writer.(*os.File); ok {
-		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && height > 0 {
-			return width, height
-		}
-	}
-	return 80, 24
-}
-
-func (d *Display) frame(width, height int) (frame string, lines int) {
+// frame returns what to draw, and how wide each of its lines is.
+func (d *Display) frame(width, height int) (frame string, columns []int) {
 	d.mu.Lock()
 	tallies := d.latest
 	d.mu.Unlock()
 	clock := fmt.Sprintf("waited %s of %s", time.Since(d.start).Truncate(time.Second), text.Duration(d.timeout))
-	var out bytes.Buffer
-	// One line is for the clock and one for the cursor: a table that scrolls cannot be erased.
-	for _, l := range append(table(tallies, height-2), line{text: clock, colour: render.Faint}) {
-		out.WriteString(l.paint(d.printer, width-1) + "\n")
-		lines++
+	if d.timeout == 0 {
+		clock = "as of " + time.Now().Format(time.TimeOnly) + "; Ctrl-C ends the watch"
 	}
-	return out.String(), lines
+	var out strings.Builder
+	// One line is for the clock and one for the cursor: a table that scrolls cannot be erased.
+	for _, l := range append(table(tallies, width-1, height-2), render.Line{Text: clock, Colour: render.Faint}) {
+		l = l.Clip(width - 1)
+		out.WriteString(d.printer.Format(l) + "\n")
+		columns = append(columns, render.Columns(strings.TrimRight(l.Label+l.Text, " ")))
+	}
+	return out.String(), columns
 }

@@ -37,7 +37,8 @@ func TestAThousandNodesAreGroupedByCause(t *testing.T) {
 	d := &Display{printer: render.New(nil), start: time.Now().Add(time.Second / 2), timeout: time.Minute, latest: thousand(settling)}
 	frame, _ := d.frame(64, 24)
 	want := `web: 665 of 1000 ready, 1 failed, 334 pending
-  web998             failed: probe  [2Jhealth: long long long …
+  web998             failed: probe  [2Jhealth: long long long
+` + strings.Repeat("                     long long long long long long long long\n", 5) + `                     long long long long long long long
   web0 and 333 more  pending: settling
   web1 and 664 more  ready
 waited `
@@ -47,10 +48,11 @@ waited `
 }
 
 func TestAFrameFitsAnyScreen(t *testing.T) {
-	tallies := thousand(func(i int) string { return fmt.Sprint("cause ", i) })
+	tallies := thousand(func(i int) string { return fmt.Sprint("code ", i) })
 	d := &Display{printer: render.New(nil), latest: append(tallies, tallies...)}
 	for _, size := range [][2]int{{80, 24}, {20, 6}, {1, 2}, {3, 3}, {200, 5000}} {
-		frame, lines := d.frame(size[0], size[1])
+		frame, widths := d.frame(size[0], size[1])
+		lines := len(widths)
 		if lines != strings.Count(frame, "\n") || lines >= size[1] {
 			t.Errorf("%v: %d lines", size, lines)
 		}
@@ -72,7 +74,7 @@ func TestATerminalIsRedrawnAndLeftClean(t *testing.T) {
 		d.Update(thousand(settling))
 		time.Sleep(1550 * time.Millisecond)
 		d.Stop()
-		frames := strings.Split(screen.String(), "\r\x1b[5A\x1b[J")
+		frames := strings.Split(screen.String(), "\r\x1b[9A\x1b[J")
 		if len(frames) != 3 || !strings.Contains(frames[1], "waited 1s of 1m") || frames[2] != "" {
 			t.Errorf("got %q", frames)
 		}
@@ -131,5 +133,50 @@ func TestASummaryAccountsForEveryNodeNeeded(t *testing.T) {
 		if got := Summary(tally); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestASoundNodeDoesNotReadLikeAnOutage(t *testing.T) {
+	answer := func(node string, s readiness.Statement) readiness.Answer {
+		s.ExpiresAt = time.Now().Add(time.Hour)
+		return readiness.Answer{Node: node, Role: "web", Statement: &s, Err: s.Check("2", time.Now())}
+	}
+	var out bytes.Buffer
+	Table(render.New(&out), []readiness.Tally{{Role: "web", Need: 4, Answers: []readiness.Answer{
+		answer("a", readiness.Statement{Deployment: "2", State: readiness.Pending, Reason: readiness.Waiting, Serving: true}),
+		answer("b", readiness.Statement{Deployment: "2", State: readiness.Pending, Reason: readiness.Trial, Serving: true}),
+		answer("c", readiness.Statement{Deployment: "1", State: readiness.Pending, Reason: readiness.Waiting, Serving: true}),
+		answer("d", readiness.Statement{Deployment: "2", State: readiness.Failed, Reason: readiness.NeverReady, LastGood: "1"}),
+	}}})
+	want := `web: 0 of 4 ready, 1 failed, 1 pending, 1 on trial, 1 awaiting fresh evidence
+  a  serving, pending (waiting)
+  b  serving, pending (trial)
+  c  on deployment 1, not 2
+  d  failed (never_ready); last good deployment: 1
+`
+	if out.String() != want {
+		t.Errorf("got\n%s", &out)
+	}
+}
+
+func TestAWatchTellsOfANewDeploymentAndOfARoleThatGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		d := Watch(render.New(&log))
+		for _, id := range []string{"1", "1", "2"} {
+			d.Update([]readiness.Tally{{Answers: []readiness.Answer{{Node: "db1", Role: "db", Statement: &readiness.Statement{Deployment: id}}}}})
+		}
+		d.Update([]readiness.Tally{})
+		d.Stop()
+		got := strings.ReplaceAll(log.String(), time.Now().Format(time.TimeOnly)+"  db on db1: ", "")
+		if got != "ready, deployment 1\nready, deployment 2\nno such role any more\n" {
+			t.Errorf("got\n%s", &log)
+		}
+	})
+}
+
+func TestCausesThatDifferInACountAreAlike(t *testing.T) {
+	if Shape("restarted 3 times at 10.0.0.1:80") != Shape("restarted 12 times at 10.0.0.2:80") || Shape("got HTTP 500") == Shape("got HTTP 404") {
+		t.Error("want counts and addresses passed over, and a status code kept")
 	}
 }

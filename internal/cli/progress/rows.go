@@ -52,26 +52,19 @@ func (o Outcome) words() string {
 	return [...]string{"ready", "without the role", "pending", "with no fresh answer", "failed", "not trusted"}[o]
 }
 
-func (o Outcome) colour() render.Colour {
-	switch o {
-	case Ready:
-		return render.Green
-	case Failed, NotTrusted:
-		return render.Red
-	}
-	return render.Yellow
-}
-
 // AllNodes stands in for the node in an answer about a whole feed. No address has a space.
 const AllNodes = "all nodes"
 
+// Local stands in for the node in an answer about this host. A control socket's address starts with it.
+const Local = "unix:/"
+
 // IsLocal reports whether an answer is the local agent's.
-func IsLocal(a readiness.Answer) bool { return strings.HasPrefix(a.Node, "unix:/") }
+func IsLocal(a readiness.Answer) bool { return strings.HasPrefix(a.Node, Local) }
 
 // nodeLabel names the node behind an answer: its address, and its own name if that says more.
 func nodeLabel(a readiness.Answer) string {
 	if s := a.Statement; s != nil && s.Node.Name != "" && !strings.Contains(a.Node, s.Node.Name) {
-		return text.Line(a.Node, 300) + " (" + text.Line(s.Node.Name, 80) + ")"
+		return text.Line(a.Node, 300) + " (" + text.Cut(render.Safe(s.Node.Name), 80) + ")"
 	}
 	return text.Line(a.Node, 300)
 }
@@ -87,23 +80,67 @@ func Subject(a readiness.Answer) string {
 	return render.Safe(a.Role) + " on " + nodeLabel(a)
 }
 
+// words says how one answer stands. A node that is sound does not read like one that is down.
 func words(a readiness.Answer) string {
-	switch s := a.Statement; {
-	case a.Err != nil:
-		return render.Safe(a.Err.Error())
-	case s != nil && s.Deployment != "":
+	s := a.Statement
+	switch {
+	case a.Err == nil && a.Warning != "":
+		return "ready, but " + render.Safe(a.Warning)
+	case a.Err == nil && s != nil && s.Deployment != "":
 		return "ready, deployment " + render.Safe(s.Deployment)
+	case a.Err == nil:
+		return "ready"
+	case a.AwaitsEvidence() && s.State == readiness.Ready:
+		return "ready earlier; awaiting fresh evidence from its next probe run"
+	case servingMeanwhile(a):
+		return "serving, " + render.Safe(a.Err.Error())
 	}
-	return "ready"
+	return Obstacle(a)
+}
+
+// Obstacle says in full why an answer does not count.
+func Obstacle(a readiness.Answer) string {
+	why := render.Safe(a.Err.Error())
+	if s := a.Statement; s != nil && s.LastGood != "" && OutcomeOf(a.Err) == Failed {
+		why += "; last good deployment: " + render.Safe(s.LastGood)
+	}
+	return why
+}
+
+// servingMeanwhile reports whether all that keeps an answer from counting is a wait during which the role serves.
+func servingMeanwhile(a readiness.Answer) bool {
+	s := a.Statement
+	return a.AwaitsEvidence() || s != nil && s.Reason == readiness.Trial && a.Err != nil &&
+		strings.HasPrefix(a.Err.Error(), render.Verdict(s.State, s.Reason))
+}
+
+func colour(a readiness.Answer) render.Colour {
+	switch outcome := OutcomeOf(a.Err); {
+	case outcome == Ready:
+		return render.Green
+	case outcome == Failed, outcome == NotTrusted:
+		return render.Red
+	case servingMeanwhile(a):
+		return render.Cyan
+	}
+	return render.Yellow
 }
 
 // Summary counts a role's nodes by outcome, on one line.
 func Summary(t readiness.Tally) string {
 	var counts [NotTrusted + 1]int
+	var awaited, onTrial int
 	for _, a := range t.Answers {
-		counts[OutcomeOf(a.Err)]++
+		switch {
+		case a.AwaitsEvidence():
+			awaited++
+		case servingMeanwhile(a):
+			onTrial++
+		default:
+			counts[OutcomeOf(a.Err)]++
+		}
 	}
-	line := fmt.Sprintf("%s: %d of %d ready", render.Safe(t.Role), t.Ready, max(t.Need, len(t.Answers)))
+	line := fmt.Sprintf("%s: %d of %d ready", cmp.Or(render.Safe(t.Role), "roles unknown"), t.Ready, max(t.Need, len(t.Answers)))
 	if t.Need < len(t.Answers) {
 		line += fmt.Sprintf(" (%d needed)", t.Need)
 	}
@@ -114,6 +151,12 @@ func Summary(t readiness.Tally) string {
 		if counts[o] > 0 {
 			line += fmt.Sprintf(", %d %s", counts[o], o.words())
 		}
+	}
+	if onTrial > 0 {
+		line += fmt.Sprintf(", %d on trial", onTrial)
+	}
+	if awaited > 0 {
+		line += fmt.Sprintf(", %d awaiting fresh evidence", awaited)
 	}
 	if missing := t.Need - len(t.Answers); missing > 0 {
 		line += fmt.Sprintf(", %d not heard of", missing)
@@ -126,6 +169,7 @@ type row struct {
 	outcome Outcome
 	words   string
 	nodes   []readiness.Answer
+	alike   bool // the words are the first node's, and others differ in a figure
 }
 
 func (r row) label(most int) string {
@@ -133,26 +177,34 @@ func (r row) label(most int) string {
 	for _, a := range r.nodes[:min(most, len(r.nodes))] {
 		names = append(names, nodeLabel(a))
 	}
-	if more := len(r.nodes) - most; more > 0 {
+	if more := len(r.nodes) - most; more > 0 && r.alike {
+		return fmt.Sprintf("%s and %d alike", strings.Join(names, ", "), more)
+	} else if more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
 	}
 	return strings.Join(names, ", ")
 }
 
-// grouped merges the answers that say the same, and puts the gravest first.
-func grouped(answers []readiness.Answer) []row {
+// grouped merges the answers whose words have the same key, and puts the gravest first.
+func grouped(answers []readiness.Answer, words func(readiness.Answer) string, key func(string) string) []row {
 	var rows []row
 	index := map[string]int{}
 	for _, a := range answers {
 		w := words(a)
-		i, ok := index[w]
+		i, ok := index[key(w)]
 		if !ok {
-			i, index[w] = len(rows), len(rows)
+			i, index[key(w)] = len(rows), len(rows)
 			rows = append(rows, row{outcome: OutcomeOf(a.Err), words: w})
 		}
-		rows[i].nodes = append(rows[i].nodes, a)
+		rows[i].nodes, rows[i].alike = append(rows[i].nodes, a), rows[i].alike || w != rows[i].words
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.outcome, a.outcome) })
+	gravity := func(r row) Outcome {
+		if servingMeanwhile(r.nodes[0]) {
+			return NoRole // the mildest that is not ready
+		}
+		return r.outcome
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(gravity(b), gravity(a)) })
 	return rows
 }
 
@@ -165,11 +217,11 @@ func Obstacles(tallies []readiness.Tally) []string {
 			continue
 		}
 		if len(t.Answers) == 1 && IsLocal(t.Answers[0]) {
-			lines = append(lines, t.Role+": "+words(t.Answers[0]))
+			lines = append(lines, t.Role+": "+Obstacle(t.Answers[0]))
 			continue
 		}
 		lines = append(lines, Summary(t))
-		rows := slices.DeleteFunc(grouped(t.Answers), func(r row) bool { return r.outcome == Ready })
+		rows := grouped(slices.DeleteFunc(slices.Clone(t.Answers), func(a readiness.Answer) bool { return a.Err == nil }), Obstacle, strings.Clone)
 		for _, r := range rows[:min(mostRows, len(rows))] {
 			lines = append(lines, "  "+r.label(mostNames)+": "+r.words)
 		}

@@ -1,0 +1,91 @@
+// What the page makes of the server's tiles: their order, the filter, and groups by cause.
+
+/**
+ * @typedef {{address: string, name?: string, labels?: string[], kind: string, reason?: string, cause?: string,
+ *   shape?: string, deployment?: string, last_good?: string, warning?: string, role: string, key: string, title: string}} Tile
+ * @typedef {{name: string, need: number, deployments: string[], tiles: Tile[]}} Role
+ * @typedef {{key: string, tiles: Tile[], cause: string}} Group
+ */
+
+/** The gravest first. Each has a sign of its own, so that none is told by colour alone. */
+export const kinds = {
+  untrusted: {sign: '!', words: 'not trusted', trouble: true},
+  failed: {sign: '✕', words: 'failed', trouble: true},
+  silent: {sign: '?', words: 'no answer', trouble: true},
+  pending: {sign: '…', words: 'pending', trouble: true},
+  absent: {sign: '–', words: 'without the role', trouble: true},
+  held: {sign: 'II', words: 'held'},
+  trial: {sign: '◐', words: 'on trial'},
+  serving: {sign: '↻', words: 'serving, evidence due'},
+  behind: {sign: '○', words: 'on another deployment'},
+  unheard: {sign: '·', words: 'being asked'},
+  ready: {sign: '✓', words: 'ready'},
+};
+
+const natural = new Intl.Collator('en', {numeric: true}).compare;
+
+/** @param {Role[]} roles @returns {Role[]} */
+export function prepare(roles) {
+  for (const role of roles) {
+    for (const tile of role.tiles) {
+      tile.role = role.name;
+      tile.key = `${role.name}/${tile.address}`;
+      tile.title = tile.name || tile.address;
+    }
+    role.tiles.sort((a, b) => !a.name - !b.name || natural(a.title, b.title) || natural(a.address, b.address));
+  }
+  const rolling = role => role.deployments.length > 1;
+  return roles.sort((a, b) => !a.name - !b.name || rolling(b) - rolling(a) || natural(a.name, b.name));
+}
+
+/** @param {Tile} tile @returns {string} */
+export function verdict(tile) {
+  const {words} = kinds[tile.kind];
+  return tile.reason && ['failed', 'pending'].includes(tile.kind) ? `${words} (${tile.reason})` : words;
+}
+
+/**
+ * Every word must match: is:, role: and deployment: exactly, and any other as part of the tile's text.
+ * @param {string} query @returns {(tile: Tile) => boolean}
+ */
+export function matcher(query) {
+  const fields = new Map([['is', 'kind'], ['role', 'role'], ['deployment', 'deployment']]);
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  return tile => words.every(word => {
+    const [, prefix, value] = word.match(/^(\w+):(.*)/) ?? [];
+    if (fields.has(prefix)) return tile[fields.get(prefix)]?.toLowerCase() === value;
+    const text = [tile.title, tile.address, tile.role, verdict(tile), tile.deployment, tile.cause, tile.warning, ...tile.labels ?? []];
+    return text.join(' ').toLowerCase().includes(word);
+  });
+}
+
+/** @param {Tile[]} tiles @returns {[string, number][]} how many there are of each kind, the gravest first */
+export function countKinds(tiles) {
+  return Object.keys(kinds).map(kind => [kind, tiles.filter(t => t.kind === kind).length]).filter(([, n]) => n > 0);
+}
+
+/** @param {Tile[]} tiles @returns {Group[]} the gravest and largest first */
+export function troubles(tiles) {
+  const groups = new Map();
+  for (const tile of tiles) {
+    if (!kinds[tile.kind].trouble || tile.reason === 'settling') continue;
+    // A node that is silent or forged is so for all its roles.
+    const role = tile.deployment === undefined ? '' : tile.role;
+    const key = JSON.stringify([verdict(tile), role, tile.deployment, tile.shape]);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(tile);
+  }
+  const rank = group => Object.keys(kinds).indexOf(group.tiles[0].kind);
+  return [...groups].map(([key, members]) => ({key, tiles: members, cause: commonWords(members)}))
+    .sort((a, b) => rank(a) - rank(b) || b.tiles.length - a.tiles.length || natural(a.key, b.key));
+}
+
+/** @param {Tile[]} tiles whose causes have one shape @returns {string} */
+function commonWords(tiles) {
+  const causes = tiles.map(tile => (tile.cause ?? '').split(' '));
+  return causes[0].map((_, i) => {
+    const words = [...new Set(causes.map(cause => cause[i]))].sort(natural);
+    if (words.length === 1) return words[0];
+    return words.every(word => /^\d+$/.test(word)) ? `${words[0]}–${words.at(-1)}` : '…';
+  }).join(' ');
+}
