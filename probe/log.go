@@ -19,7 +19,7 @@ import (
 // log that is being read, where it would match.
 type logProbe struct {
 	source              logSource
-	expect, forbid, per *Pattern
+	expect, forbid, per *linePattern // nil if not set
 	rule                eventRule
 
 	count   eventCount
@@ -44,46 +44,6 @@ type logMemo struct {
 	Count   tally.Count `json:"count,omitzero"`
 	Alarm   alarm       `json:"alarm,omitzero"`
 	Lost    string      `json:"lost,omitempty"`
-}
-
-func newLog(t *Keys) Checker {
-	t.RetrySlowly()
-	refuseNegate(t, "use forbid")
-	p := &logProbe{source: readLogSource(t), expect: t.Pattern("expect"), forbid: t.Pattern("forbid"), per: t.Pattern("per")}
-	m := measure{name: "forbidden", words: "the number of lines that match forbid", of: []string{p.source.String(), sourceOf(p.forbid), sourceOf(p.per)}}
-	if p.per != nil {
-		m.words = "the share of lines that match forbid"
-	}
-	p.rule = eventRule{limits: readLimits(t, "", "max", m), samples: readSamples(t, p.per != nil), window: readWindow(t)}
-	if !p.rule.max.isSet() {
-		p.rule.max.fixed = []float64{0}
-	}
-	for _, n := range p.rule.max.fixed {
-		switch {
-		case n < 0:
-			t.Errorf("max", "max is negative, so nothing could pass; use 0 or more")
-		case p.per != nil && n >= 1:
-			t.Errorf("max", `with per, max is a share; write it as in 0.01 or "1%%"`)
-		case p.per == nil && n != float64(int64(n)):
-			t.Errorf("max", "max is a number of lines; for a share, add per")
-		}
-	}
-	if p.forbid == nil && p.expect == nil {
-		t.Errorf("expect", "there is nothing to look for; add expect or forbid")
-	}
-	for _, key := range []string{"max", "per", "window"} {
-		if p.forbid == nil && t.Has(key) {
-			t.Errorf(key, "%s is about the lines that match forbid; add forbid, or remove %s", key, key)
-		}
-	}
-	return p
-}
-
-func sourceOf(p *Pattern) string {
-	if p == nil {
-		return ""
-	}
-	return p.source
 }
 
 func (p *logProbe) Prepare(ctx context.Context, _ Input) (string, error) {
@@ -179,14 +139,14 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 }
 
 func (p *logProbe) take(line []byte, more *tally.Count, stage Stage) {
-	p.matched = p.matched || p.expect != nil && p.expect.Match(line)
+	p.matched = p.matched || p.expect.finds(line)
 	if p.forbid == nil || p.searching {
 		return
 	}
-	if p.per != nil && p.per.Match(line) {
+	if p.per.finds(line) {
 		more.Total++
 	}
-	if p.forbid.Match(line) {
+	if p.forbid.finds(line) {
 		more.Hits++
 		if p.forbidden == nil || stage == Sliding {
 			p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)

@@ -25,7 +25,7 @@ func Builtin() Types {
 		"file":     {New: newFile},
 		"grpc":     {New: newGRPC},
 		"http":     {New: newHTTP},
-		"log":      {New: newLog},
+		"log":      {New: newLog, Timeout: 10 * time.Second},
 		"mark":     {New: newMark},
 		"metric":   {New: newMetric},
 		"package":  {New: newPackage, Timeout: 10 * time.Second},
