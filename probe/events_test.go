@@ -2,6 +2,7 @@ package probe
 
 import (
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -120,4 +121,22 @@ func TestWindowForgetsAndKeepsItsFigure(t *testing.T) {
 			t.Errorf("once all was quiet it gave %+v", r)
 		}
 	})
+}
+
+func TestStoredMemosOpen(t *testing.T) {
+	stored := func(name string) Input {
+		memo, err := os.ReadFile("../testdata/stored/" + name)
+		succeeds(t, err)
+		return Input{Span: Span{Memo: string(memo)}}
+	}
+	metric := newSubject(t, "type = 'metric'\nurl = 'http://shop/metrics'\nsocket = '/run/x'\nselect = 'bad'\nper = 'all'\nmax = 0.01").checker.(*counterProbe)
+	metric.resume(stored("metric-1.json").Span)
+	if metric.count.sum != (tally.Count{Hits: 30, Total: 100}) || metric.possible.Hits != 25 || metric.counters.Last.Started != 1700000900 {
+		t.Errorf("metric goes on from %+v", metric.saved)
+	}
+	log := newSubject(t, "type = 'log'\npath = '/var/log/shop.log'\nexpect = 'up'\nforbid = 'bad'").checker.(*logProbe)
+	succeeds(t, log.resume(t.Context(), stored("log-1.json")))
+	if !log.matched || log.count.sum.Hits != 1 || log.saved.Start.File.Offset != 4 || log.saved.At.File.Inode != 10018995 {
+		t.Errorf("log goes on from %+v", log.saved)
+	}
 }

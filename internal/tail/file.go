@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -91,6 +92,15 @@ func clock() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // Linux always has it
 	return now.Nano()
+}
+
+// nextTick waits a few milliseconds for a time that parts the dates of earlier files
+// from those of later ones. The kernel may date a file anywhere between the two clocks.
+func nextTick() int64 {
+	for start, tries := time.Now().UnixNano(), 0; clock() <= start && tries < 50; tries++ {
+		time.Sleep(time.Millisecond)
+	}
+	return clock()
 }
 
 // markAt returns the mark of an offset, or io.EOF if the file is shorter.

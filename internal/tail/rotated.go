@@ -49,7 +49,7 @@ func (f *Follower) findRotated() {
 		case !found && (renamed || copied) && other.holds(f.At.mark):
 			other.mark, found = f.At.mark, true
 			f.retire(other)
-		case recent && other.Born > f.At.Looked && isRotationOf(name, entry.Name()):
+		case recent && other.Born >= f.At.Looked && isRotationOf(name, entry.Name()):
 			f.retire(other)
 		default:
 			other.Close()

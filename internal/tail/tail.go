@@ -27,7 +27,7 @@ type Position struct {
 
 // End returns the place where the log now ends. It need not exist yet.
 func End(path string) (Position, error) {
-	now := clock()
+	now := nextTick()
 	p := Position{Since: now, Looked: now}
 	f, err := open(path)
 	if errors.Is(err, fs.ErrNotExist) {

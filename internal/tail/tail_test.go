@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func follow(t testing.TB, path string) *Follower {
@@ -66,16 +65,14 @@ func TestRotation(t *testing.T) {
 				var f *Follower
 				var got []string
 				for _, step := range c.steps {
-					tick()
 					if output, err := exec.Command("sh", "-ec", "cd '"+dir+"'\n"+step).CombinedOutput(); err != nil {
 						t.Fatal(err, string(output))
 					}
-					tick()
 					if f == nil {
 						f = follow(t, filepath.Join(dir, "log"))
 						continue
 					}
-					if stored {
+					if nextTick(); stored {
 						f.Close()
 						data, _ := json.Marshal(f.At)
 						f.At = Position{}
@@ -88,13 +85,6 @@ func TestRotation(t *testing.T) {
 				}
 			})
 		}
-	}
-}
-
-// tick waits for the clock that dates files to move on.
-func tick() {
-	for start := time.Now().UnixNano(); clock() <= start; {
-		time.Sleep(time.Millisecond)
 	}
 }
 
