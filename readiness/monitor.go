@@ -113,7 +113,8 @@ func (m *monitor) answers(g *Goal) []Answer {
 	m.mu.Unlock()
 	cutoff := g.cutoffFromNow()
 	for i, a := range answers {
-		if a.Statement != nil && time.Since(a.sent) > m.interval+patience {
+		// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
+		if a.Statement != nil && max(time.Since(a.sent), time.Since(a.sent.Round(0))) > m.interval+patience {
 			a.Statement, a.Err = nil, errSilent
 		}
 		answers[i] = g.judge(a, cutoff)
@@ -137,7 +138,7 @@ func (v *Verifier) Monitor(ctx context.Context, feed Feed, g Goal) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		lost := refuse(ErrNoAnswer, "no answer: %v", err)
+		lost := refuse(ErrNoAnswer, "no answer: the reports cannot be read: %v", err)
 		if isPermanent(err) {
 			return lost
 		}

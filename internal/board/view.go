@@ -140,9 +140,8 @@ func (b *Board) deployments(t readiness.Tally) []string {
 		ids = append(ids, wanted)
 		delete(began, wanted)
 	}
-	others := slices.Sorted(maps.Keys(began))
-	slices.SortFunc(others, func(x, y string) int { return cmp.Or(began[y].Compare(began[x]), strings.Compare(y, x)) })
-	return append(ids, others...)
+	latestFirst := func(x, y string) int { return cmp.Or(began[y].Compare(began[x]), strings.Compare(y, x)) }
+	return append(ids, slices.SortedFunc(maps.Keys(began), latestFirst)...)
 }
 
 // detail is what an opened tile shows. For a silent node, it is the last that was verified.

@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -32,7 +31,8 @@ func Output(margin, output string) (lines []Line) {
 	}
 	rows := strings.Split(output, "\n")
 	if extra := len(rows) - firstLines - lastLines; extra > 1 {
-		rows = slices.Replace(rows, firstLines, firstLines+extra, fmt.Sprintf("… %d more lines; --json has them", extra))
+		rows[firstLines] = fmt.Sprintf("… %d more lines; --json has them", extra)
+		rows = append(rows[:firstLines+1], rows[firstLines+extra:]...)
 	}
 	for _, row := range rows {
 		row = strings.TrimRight(Safe(strings.ReplaceAll(row, "\t", "    ")), " ")

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -111,7 +110,15 @@ func RootsFirst(s *readiness.Statement) []readiness.Probe {
 		}
 		return 5
 	}
-	return slices.SortedStableFunc(slices.Values(s.Probes), func(a, b readiness.Probe) int { return cmp.Compare(rank(a), rank(b)) })
+	var ordered []readiness.Probe
+	for r := range 6 {
+		for _, p := range s.Probes {
+			if rank(p) == r {
+				ordered = append(ordered, p)
+			}
+		}
+	}
+	return ordered
 }
 
 // Notes says when a probe does not always count.
