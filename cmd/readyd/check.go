@@ -15,7 +15,7 @@ func newCheck() *cobra.Command {
 	var path string
 	var trial agent.Trial
 	var timeout time.Duration
-	var asJSON bool
+	var format string
 	cmd := &cobra.Command{
 		Use:     "check [ROLE...]",
 		GroupID: groupJudge,
@@ -35,7 +35,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			defer host.Close()
 			plan, err := agent.Load(path, host)
 			if err != nil {
-				return configError(cmd, path, err)
+				return failCheck(cmd, format, configError(cmd, path, err))
 			}
 			printNotes(cmd.ErrOrStderr(), plan.Warnings)
 			ctx := cmd.Context()
@@ -46,11 +46,17 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			}
 			statements, err := agent.Check(ctx, plan, trial)
 			if err != nil {
-				return exitf(exitUsage, "%w", err)
+				return failCheck(cmd, format, exitf(exitUsage, "%w", err))
 			}
-			if !asJSON {
+			switch format {
+			case "json":
+				err = printStatementsJSON(cmd, statements, len(args) == 1)
+			case "junit":
+				err = printJUnit(cmd, localTallies(statements, ""), nil)
+			default:
 				printStatements(cmd, statements)
-			} else if err := printStatementsJSON(cmd, statements, len(args) == 1); err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			return exit(worst(statements, ""))
@@ -59,6 +65,14 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 	configFlag(cmd, &path)
 	deploymentFlag(cmd, &trial.Deployment, "the id that ${deployment} stands for")
 	durationFlag(cmd, &timeout, "timeout", 0, "probe until ready, for at most this long")
-	jsonFlag(cmd, &asJSON)
+	formatFlags(cmd, &format, "junit")
 	return cmd
+}
+
+// failCheck gives a CI server a report to show, also when no probe could run.
+func failCheck(cmd *cobra.Command, format string, failure error) error {
+	if format == "junit" {
+		return printJUnit(cmd, nil, failure)
+	}
+	return failure
 }

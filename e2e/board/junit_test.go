@@ -52,6 +52,11 @@ command = '''printf 'a\000b\033[31m]]><&"\357\277\277\377z'; exit 1'''
 	agent.Readyd(t, "hold", "good").Expect(t, 0)
 	parsed(t, junit("status", "good"), 3, "is ready Failure: pending (held)")
 	parsed(t, junit("status", "--socket", lab.Dir(t)+"/none"), 4, "is ready Error: no agent is running")
+
+	file := lab.WriteFile(t, lab.Dir(t)+"/roles.toml", config)
+	parsed(t, junit("check", "good", "--config", file), 0, "up passed", "extra Skipped")
+	parsed(t, junit("check", "--config", file), 1, "noisy Failure")
+	parsed(t, junit("check", "--config", file+".missing"), 2, "is ready Error")
 }
 
 func TestJUnitOverAFleet(t *testing.T) {
