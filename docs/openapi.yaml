@@ -17,23 +17,11 @@ paths:
       operationId: getRole
       summary: One role's statement
       parameters:
-        - name: role
-          in: path
-          required: true
-          schema: { type: string, pattern: "^[A-Za-z0-9_-]{1,63}$" }
-        - name: deployment
-          in: query
-          description: Any other deployment gives 503.
-          schema: { $ref: "#/components/schemas/Id" }
+        - $ref: "#/components/parameters/Role"
+        - $ref: "#/components/parameters/Deployment"
         - $ref: "#/components/parameters/Nonce"
-        - name: after
-          in: query
-          description: Hold the answer while the role's sequence equals this.
-          schema: { type: integer, minimum: 0 }
-        - name: wait
-          in: query
-          description: How long to hold it, up to 5m. It needs `after`.
-          schema: { type: string, default: 30s }
+        - $ref: "#/components/parameters/After"
+        - $ref: "#/components/parameters/Wait"
       responses:
         "200":
           description: The role is ready.
@@ -47,11 +35,35 @@ paths:
           content:
             application/json:
               schema: { $ref: statement.schema.json }
-        "404":
-          description: There is no such role.
+        "404": { $ref: "#/components/responses/NoRole" }
+        "400": { $ref: "#/components/responses/BadQuery" }
+        "401": { $ref: "#/components/responses/NoToken" }
+        default: { $ref: "#/components/responses/Trouble" }
+  /v1/serving/{role}:
+    get:
+      operationId: getServing
+      summary: Whether a load balancer should send the role traffic
+      parameters:
+        - $ref: "#/components/parameters/Role"
+        - $ref: "#/components/parameters/Deployment"
+        - $ref: "#/components/parameters/Nonce"
+        - $ref: "#/components/parameters/After"
+        - $ref: "#/components/parameters/Wait"
+      responses:
+        "200":
+          description: The role is serving. It is ready, on trial, or lacks only fresh evidence.
           content:
             application/json:
-              schema: { $ref: "#/components/schemas/Error" }
+              schema:
+                $ref: statement.schema.json
+                required: [serving]
+                properties: { serving: { const: true } }
+        "503":
+          description: The role is not serving, or is on another deployment.
+          content:
+            application/json:
+              schema: { $ref: statement.schema.json }
+        "404": { $ref: "#/components/responses/NoRole" }
         "400": { $ref: "#/components/responses/BadQuery" }
         "401": { $ref: "#/components/responses/NoToken" }
         default: { $ref: "#/components/responses/Trouble" }
@@ -116,6 +128,26 @@ components:
       scheme: bearer
       description: Needed if the agent has `agent.token` set.
   parameters:
+    Role:
+      name: role
+      in: path
+      required: true
+      schema: { type: string, pattern: "^[A-Za-z0-9_-]{1,63}$" }
+    Deployment:
+      name: deployment
+      in: query
+      description: Any other deployment gives 503.
+      schema: { $ref: "#/components/schemas/Id" }
+    After:
+      name: after
+      in: query
+      description: Hold the answer while the role's sequence equals this.
+      schema: { type: integer, minimum: 0 }
+    Wait:
+      name: wait
+      in: query
+      description: How long to hold it, up to 5m. It needs `after`.
+      schema: { type: string, default: 30s }
     Nonce:
       name: nonce
       in: query
@@ -124,6 +156,11 @@ components:
   responses:
     BadQuery:
       description: A parameter is unknown, repeated or malformed.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    NoRole:
+      description: There is no such role.
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }

@@ -25,9 +25,11 @@ func (a *app) roleCommand(cmd *cobra.Command, describe func(args []string) chang
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c := describe(args)
 		answer, err := a.control().Command(cmd.Context(), args[0], cmd.Name(), c.request)
-		switch {
-		case err != nil:
+		if err != nil {
 			return agentError(err)
+		}
+		defer printNotes(cmd.ErrOrStderr(), answer.Notes)
+		switch {
 		case asJSON:
 			return printJSON(cmd, answer)
 		case answer.Changed:

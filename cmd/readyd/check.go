@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/agent"
+	"github.com/readyd/readyd/internal/engine"
 	"github.com/readyd/readyd/probe"
+	"github.com/readyd/readyd/report"
 )
 
 func newCheck() *cobra.Command {
 	var path string
-	var trial agent.Trial
+	var check engine.Check
 	var timeout time.Duration
 	var format string
 	cmd := &cobra.Command{
@@ -33,18 +34,18 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 		RunE: func(cmd *cobra.Command, args []string) error {
 			host := probe.NewHost()
 			defer host.Close()
-			plan, err := agent.Load(path, host)
+			plan, err := engine.Load(path, engine.Types{Probes: probe.Builtin(), Reports: report.Builtin()}, host)
 			if err != nil {
 				return failCheck(cmd, format, configError(cmd, path, err))
 			}
 			printNotes(cmd.ErrOrStderr(), plan.Warnings)
 			ctx := cmd.Context()
-			if trial.Roles, trial.Once = args, timeout == 0; !trial.Once {
+			if check.Roles, check.Once = args, timeout == 0; !check.Once {
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()
 			}
-			statements, err := agent.Check(ctx, plan, trial)
+			statements, err := check.Run(ctx, plan, engine.ThisMachine())
 			if err != nil {
 				return failCheck(cmd, format, exitf(exitUsage, "%w", err))
 			}
@@ -63,7 +64,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 		},
 	}
 	configFlag(cmd, &path)
-	deploymentFlag(cmd, &trial.Deployment, "the id that ${deployment} stands for")
+	deploymentFlag(cmd, &check.Deployment, "the id that ${deployment} stands for")
 	durationFlag(cmd, &timeout, "timeout", 0, "probe until ready, for at most this long")
 	formatFlags(cmd, &format, "junit")
 	return cmd

@@ -13,15 +13,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/readyd/readyd/agent"
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/dropin"
 	"github.com/readyd/readyd/internal/text"
 )
 
 // validateFolder is how drop-ins are checked, Heat's too.
-func validateFolder(folder string) (*config.Config, error) { return agent.Validate(folder) }
+func validateFolder(folder string) (*config.Config, error) {
+	return agent.Validate(agent.Options{Config: folder})
+}
 
 func newConfig(a *app) *cobra.Command {
 	cmd := &cobra.Command{

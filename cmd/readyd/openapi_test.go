@@ -108,7 +108,7 @@ func TestOpenAPIDescribesRealAnswers(t *testing.T) {
 			undrawn[route+" "+status] = status != "default"
 		}
 	}
-	const role = "/v1/roles/{role}"
+	const role, serving = "/v1/roles/{role}", "/v1/serving/{role}"
 	for _, c := range []struct {
 		route, target string
 		status        int
@@ -120,6 +120,12 @@ func TestOpenAPIDescribesRealAnswers(t *testing.T) {
 		{role, "/v1/roles/other", 404},
 		{role, "/v1/roles/up?wait=1s", 400},
 		{role, "/v1/roles/up", 401},
+		{serving, "/v1/serving/up", 200},
+		{serving, "/v1/serving/up?deployment=2", 503},
+		{serving, "/v1/serving/held", 503},
+		{serving, "/v1/serving/other", 404},
+		{serving, "/v1/serving/up?deploy=2", 400},
+		{serving, "/v1/serving/up", 401},
 		{"/v1/roles", "/v1/roles?nonce=n2", 200},
 		{"/v1/roles", "/v1/roles?deployment=1", 400},
 		{"/v1/roles", "/v1/roles", 401},

@@ -23,6 +23,7 @@ func newReload(a *app) *cobra.Command {
 			if err := a.control().Post(cmd.Context(), "/v1/reload", nil, &done); err != nil {
 				return agentError(err)
 			}
+			defer printNotes(cmd.ErrOrStderr(), done.Notes(""))
 			if asJSON {
 				return printJSON(cmd, done)
 			}

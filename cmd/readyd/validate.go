@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/agent"
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
 )
@@ -27,7 +27,7 @@ func newValidate() *cobra.Command {
 		Example: "  readyd validate --config /etc/readyd",
 		Args:    noConfigArgument,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := agent.Validate(path)
+			cfg, err := agent.Validate(agent.Options{Config: path})
 			if asJSON {
 				return printValidity(cmd, err)
 			}

@@ -16,56 +16,10 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/readiness"
 )
 
-// patience is how long a command waits for an agent that accepts and says nothing.
-const patience = 30 * time.Second
-
-// Begin asks the agent to start judging a deployment.
-type Begin struct {
-	Deployment string         `json:"deployment"`
-	Deadline   *time.Duration `json:"deadline,omitempty"` // nil for the role's own
-	IfNew      bool           `json:"if_new,omitempty"`
-}
-
-// Mark asks the agent to set a mark.
-type Mark struct {
-	Probe      string `json:"probe"`
-	Deployment string `json:"deployment,omitempty"` // "" for whichever is current
-}
-
-// Hold asks the agent to take a role out of service.
-type Hold struct {
-	Why string `json:"why,omitempty"`
-}
-
-// Change is the answer to a command on a role.
-type Change struct {
-	Changed   bool            `json:"changed"`
-	Statement json.RawMessage `json:"statement"`
-}
-
-// Reloaded names the roles that a reload touched.
-type Reloaded struct {
-	Added   []string `json:"added"`
-	Changed []string `json:"changed"`
-	Removed []string `json:"removed"`
-}
-
-// Transition is one line of a role's history.
-type Transition struct {
-	Time       time.Time        `json:"time"`
-	Role       string           `json:"role"`
-	Sequence   uint64           `json:"sequence"`
-	Deployment string           `json:"deployment"`
-	State      readiness.State  `json:"state"`
-	Reason     readiness.Reason `json:"reason"`
-	Leaving    bool             `json:"leaving"`
-	// Event names the command or happening behind it, if not a probe's result.
-	Event string `json:"event,omitempty"`
-	Cause string `json:"cause,omitempty"`
-}
+// answerTimeout is how long a command waits for an agent that accepts and says nothing.
+const answerTimeout = 30 * time.Second
 
 // Refusal is the agent's answer to a request that it will not carry out. Any
 // other error from a Client means that there was no answer.
@@ -97,6 +51,18 @@ func (c *Client) Get(ctx context.Context, path string, answer any) error {
 	return c.call(ctx, http.MethodGet, path, nil, answer)
 }
 
+// GetLong is Get for an answer that may take any time, once it has begun.
+func (c *Client) GetLong(ctx context.Context, path string, answer any) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(answerTimeout, func() { cancel(context.DeadlineExceeded) })
+	body, err := c.Open(ctx, http.MethodGet, path, nil)
+	if silence.Stop(); err != nil {
+		return err
+	}
+	return c.decode(body, answer)
+}
+
 // Post sends request to path as JSON, and reads the JSON reply into answer.
 func (c *Client) Post(ctx context.Context, path string, request, answer any) error {
 	return c.call(ctx, http.MethodPost, path, request, answer)
@@ -110,12 +76,16 @@ func (c *Client) Command(ctx context.Context, role, command string, request any)
 }
 
 func (c *Client) call(ctx context.Context, method, path string, request, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	body, err := c.Open(ctx, method, path, request)
 	if err != nil {
 		return err
 	}
+	return c.decode(body, answer)
+}
+
+func (c *Client) decode(body io.ReadCloser, answer any) error {
 	defer body.Close()
 	if err := json.NewDecoder(body).Decode(answer); err != nil {
 		return fmt.Errorf("the agent at %s gave an unreadable answer: %w", c.socket, err)

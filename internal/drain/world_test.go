@@ -167,7 +167,7 @@ func (m *member) probe(prober int) {
 		}
 		result.Ended = m.now
 		m.track, _ = m.track.Record(result, 1, m.interval+4*time.Second)
-		seen := m.state.Observe()
+		seen := m.state.Observe(verdict.RequiredReady)
 		seen.AddProbe(&m.track, m.now)
 		if m.step(seen); seen.Health == verdict.Passing {
 			m.verified = seen.Oldest

@@ -27,7 +27,7 @@ func (a api) drain(w http.ResponseWriter, r *http.Request) error {
 	updates := make(chan drain.Status, 16)
 	go func() {
 		defer close(updates)
-		result, err = a.agent.Drain(ctx, r.PathValue("role"), request, func(s drain.Status) {
+		result, err = a.engine.Drains.Drain(ctx, r.PathValue("role"), request, func(s drain.Status) {
 			select {
 			case updates <- s:
 			default: // a slow reader must not hold up the protocol

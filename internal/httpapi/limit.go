@@ -16,9 +16,9 @@ const (
 	maxRefusals = 64
 )
 
-// publicLimit leaves descriptors for probes, the store and the control socket,
-// also where the process may open few.
-func publicLimit() int64 {
+// PublicLimit is how many connections the TCP listener takes. It leaves descriptors
+// for probes, the store and the control socket, also where the process may open few.
+func PublicLimit() int64 {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
 		return maxConnections

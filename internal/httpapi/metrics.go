@@ -7,23 +7,28 @@ import (
 	"net/http"
 	"runtime"
 
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/publish"
+	"github.com/readyd/readyd/internal/roles"
 	"github.com/readyd/readyd/readiness"
 )
 
 // metrics writes Prometheus's text format by hand: its client library would add
 // megabytes to every host. Label values are names and ids, which need no escaping
 // beyond %q.
-func (a api) metrics(w http.ResponseWriter, _ *http.Request) error {
+func (a api) metrics(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	out := bufio.NewWriter(w)
 	defer out.Flush()
-	roles := a.agent.Metrics()
-	roleMetrics(out, roles)
-	probeMetrics(out, roles)
-	reportMetrics(out, a.agent.Reports())
-	family(out, "store_ok", "gauge", "Whether the agent can store its state.")("", bit(a.agent.Trouble() == nil))
+	trouble := a.engine.Records.Trouble(r.Context()) // first, since it may wait for the disk
+	all := a.engine.Statements.Metrics()
+	roleMetrics(out, all)
+	probeMetrics(out, all)
+	reportMetrics(out, a.engine.Reports())
+	family(out, "build_info", "gauge", "The agent's version.")(fmt.Sprintf("version=%q", a.version), 1)
+	dropped, stalled := a.log.Health()
+	family(out, "log_dropped_lines_total", "counter", "Log lines that were dropped because nothing read them.")("", dropped)
+	family(out, "log_ok", "gauge", "Whether the agent's log is being read.")("", bit(!stalled))
+	family(out, "store_ok", "gauge", "Whether the agent can store its state.")("", bit(trouble == nil))
 	family(out, "goroutines", "gauge", "Goroutines in the agent.")("", runtime.NumGoroutine())
 	return nil
 }
@@ -46,47 +51,69 @@ func bit(b bool) int {
 	return 0
 }
 
-func roleMetrics(w io.Writer, roles []agent.RoleMetrics) {
+func roleMetrics(w io.Writer, all []roles.Metrics) {
 	sample := family(w, "role_state", "gauge", "1 for the state that the role is in.")
-	for _, r := range roles {
+	for _, r := range all {
 		for _, state := range []readiness.State{readiness.Ready, readiness.Pending, readiness.Failed} {
 			sample(fmt.Sprintf("role=%q,state=%q", r.Role, state), bit(r.State == state))
 		}
 	}
 	sample = family(w, "role_info", "gauge", "The role's deployment, and the reason for its state.")
-	for _, r := range roles {
+	for _, r := range all {
 		sample(fmt.Sprintf("role=%q,deployment=%q,reason=%q", r.Role, r.Deployment, r.Reason), 1)
 	}
+	sample = family(w, "role_serving", "gauge", "Whether load balancers should send the role traffic.")
+	for _, r := range all {
+		sample(fmt.Sprintf("role=%q", r.Role), bit(r.Serving))
+	}
+	sample = family(w, "role_last_good_info", "gauge", "The latest good deployment before the current one.")
+	for _, r := range all {
+		if r.LastGood != "" {
+			sample(fmt.Sprintf("role=%q,deployment=%q", r.Role, r.LastGood), 1)
+		}
+	}
+	sample = family(w, "role_time_to_ready_seconds", "gauge", "How long the current deployment took from its begin to being ready.")
+	for _, r := range all {
+		if r.TimeToReady != nil {
+			sample(fmt.Sprintf("role=%q", r.Role), *r.TimeToReady)
+		}
+	}
+	sample = family(w, "role_dips_total", "counter", "Dips of the current deployment.")
+	for _, r := range all {
+		sample(fmt.Sprintf("role=%q", r.Role), r.Dips)
+	}
 	sample = family(w, "role_leaving", "gauge", "Whether a drain has announced that the node is leaving.")
-	for _, r := range roles {
+	for _, r := range all {
 		sample(fmt.Sprintf("role=%q", r.Role), bit(r.Leaving))
 	}
 	sample = family(w, "role_since_timestamp_seconds", "gauge", "When the role's state, reason or deployment last changed.")
-	for _, r := range roles {
+	for _, r := range all {
 		sample(fmt.Sprintf("role=%q", r.Role), r.Since.Unix())
 	}
 }
 
-func probeMetrics(w io.Writer, roles []agent.RoleMetrics) {
-	each := func(do func(labels string, p readiness.Probe, t agent.Timing)) {
-		for _, r := range roles {
+func probeMetrics(w io.Writer, all []roles.Metrics) {
+	each := func(do func(labels string, p readiness.Probe, t roles.Counters)) {
+		for _, r := range all {
 			for i, p := range r.Probes {
-				do(fmt.Sprintf("role=%q,probe=%q,type=%q", r.Role, p.Name, p.Type), p, r.Timings[i])
+				do(fmt.Sprintf("role=%q,probe=%q,type=%q", r.Role, p.Name, p.Type), p, r.Counters[i])
 			}
 		}
 	}
 	sample := family(w, "probe_result", "gauge", "1 for the probe's latest result.")
-	each(func(labels string, p readiness.Probe, _ agent.Timing) {
+	each(func(labels string, p readiness.Probe, _ roles.Counters) {
 		for _, result := range []readiness.Result{readiness.Pass, readiness.Fail, readiness.Unknown} {
 			sample(fmt.Sprintf("%s,result=%q", labels, result), bit(p.Result == result))
 		}
 	})
 	sample = family(w, "probe_duration_seconds", "gauge", "How long the probe's latest run took.")
-	each(func(labels string, _ readiness.Probe, t agent.Timing) { sample(labels, t.Last.Seconds()) })
+	each(func(labels string, _ readiness.Probe, t roles.Counters) { sample(labels, t.Last.Seconds()) })
 	sample = family(w, "probe_runs_total", "counter", "Runs of the probe.")
-	each(func(labels string, _ readiness.Probe, t agent.Timing) { sample(labels, t.Runs) })
+	each(func(labels string, _ readiness.Probe, t roles.Counters) { sample(labels, t.Runs) })
+	sample = family(w, "probe_restarts_total", "counter", "Restarts that the probe has seen.")
+	each(func(labels string, _ readiness.Probe, t roles.Counters) { sample(labels, t.Restarts) })
 	sample = family(w, "probe_run_seconds_total", "counter", "Time taken by all runs of the probe.")
-	each(func(labels string, _ readiness.Probe, t agent.Timing) { sample(labels, t.Total.Seconds()) })
+	each(func(labels string, _ readiness.Probe, t roles.Counters) { sample(labels, t.Total.Seconds()) })
 }
 
 func reportMetrics(w io.Writer, reports []publish.Status) {

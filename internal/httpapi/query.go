@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/roles"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -24,7 +24,7 @@ const (
 // query is what a reader may add to a request for statements.
 type query struct {
 	deployment string
-	reader     agent.Reader
+	reader     roles.Reader
 	after      uint64
 	wait       time.Duration // 0 for no long poll
 }
@@ -32,7 +32,7 @@ type query struct {
 // parseQuery refuses what it does not understand: a mistyped "deployment" must
 // not pass for a request about any deployment.
 func (a api) parseQuery(raw string, known ...string) (query, error) {
-	q := query{reader: agent.Reader{Local: a.local}}
+	q := query{reader: roles.Reader{Local: a.local}}
 	if raw == "" {
 		return q, nil
 	}

@@ -12,14 +12,18 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/engine"
+	"github.com/readyd/readyd/internal/roles"
+	"github.com/readyd/readyd/internal/stall"
 )
 
 // api is the routes of one listener.
 type api struct {
-	agent *agent.Agent
-	local bool // on the control socket
+	engine  *engine.Engine
+	log     LogHealth
+	version string
+	local   bool // on the control socket
 }
 
 // handler is a route that leaves its errors to be written for it.
@@ -33,7 +37,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (a api) readRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("GET /v1/roles/{role}", handler(a.role))
+	mux.Handle("GET /v1/roles/{role}", a.role(func(d *engine.Document) bool { return d.Ready }))
+	mux.Handle("GET /v1/serving/{role}", a.role(func(d *engine.Document) bool { return d.Serving }))
 	mux.Handle("GET /v1/roles", handler(a.roles))
 	mux.Handle("GET /v1/identity", handler(a.identity))
 	mux.Handle("GET /metrics", handler(a.metrics))
@@ -59,10 +64,15 @@ func (a api) noRoute(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", "GET, HEAD")
 		return control.Refuse(http.StatusMethodNotAllowed, "this listener is read-only; changes go through the control socket")
 	}
-	return control.Refuse(http.StatusNotFound, "no such route; there are /v1/roles, /v1/roles/ROLE, /v1/identity, /metrics and /healthz")
+	return control.Refuse(http.StatusNotFound, "no such route; there are /v1/roles, /v1/roles/ROLE, /v1/serving/ROLE, /v1/identity, /metrics and /healthz")
 }
 
-func (a api) role(w http.ResponseWriter, r *http.Request) error {
+// role answers with a role's statement, and 200 only if that is good enough.
+func (a api) role(good func(*engine.Document) bool) handler {
+	return func(w http.ResponseWriter, r *http.Request) error { return a.writeRole(w, r, good) }
+}
+
+func (a api) writeRole(w http.ResponseWriter, r *http.Request, good func(*engine.Document) bool) error {
 	q, err := a.parseQuery(r.URL.RawQuery, "deployment", "nonce", "after", "wait")
 	if err != nil {
 		return err
@@ -72,25 +82,25 @@ func (a api) role(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), q.wait)
 		defer cancel()
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(q.wait + writeTimeout))
-		a.agent.Await(ctx, name, q.after)
+		a.engine.Statements.Await(ctx, name, q.after)
 	}
 	doc, err := a.document(r.Context(), name, q.reader)
 	if err != nil {
 		return err
 	}
 	status := http.StatusOK
-	if !doc.Ready || q.deployment != "" && q.deployment != doc.Deployment {
+	if !good(doc) || q.deployment != "" && q.deployment != doc.Deployment {
 		status = http.StatusServiceUnavailable
 	}
 	writeBody(w, status, doc.JSON)
 	return nil
 }
 
-func (a api) document(ctx context.Context, name string, reader agent.Reader) (*agent.Document, error) {
+func (a api) document(ctx context.Context, name string, reader roles.Reader) (*engine.Document, error) {
 	if a.local {
-		a.agent.AwaitStored(ctx)
+		a.engine.Records.AwaitStored(ctx)
 	}
-	return a.agent.Document(name, reader)
+	return a.engine.Statements.Document(name, reader)
 }
 
 func (a api) roles(w http.ResponseWriter, r *http.Request) error {
@@ -99,12 +109,12 @@ func (a api) roles(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if a.local {
-		a.agent.AwaitStored(r.Context())
+		a.engine.Records.AwaitStored(r.Context())
 	}
 	var docs [][]byte
-	for _, name := range a.agent.Roles() {
-		doc, err := a.agent.Document(name, q.reader)
-		if _, removed := errors.AsType[*control.Refusal](err); removed {
+	for _, name := range a.engine.Statements.Roles() {
+		doc, err := a.engine.Statements.Document(name, q.reader)
+		if _, removed := errors.AsType[*roles.Refusal](err); removed {
 			continue
 		} else if err != nil {
 			return err
@@ -116,14 +126,16 @@ func (a api) roles(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) identity(w http.ResponseWriter, _ *http.Request) error {
-	writeBody(w, http.StatusOK, a.agent.JWK())
+	writeBody(w, http.StatusOK, a.engine.Statements.JWK())
 	return nil
 }
 
-func (a api) health(w http.ResponseWriter, _ *http.Request) error {
-	switch err := a.agent.Trouble(); {
+func (a api) health(w http.ResponseWriter, r *http.Request) error {
+	switch err := a.engine.Records.Trouble(r.Context()); {
 	case err != nil && a.local:
 		return control.Refuse(http.StatusServiceUnavailable, "the agent cannot store its state: %v", err)
+	case errors.Is(err, stall.ErrNoAnswer):
+		return control.Refuse(http.StatusServiceUnavailable, "the agent cannot store its state: its folder does not answer")
 	case err != nil:
 		return control.Refuse(http.StatusServiceUnavailable, "the agent cannot store its state")
 	}
@@ -155,5 +167,15 @@ func writeError(w http.ResponseWriter, err error) {
 	if !ok {
 		refusal = &control.Refusal{Status: http.StatusInternalServerError, Message: err.Error()}
 	}
+	if refused, ok := errors.AsType[*roles.Refusal](err); ok {
+		refusal.Status = statusOf(refused.Why)
+	}
 	_ = writeJSON(w, refusal.Status, refusal) // a string always marshals
+}
+
+func statusOf(why roles.Why) int {
+	return [...]int{
+		roles.Invalid: http.StatusBadRequest, roles.NotFound: http.StatusNotFound, roles.OtherDeployment: http.StatusConflict,
+		roles.Busy: http.StatusLocked, roles.Stopping: http.StatusServiceUnavailable, roles.Unstorable: http.StatusInsufficientStorage,
+	}[why]
 }

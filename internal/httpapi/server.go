@@ -16,8 +16,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/engine"
 )
 
 const (
@@ -72,16 +72,18 @@ func New(socket string, log *zap.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Configure puts the listener's settings into force, or leaves the old ones.
-func (s *Server) Configure(c config.Agent) error {
+// CheckTLS reads the files without which there can be no listener.
+func CheckTLS(c config.Agent) error {
 	if c.TLS != nil && c.Listen != "" {
 		if _, err := c.TLS.Server(); err != nil {
 			return fmt.Errorf("agent.tls: %w", err)
 		}
 	}
-	if _, err := c.Token.Value(); err != nil {
-		s.log.Error("the listener refuses every reader until agent.token can be read", zap.Error(err))
-	}
+	return nil
+}
+
+// Configure puts the listener's settings into force, or leaves the old ones. It reads no files.
+func (s *Server) Configure(c config.Agent) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old := s.address; c.Listen != old {
@@ -126,11 +128,16 @@ func (s *Server) Address() string {
 	return s.listener.Addr().String()
 }
 
-// Serve starts to answer for a, and returns.
-func (s *Server) Serve(a *agent.Agent) {
+// LogHealth says how many lines the log has dropped, and whether its reader has stopped reading.
+type LogHealth interface {
+	Health() (dropped uint64, stalled bool)
+}
+
+// Serve starts to answer for e, and returns.
+func (s *Server) Serve(e *engine.Engine, log LogHealth, version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	public, local := api{agent: a}, api{agent: a, local: true}
+	public, local := api{engine: e, log: log, version: version}, api{engine: e, log: log, version: version, local: true}
 	s.public.Handler = s.guard(public.exactly(public.readRoutes()))
 	s.control.Handler = local.exactly(local.controlRoutes())
 	s.serving = true
@@ -141,7 +148,7 @@ func (s *Server) Serve(a *agent.Agent) {
 // accept serves the current listener until it is closed.
 func (s *Server) accept() {
 	if l := s.listener; l != nil && s.serving {
-		s.running.Go(func() { _ = s.public.Serve(limit(l, &s.open, publicLimit(), s.secure)) })
+		s.running.Go(func() { _ = s.public.Serve(limit(l, &s.open, PublicLimit(), s.secure)) })
 	}
 }
 

@@ -22,9 +22,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/agent"
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/engine"
 	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/logging"
+	"github.com/readyd/readyd/internal/schedule"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
@@ -32,7 +34,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const roles = `
+const twoRoles = `
 [role.web]
 settle = 0
 [role.web.probe.done]
@@ -46,7 +48,7 @@ command = "echo hunter2; exit 1"
 type fixture struct {
 	*testing.T
 	dir    string
-	agent  *agent.Agent
+	engine *engine.Engine
 	server *Server
 	client *http.Client
 	scheme string
@@ -64,8 +66,8 @@ func (f *fixture) write(name, content string) {
 }
 
 func (f *fixture) reload(agentTable string) error {
-	f.write("readyd.toml", "[agent]\n"+agentTable+roles)
-	_, err := f.agent.Reload()
+	f.write("readyd.toml", "[agent]\n"+agentTable+twoRoles)
+	_, err := f.engine.Reloader.Reload(f.Context())
 	return err
 }
 
@@ -77,8 +79,10 @@ func serve(t *testing.T) *fixture {
 	f.dir, err = os.MkdirTemp("", "readyd") // short enough for a socket
 	f.must(err)
 	t.Cleanup(func() { os.RemoveAll(f.dir) })
-	f.write("readyd.toml", "[agent]\n"+anyPort+roles)
-	load := func() (*agent.Plan, error) { return agent.Load(f.dir, probe.NewHost()) }
+	f.write("readyd.toml", "[agent]\n"+anyPort+twoRoles)
+	load := func() (*engine.Plan, error) {
+		return engine.Load(f.dir, engine.Types{Probes: probe.Builtin()}, probe.NewHost())
+	}
 	plan, err := load()
 	f.must(err)
 	dir, _, err := store.Open(f.dir, "")
@@ -88,13 +92,15 @@ func serve(t *testing.T) *fixture {
 	f.must(err)
 	t.Cleanup(f.server.Close)
 	id := identity.Ephemeral()
-	f.agent, err = agent.Start(plan, agent.Options{
-		Machine: agent.ThisMachine(), Log: zap.NewNop(), Store: dir, Load: load,
-		Configure: func(c config.Agent) (*identity.Identity, error) { return id, f.server.Configure(c) },
+	f.engine, err = engine.Start(t.Context(), plan, engine.Options{
+		Machine: engine.ThisMachine(), Log: zap.NewNop(), Disk: dir, Limits: schedule.ProcessLimits(0), Load: load,
+		Identify: func(c config.Agent) (*identity.Identity, error) { return id, CheckTLS(c) }, Configure: f.server.Configure,
 	})
 	f.must(err)
-	t.Cleanup(func() { f.must(f.agent.Stop()) })
-	f.server.Serve(f.agent)
+	t.Cleanup(func() { f.must(f.engine.Stop()) })
+	log := logging.New(io.Discard)
+	t.Cleanup(log.Close)
+	f.server.Serve(f.engine, log, "1.2.3")
 	return f
 }
 
@@ -135,10 +141,10 @@ func (f *fixture) eventually(path, text string) (body string) {
 
 func TestRoutes(t *testing.T) {
 	f := serve(t)
-	_, err := f.agent.Begin("web", control.Begin{Deployment: "1.0+b1"})
+	_, err := f.engine.Commands.Begin(t.Context(), "web", control.Begin{Deployment: "1.0+b1"})
 	f.must(err)
 	f.expect("GET /v1/roles/web", 503, `"state":"pending"`)
-	_, err = f.agent.Mark("web", control.Mark{Probe: "done"})
+	_, err = f.engine.Commands.Mark(t.Context(), "web", control.Mark{Probe: "done"})
 	f.must(err)
 	f.eventually("/v1/roles/web", `"state":"ready"`)
 	for _, c := range []struct {
@@ -185,7 +191,7 @@ func TestLongPoll(t *testing.T) {
 	f.must(json.Unmarshal([]byte(f.expect("GET /v1/roles/web", 503, "")), &s))
 	poll := fmt.Sprintf("GET /v1/roles/web?after=%d&wait=", s.Sequence)
 	f.expect(poll+"10ms", 503, `"reason":"waiting"`)
-	hold := time.AfterFunc(50*time.Millisecond, func() { _, _ = f.agent.Hold("web", control.Hold{}) })
+	hold := time.AfterFunc(50*time.Millisecond, func() { _, _ = f.engine.Commands.Hold(t.Context(), "web", control.Hold{}) })
 	defer hold.Stop()
 	f.expect(poll+"5m", 503, `"reason":"held"`)
 }

@@ -1,80 +1,30 @@
 // Package store keeps what must survive a restart: state.json, which is replaced
-// atomically, and a history file per role.
+// atomically, and for each role a history and a list of deployments.
 package store
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/readyd/readyd/internal/text"
-	"github.com/readyd/readyd/readiness"
 )
-
-// format is the version of both kinds of file. A change that an older agent
-// would misread needs a new version, a migration and a sample in testdata/.
-const format = 1
-
-// State is the content of state.json.
-type State struct {
-	Format    int    `json:"format"`
-	MachineID string `json:"machine_id"`
-	BootID    string `json:"boot_id"`
-	// Clean means that the agent stopped in good order, so each Sequence is the
-	// last one that was published.
-	Clean bool            `json:"clean"`
-	Roles map[string]Role `json:"roles"`
-}
-
-// Role is what is kept of one role, also after it has left the configuration.
-type Role struct {
-	// Fingerprint is "" for a role that is not configured.
-	Fingerprint  string     `json:"fingerprint"`
-	Sequence     uint64     `json:"sequence"`
-	Deployment   string     `json:"deployment"`
-	FirstReadyAt *time.Time `json:"first_ready_at,omitempty"`
-	Marks        []string   `json:"marks,omitempty"`
-	Hold         *Hold      `json:"hold,omitempty"`
-	Leaving      bool       `json:"leaving,omitempty"`
-	UndoOwed     bool       `json:"undo_owed,omitempty"`
-	Boot         Boot       `json:"boot"`
-}
-
-// Hold says who took a role out of service, and why.
-type Hold struct {
-	By  string `json:"by"`
-	Why string `json:"why,omitempty"`
-}
-
-// Boot is what holds only within the boot that State.BootID names. Times are
-// nanoseconds since that boot.
-type Boot struct {
-	Allowance     readiness.Reason  `json:"allowance,omitempty"`
-	AllowanceEnds time.Duration     `json:"allowance_ends,omitempty"`
-	Dips          []time.Duration   `json:"dips,omitempty"`
-	Settled       bool              `json:"settled,omitempty"`
-	Failure       readiness.Reason  `json:"failure,omitempty"`
-	Instances     map[string]string `json:"instances,omitempty"`
-}
 
 // Dir is a state folder, locked against other agents.
 type Dir struct {
 	path      string
 	machineID string
 	lock      *os.File
-
-	historyMu sync.Mutex
-	lines     map[string]int // in each history file that has been appended to
+	compactAt map[string]int64 // the size at which a role's history is next compacted
 }
 
 // Open locks the folder, making it if need be, and reads it. It refuses a state
@@ -85,11 +35,11 @@ func Open(path, machineID string) (*Dir, State, error) {
 	if err != nil {
 		return nil, State{}, err
 	}
-	d := &Dir{path: path, lock: lock, lines: map[string]int{}}
+	d := &Dir{path: path, lock: lock, compactAt: map[string]int64{}}
 	state, err := readState(d.stateFile())
 	d.machineID = cmp.Or(machineID, state.MachineID)
 	if err == nil && state.MachineID != "" && state.MachineID != d.machineID {
-		state, err = State{}, os.RemoveAll(d.historyDir())
+		state, err = State{}, errors.Join(os.RemoveAll(d.historyDir()), os.RemoveAll(d.deploymentsDir()))
 	}
 	if err != nil {
 		d.Close()
@@ -122,7 +72,7 @@ func (d *Dir) stateFile() string { return filepath.Join(d.path, "state.json") }
 
 // sweep removes the temporary files of writes that a crash cut short.
 func (d *Dir) sweep() {
-	for dir, pattern := range map[string]string{d.path: ".state.json?*", d.historyDir(): ".*.jsonl?*"} {
+	for dir, pattern := range map[string]string{d.path: ".state.json?*", d.historyDir(): ".*.jsonl?*", d.deploymentsDir(): ".*.jsonl?*"} {
 		leftovers, _ := fs.Glob(os.DirFS(dir), pattern)
 		for _, name := range leftovers {
 			os.Remove(filepath.Join(dir, name))
@@ -148,12 +98,15 @@ func readState(path string) (State, error) {
 		decoder.DisallowUnknownFields()
 		err = decoder.Decode(&state)
 	}
-	if err == nil && (state.Format != format || state.Roles == nil) {
+	if err == nil && (state.Format < 1 || state.Roles == nil) {
 		err = errors.New("it has no format version, or no roles")
 	}
 	if err != nil {
 		return State{}, fmt.Errorf("%s is damaged (%w) and was left as it is; restore it, "+
 			"or move it away to start without its deployments, marks and holds", path, err)
+	}
+	if state.Format == 1 {
+		state.migrate()
 	}
 	return state, nil
 }
@@ -162,20 +115,40 @@ func newerError(path string, version int) error {
 	return fmt.Errorf("%s has format %d, from a newer readyd, and was left as it is; this one reads format %d, so upgrade it", path, version, format)
 }
 
+// Ping implements [StateFile]. No file system answers statfs from a cache.
+func (d *Dir) Ping() error { return syscall.Statfs(d.path, new(syscall.Statfs_t)) }
+
 // Save replaces the stored state, and returns once the disk has it.
-func (d *Dir) Save(state State) error {
+func (d *Dir) Save(ctx context.Context, state State) error {
 	state.Format, state.MachineID = format, d.machineID
 	data, err := json.MarshalIndent(state, "", "\t")
 	if err != nil {
 		return err
 	}
-	return replace(d.stateFile(), append(data, '\n'))
+	return replace(ctx, d.stateFile(), append(data, '\n'))
 }
 
-func replace(path string, data []byte) error {
+// replace leaves the old file in place if ctx ends while the disk takes the new one.
+func replace(ctx context.Context, path string, data []byte) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot write %s: %w", path, text.WithoutPath(err))
+		}
+	}()
 	folder := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(folder)); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, text.WithoutPath(err))
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	if err := cmp.Or(file.Sync(), ctx.Err()); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
 	}
 	dir, err := os.Open(folder)
 	if err != nil {

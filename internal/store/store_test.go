@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/readyd/readyd/internal/control"
 )
 
 const machine = "0123456789abcdef0123456789abcdef"
@@ -51,18 +49,21 @@ func TestFormat1OpensWhole(t *testing.T) {
 		Fingerprint: "ee3708e6e57eb267530cf5f45205c47213c81fb1683252daab1c2d34d9442ace",
 		Sequence:    41, Deployment: "1.4.2", FirstReadyAt: &at, Marks: []string{"second_run"},
 		Hold: &Hold{"drain", "kernel upgrade"}, Leaving: true, UndoOwed: true,
-		Boot: Boot{"dipping", 90 * time.Second, []time.Duration{80 * time.Second}, true, "regressed", map[string]string{"unit": "812@4410"}},
+		Boot: Boot{
+			Allowance: "dipping", AllowanceEnds: 90 * time.Second, Dips: []time.Duration{80 * time.Second},
+			Settled: true, Started: true, Failure: "regressed", Instances: map[string]string{"unit": "812@4410"},
+		},
 	}
 	if diff := cmp.Diff(want, state.Roles["db"]); diff != "" {
 		t.Error(diff)
 	}
-	must(t, d.Save(state))
-	if diff := cmp.Diff(content(t, "../../testdata/stored/v1/state.json"), content(t, dir, "state.json")); diff != "" {
-		t.Errorf("the format has changed without a new version:\n%s", diff)
+	must(t, d.Save(t.Context(), state))
+	if again, err := readState(d.stateFile()); err != nil || !cmp.Equal(again, state) {
+		t.Errorf("the migrated state came back as %+v, %v", again, err)
 	}
 	past, err := d.History("db")
 	must(t, err)
-	if diff := cmp.Diff([]control.Transition{{
+	if diff := cmp.Diff([]Transition{{
 		Time: at, Role: "db", Sequence: 41, Deployment: "1.4.2", State: "pending", Reason: "held",
 		Leaving: true, Event: "drain", Cause: "out of service until readyd release db",
 	}}, past); diff != "" {
@@ -80,7 +81,7 @@ func TestStateThatIsNotUnderstoodIsLeftAlone(t *testing.T) {
 		"null":        {"null", "damaged"},
 		"mangled key": {strings.Replace(good, `"hold"`, `"hole"`, 1), "damaged"},
 		"wrong type":  {strings.Replace(good, "41", `"41"`, 1), "damaged"},
-		"newer":       {`{"format": 2, "roles": []}`, "from a newer readyd"},
+		"newer":       {`{"format": 3, "roles": []}`, "from a newer readyd"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -115,7 +116,7 @@ func TestCloneForgetsAll(t *testing.T) {
 func TestMissingMachineIDIsNoClone(t *testing.T) {
 	dir := sample(t)
 	d, state := open(t, dir, "")
-	must(t, d.Save(state))
+	must(t, d.Save(t.Context(), state))
 	if len(state.Roles) != 1 || !strings.Contains(content(t, dir, "state.json"), machine) {
 		t.Errorf("state is %+v", state)
 	}
@@ -134,15 +135,15 @@ func TestLeftoversOfACrashAreRemoved(t *testing.T) {
 func TestHistoryKeepsTheLastThousand(t *testing.T) {
 	dir := t.TempDir()
 	d, _ := open(t, dir, machine)
-	for i := range uint64(2600) {
-		must(t, d.Append("web", []control.Transition{{Sequence: i, State: "ready"}}))
+	for i := range uint64(9000) {
+		must(t, d.Append("web", []Transition{{Sequence: i, State: "ready"}}))
 	}
 	past, err := d.History("web")
 	must(t, err)
-	if len(past) != 1000 || past[0].Sequence != 1600 || past[999].Sequence != 2599 {
+	if len(past) != 1000 || past[0].Sequence != 8000 || past[999].Sequence != 8999 || d.LastSequence("web") != 8999 {
 		t.Errorf("%d transitions, from %d", len(past), past[0].Sequence)
 	}
-	if file := content(t, dir, "history/web.jsonl"); strings.Count(file, "\n") > 1251 || !strings.HasPrefix(file, `{"format":1}`) {
+	if file := content(t, dir, "history/web.jsonl"); len(file) > compactSize || !strings.HasPrefix(file, `{"format":2}`) {
 		t.Errorf("the file has %d lines, and starts %.20s", strings.Count(file, "\n"), file)
 	}
 }
@@ -151,7 +152,7 @@ func TestTornHistoryLineCostsNoOther(t *testing.T) {
 	dir := sample(t)
 	must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), []byte(content(t, dir, "history/db.jsonl")+`{"time":"20`), 0o600))
 	d, _ := open(t, dir, machine)
-	must(t, d.Append("db", []control.Transition{{Sequence: 42, State: "ready"}}))
+	must(t, d.Append("db", []Transition{{Sequence: 42, State: "ready"}}))
 	if past, _ := d.History("db"); len(past) != 2 || past[1].Sequence != 42 {
 		t.Errorf("%+v", past)
 	}
@@ -159,9 +160,9 @@ func TestTornHistoryLineCostsNoOther(t *testing.T) {
 
 func TestNewerHistoryIsLeftAlone(t *testing.T) {
 	dir := sample(t)
-	must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), []byte(`{"format":2}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), []byte(`{"format":3}`), 0o600))
 	d, _ := open(t, dir, machine)
-	if err := d.Append("db", []control.Transition{{State: "ready"}}); err == nil || content(t, dir, "history/db.jsonl") != `{"format":2}` {
+	if err := d.Append("db", []Transition{{State: "ready"}}); err == nil || content(t, dir, "history/db.jsonl") != `{"format":3}` {
 		t.Errorf("got %v", err)
 	}
 }
@@ -185,7 +186,7 @@ func FuzzDamagedFiles(f *testing.F) {
 			return
 		}
 		defer d.Close()
-		if d.Append("db", []control.Transition{{Sequence: 42, State: "ready"}}) != nil {
+		if d.Append("db", []Transition{{Sequence: 42, State: "ready"}}) != nil {
 			return // it is from a newer version
 		}
 		if past, err := d.History("db"); err != nil || len(past) == 0 || past[len(past)-1].Sequence != 42 {

@@ -63,7 +63,7 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 		s.Gone = ""
 		s.newEpoch(now)
 		if e.Afresh {
-			s.Settled, s.Dips = false, nil
+			s.Settled, s.Started, s.Dips = false, false, nil
 		}
 		// Only a settled role is without an allowance, unless it was held.
 		if e.Afresh || e.Edited || !s.Settled && s.Allowance.Reason == "" {
@@ -75,7 +75,8 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 	case Stop:
 		s.Gone = e.Reason
 	case Begin:
-		s.Deployment, s.EverReady, s.Marks, s.Dips, s.Settled = e.Deployment, false, nil, nil, false
+		s.Deployment, s.Marks, s.Dips, s.DipCount, s.Streak = e.Deployment, nil, nil, 0, 0
+		s.EverReady, s.Started, s.Settled, s.Latched = false, false, false, false
 		s.newEpoch(now)
 		s.allow(e.Deadline, now)
 	case Mark:
@@ -100,8 +101,9 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 		s.UndoOwed = true
 	case Undone:
 		if e.Failed {
-			s.suffer(p, now)
-			s.ConfirmAt = now + max(p.Settle, 1)
+			passingSince := s.PassingSince
+			s.recordBreak(p, 0, now)
+			s.PassingSince, s.ConfirmAt = max(passingSince, now), now+max(p.Settle, 1)
 		} else {
 			s.UndoOwed = false
 		}
@@ -112,25 +114,34 @@ func (s *State) observe(p Policy, o Observation, now Instant) {
 	if o.Epoch != s.Epoch {
 		return
 	}
-	wasHeld, wasPassing := s.held(), s.Seen.Health == Passing
+	wasHeld := s.held()
+	s.see(o.Health, now)
 	s.Seen = o
-	if wasHeld && !s.held() {
-		s.allow(p.Deadline, now)
-		wasPassing = false
-	}
 	if s.held() {
 		return
 	}
+	if wasHeld {
+		s.allow(p.Deadline, now)
+	}
+	s.Allowance.pauseIf(s.excused(), now)
 	if o.Health == Broken || o.Restarted {
-		s.suffer(p, now)
+		s.recordBreak(p, o.Latest, now)
 	}
-	switch {
-	case o.Restarted:
+	if o.Restarted {
 		// Even with no settle, a restart shows in the verdict until the next round.
-		s.ConfirmAt = now + max(p.Settle, 1)
-	case o.Health == Passing && !wasPassing && p.Settle > 0:
-		s.ConfirmAt = now + p.Settle
+		s.blip, s.ConfirmAt = blip{}, now+1
 	}
+	// A new deployment proves nothing while a role that it requires is out of service.
+	proves := o.Required < RequiredPending || s.Settled || s.Allowance.Reason == readiness.Dipping
+	if o.Health != Passing || !proves {
+		s.PassingSince = Never
+	} else if s.PassingSince == Never {
+		s.PassingSince = now
+		if settle := s.settleTime(p, now); settle > 0 {
+			s.ConfirmAt = now + settle
+		}
+	}
+	s.observeTrial(p, o.Trial)
 }
 
 func (s *State) release(p Policy, now Instant) {
@@ -139,13 +150,11 @@ func (s *State) release(p Policy, now Instant) {
 	s.allow(p.Deadline, now)
 }
 
-func (s *State) allow(d time.Duration, now Instant) {
-	s.Allowance, s.Failure = Allowance{readiness.Waiting, now + d}, ""
-}
-
 // newEpoch discards what was seen: only runs that start from now on count.
 func (s *State) newEpoch(now Instant) {
 	s.Epoch++
-	s.EpochBegan, s.ConfirmAt = now, 0
-	s.Seen = Observation{Epoch: s.Epoch, ValidUntil: Never, RequiredHeld: s.Seen.RequiredHeld}
+	s.PassingSince, s.ConfirmAt, s.blip = Never, 0, blip{}
+	s.unseenSince, s.unreadySince = now, now
+	s.Trial.stop()
+	s.Seen = Observation{Epoch: s.Epoch, ValidUntil: Never, Required: s.Seen.Required}
 }

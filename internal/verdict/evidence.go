@@ -6,75 +6,128 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// Health is what the evidence says of a role at one moment.
+// Health is what a role's own probes say at one moment.
 type Health int
 
 const (
 	// Awaiting means that nothing is known to be wrong, but a first result is missing.
 	Awaiting Health = iota
-	// Passing means that every required probe passes, and every required role is ready.
+	// Passing means that every probe that counts passes.
 	Passing
-	// Broken means that something does not.
+	// Broken means that one does not.
 	Broken
+	// Blind means that nothing is known to be wrong, but readyd could not look, a
+	// result is too old, or a probe has too little data.
+	Blind
 )
+
+func (h Health) unseen() bool { return h == Awaiting || h == Blind }
+
+// Required is what the roles that a role requires mean for it. Of several, the greatest counts.
+type Required int
+
+const (
+	// RequiredReady also stands for no required roles.
+	RequiredReady Required = iota
+	// RequiredResuming is serving, and lacks only readyd's own fresh evidence.
+	RequiredResuming
+	// RequiredOnTrial is on trial, or waits only for a role that is.
+	RequiredOnTrial
+	// RequiredPending is not serving, and within its own allowance.
+	RequiredPending
+	// RequiredFailed has failed.
+	RequiredFailed
+	// RequiredHeld is out of service.
+	RequiredHeld
+)
+
+// AsRequired says what the role means for those that require it.
+func (s *State) AsRequired() Required {
+	switch {
+	case s.State == readiness.Ready:
+		return RequiredReady
+	case s.Reason == readiness.Held:
+		return RequiredHeld
+	case s.State == readiness.Failed:
+		return RequiredFailed
+	case !s.Serving:
+		return RequiredPending
+	case s.Trial.Running || s.Seen.Required == RequiredOnTrial:
+		return RequiredOnTrial
+	}
+	return RequiredResuming
+}
 
 // Observation sums up a role's evidence. It is the event that follows each run.
 type Observation struct {
-	Epoch  uint64
-	Health Health
+	Epoch    uint64
+	Health   Health
+	Required Required
 	// Restarted means that the latest run saw a new life of what it probes.
 	Restarted bool
-	// RequiredHeld means that a role which this one requires is held.
-	RequiredHeld bool
-	// Oldest is the earliest start among the required probes' latest passing runs.
-	Oldest Instant
+	// Oldest is the earliest start among the probes' latest passing runs, and
+	// Latest the latest start of any run.
+	Oldest, Latest Instant
 	// Evidence is Oldest, or earlier if a run relied on what another node saw before it.
 	Evidence Instant
 	// ValidUntil is when the first of the results grows too old.
 	ValidUntil Instant
+	Trial      TrialEvidence
 }
 
-// Observe starts an Observation, to which all required probes and roles must be added.
-func (s *State) Observe() Observation {
-	return Observation{Epoch: s.Epoch, Health: Passing, Oldest: Never, Evidence: Never, ValidUntil: Never}
+// TrialEvidence sums up the probes of phase trial. Its instants are starts of their latest runs.
+type TrialEvidence struct {
+	Failed bool
+	// Passed is the earliest if all of them pass, and otherwise 0.
+	Passed Instant
+	// Lacked is the latest that did not pass, and Unknown the latest that could not tell.
+	Lacked, Unknown Instant
 }
 
-// AddProbe takes a required probe into account.
+// Observe starts an Observation, to which all probes that count must be added.
+func (s *State) Observe(required Required) Observation {
+	return Observation{
+		Epoch: s.Epoch, Health: Passing, Required: required,
+		Oldest: Never, Evidence: Never, ValidUntil: Never, Trial: TrialEvidence{Passed: Never},
+	}
+}
+
+// AddProbe takes into account a probe that must pass all the time.
 func (o *Observation) AddProbe(t *Track, now Instant) {
 	o.Oldest, o.Evidence, o.ValidUntil = min(o.Oldest, t.Passed), min(o.Evidence, t.Evidence), min(o.ValidUntil, t.Expires)
-	switch t.At(now) {
-	case readiness.Pass:
-	case "":
-		o.await()
-	default:
-		o.Health = Broken
+	o.Latest = max(o.Latest, t.Ran)
+	switch health := t.Health(now); {
+	case health == Broken, health == Blind && o.Health != Broken, health == Awaiting && o.Health == Passing:
+		o.Health = health
 	}
 }
 
-// AddRole takes a required role into account.
-func (o *Observation) AddRole(required *State) {
-	o.RequiredHeld = o.RequiredHeld || required.Reason == readiness.Held
-	switch {
-	case required.State == readiness.Ready:
-	case required.Resuming():
-		o.await()
-	default:
-		o.Health = Broken
+// AddTrialProbe takes into account a probe of phase trial, while the trial runs.
+func (o *Observation) AddTrialProbe(t *Track, now Instant) {
+	e := &o.Trial
+	switch health := t.Health(now); {
+	case health == Passing:
+		e.Passed = min(e.Passed, t.Passed)
+		return
+	case t.Result == readiness.Fail:
+		e.Failed = true
+	case health == Broken:
+		e.Unknown = max(e.Unknown, t.Ran)
 	}
-}
-
-func (o *Observation) await() {
-	if o.Health == Passing {
-		o.Health = Awaiting
+	if e.Passed = 0; t.Result != readiness.Pass {
+		e.Lacked = max(e.Lacked, t.Ran)
 	}
 }
 
 // Track is one probe's standing within an epoch.
 type Track struct {
 	Result readiness.Result // "" before the first run
-	// Passed is when the latest passing run started, and Evidence when what it relied on did.
-	Passed, Evidence Instant
-	Expires          Instant
+	// Blind means that an unknown Result is no evidence against the service.
+	Blind bool
+	// Ran is when the latest run started, Passed when the latest passing one did,
+	// and Evidence when what that relied on did.
+	Ran, Passed, Evidence Instant
+	Expires               Instant
 	// Failures counts the failed runs in a row that have not yet overturned a pass.
 	Failures int
 	// Instance is the life of the service or process that was last seen.
@@ -84,6 +137,7 @@ type Track struct {
 // Run is one finished run of a probe.
 type Run struct {
 	Result         readiness.Result
+	Blind          bool
 	Started, Ended Instant
 	Instance       string
 	// Age is how old, at the end, any second-hand evidence was.
@@ -96,6 +150,19 @@ func (t *Track) At(now Instant) readiness.Result {
 		return readiness.Unknown
 	}
 	return t.Result
+}
+
+// Health is that of a role with this one probe.
+func (t *Track) Health(now Instant) Health {
+	switch {
+	case now >= t.Expires || t.Blind:
+		return Blind
+	case t.Result == "":
+		return Awaiting
+	case t.Result == readiness.Pass:
+		return Passing
+	}
+	return Broken
 }
 
 // Record returns the standing after run, which counts for maxAge, and whether
@@ -113,6 +180,6 @@ func (t Track) Record(run Run, attempts int, maxAge time.Duration) (_ Track, res
 	if run.Result == readiness.Pass {
 		t.Passed, t.Evidence = run.Started, min(run.Started, run.Ended-run.Age)
 	}
-	t.Expires = run.Ended + maxAge
+	t.Blind, t.Ran, t.Expires = run.Blind && run.Result == readiness.Unknown, run.Started, run.Ended+maxAge
 	return t, restarted
 }

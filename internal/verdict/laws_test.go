@@ -26,16 +26,21 @@ type witness struct {
 	fresh      bool    // there has been a pass since the latest edit or restart
 	freshFrom  Instant // the first such pass
 	instance   string
+	// mayBlip means that the role has been ready, and nothing has restarted or voided that since.
+	mayBlip bool
 }
 
 func (w *witness) lapse(now Instant) {
 	if w.fresh && now >= w.last+testMaxAge {
-		w.from, w.fresh = Never, false
+		w.fresh = false
 	}
 }
 
 func (w *witness) saw(result readiness.Result, instance string, now Instant) {
-	if result != readiness.Pass || w.instance != "" && instance != w.instance {
+	if w.instance != "" && instance != w.instance {
+		w.mayBlip = false
+	}
+	if result != readiness.Pass && result != "blind" || w.instance != "" && instance != w.instance {
 		w.from = Never
 	}
 	if !w.fresh {
@@ -52,10 +57,14 @@ func TestLaws(t *testing.T) {
 	}
 	reached := map[string]bool{}
 	rapid.Check(t, func(t *rapid.T) {
-		p := Policy{seconds(t, "deadline", 20), seconds(t, "settle", 4), seconds(t, "grace", 8), rapid.IntRange(0, 3).Draw(t, "limit"), seconds(t, "window", 60)}
+		p := Policy{
+			Deadline: seconds(t, "deadline", 20), Settle: seconds(t, "settle", 4), Grace: seconds(t, "grace", 8),
+			FlapLimit: rapid.IntRange(0, 3).Draw(t, "limit"), FlapWindow: seconds(t, "window", 60),
+			Trial: seconds(t, "trial", 3), Latch: rapid.Bool().Draw(t, "latch"),
+		}
 		b, w := newBench(p), witness{from: Never}
 		before := b.State
-		newAllowance := false
+		newAllowance, latched := false, false
 		event := func(e Event, voids bool) func(*rapid.T) {
 			return func(*rapid.T) {
 				if _, release := e.(Release); release && b.Hold == nil {
@@ -64,13 +73,16 @@ func TestLaws(t *testing.T) {
 				b.do(e)
 				w.fresh, newAllowance = false, e != Start{}
 				if voids {
-					w.from = Never
+					w.from, w.mayBlip = Never, false
+				}
+				if _, begun := e.(Begin); begun {
+					latched = false
 				}
 			}
 		}
 		run := func(t *rapid.T) {
 			b.now += seconds(t, "pause", 3)
-			result := rapid.SampledFrom([]readiness.Result{"pass", "pass", "pass", "pass", "fail", "unknown"}).Draw(t, "result")
+			result := rapid.SampledFrom([]readiness.Result{"pass", "pass", "pass", "pass", "fail", "unknown", "blind"}).Draw(t, "result")
 			instance := b.track.Instance
 			if instance == "" || rapid.IntRange(0, 9).Draw(t, "crash") == 9 {
 				instance += "x"
@@ -88,19 +100,32 @@ func TestLaws(t *testing.T) {
 				next := b.Next(p, b.now)
 				b.now += seconds(t, "pause", 120)
 				w.lapse(b.now)
-				if b.do(Tick{}); b.now < next && (b.State.State != before.State || b.Reason != before.Reason) {
+				if b.do(Tick{}); b.now < next && (b.State.State != before.State || b.Reason != before.Reason || b.Serving != before.Serving) {
 					t.Fatalf("the verdict changed at %v, though Next said %v", b.now, next)
 				}
 			},
 			"": func(t *rapid.T) {
 				reached[b.verdict()] = true
-				if b.State.State == readiness.Ready && (!w.fresh || w.from == Never || w.last-w.from < p.Settle || b.Hold != nil) {
+				ready, need := b.State.State == readiness.Ready, p.Settle
+				if w.mayBlip {
+					need = min(need, firstRecovery)
+				}
+				if ready && !before.EverReady && b.Deployment != "" {
+					need += p.Trial
+				}
+				if ready && (!w.fresh || w.from == Never || w.last-w.from < need || b.Hold != nil || latched) {
 					t.Fatalf("ready without unbroken passing evidence: %+v", w)
 				}
-				if b.Hold == nil && w.fresh && w.last-max(w.from, w.freshFrom) > p.Settle && b.State.State != readiness.Ready && b.Reason != readiness.Flapping {
+				if b.Serving && (w.from == Never || b.Hold != nil || latched || b.State.State == readiness.Failed) || ready && !b.Serving {
+					t.Fatalf("%s, and serving is %v: %+v", b.verdict(), b.Serving, w)
+				}
+				enough := max(p.Settle, relapseFactor*b.Streak)
+				if b.Hold == nil && w.fresh && w.last-max(w.from, w.freshFrom) > enough && !ready && (!b.Trial.Running || w.last >= b.Trial.Ends) && !b.Latched && b.Reason != readiness.Flapping {
 					t.Fatalf("%s, though the evidence is complete", b.verdict())
 				}
-				if before.State == readiness.Failed && b.State.State == readiness.Pending && !newAllowance && b.Allowance == before.Allowance {
+				w.mayBlip = w.mayBlip || ready
+				latched = latched || p.Latch && b.Deployment != "" && b.Reason == readiness.NeverReady
+				if before.State == readiness.Failed && b.State.State == readiness.Pending && !newAllowance && b.Allowance == before.Allowance && !b.Trial.Running {
 					t.Fatalf("failed turned into %s with no new allowance", b.verdict())
 				}
 				if b.Reason == readiness.NeverReady && b.EverReady || b.Reason == readiness.Regressed && !b.EverReady {
@@ -111,7 +136,7 @@ func TestLaws(t *testing.T) {
 			},
 		})
 	})
-	for _, verdict := range []string{"ready", "held", "flapping", "never_ready", "regressed", "settling", "dipping", "waiting"} {
+	for _, verdict := range []string{"ready", "held", "flapping", "never_ready", "regressed", "settling", "dipping", "waiting", "trial"} {
 		if !reached[verdict] {
 			t.Errorf("no run reached %s", verdict)
 		}

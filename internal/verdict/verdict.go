@@ -1,5 +1,5 @@
-// Package verdict decides a role's state. [Step] is the whole state table, as a
-// pure function of a state, an event and the time.
+// Package verdict decides a role's state, and how often its probes run. [Step] is
+// the whole state table, as a pure function of a state, an event and the time.
 package verdict
 
 import (
@@ -17,18 +17,13 @@ type Instant = time.Duration
 // Never is later than any Instant.
 const Never = Instant(math.MaxInt64)
 
-// Policy is a role's patience.
+// Policy holds a role's settings.
 type Policy struct {
 	Deadline, Settle, Grace time.Duration
 	FlapLimit               int // 0 for no limit
 	FlapWindow              time.Duration
-}
-
-// Allowance is the time that a role which is not ready has before it fails.
-type Allowance struct {
-	// Reason is Waiting for a deadline, Dipping for a grace, and "" if none runs.
-	Reason readiness.Reason
-	Ends   Instant
+	Trial                   time.Duration // 0 for none
+	Latch                   bool
 }
 
 // State is all that is known of a role. Step never changes what its slices and
@@ -41,85 +36,102 @@ type State struct {
 	Hold       *readiness.Hold
 	Leaving    bool
 	UndoOwed   bool
+	// Latched keeps the role failed until the next Begin.
+	Latched bool
+	// Streak is the longest time that the role passed for, only to break before it was ready.
+	Streak time.Duration
+	// DipCount counts the dips of this deployment.
+	DipCount int
 
 	// These outlast a restart of the agent.
 	Allowance Allowance
 	Dips      []Instant
-	// Settled means that the role has passed for settle, and had no break since.
+	// Settled means that the role has passed for long enough, and had no break since.
 	Settled bool
-	// Failure sticks until the role is ready or a new allowance starts.
+	// Started means that the role has been ready since the latest Begin or boot.
+	Started bool
+	// Failure sticks until the role has settled or a new allowance starts.
 	Failure readiness.Reason
 
 	// Epoch rises when earlier runs stop counting.
-	Epoch      uint64
-	EpochBegan Instant
-	Seen       Observation
-	// ConfirmAt is when a passing role's settle ends. It has settled once every
+	Epoch uint64
+	Seen  Observation
+	// PassingSince is when the current streak began, and Never if there is none.
+	PassingSince Instant
+	// ConfirmAt is when the streak is long enough. The role has settled once every
 	// probe has passed in a run that started no earlier: time alone proves nothing.
 	ConfirmAt Instant
+	Trial     Trial
 	Gone      readiness.Reason // AgentStopped or Removed
 
+	blip         blip
+	unseenSince  Instant // when Seen.Health last turned Awaiting or Blind
+	unreadySince Instant // when the probes last left their slow pace
+
 	// The verdict.
-	State  readiness.State
-	Reason readiness.Reason
+	State   readiness.State
+	Reason  readiness.Reason
+	Serving bool
 }
 
 // Step returns the state after e happens at now. Time must not go back.
 func Step(s State, p Policy, e Event, now Instant) State {
+	wasResting := s.Resting()
 	if _, starting := e.(Start); !starting {
 		s.elapse(p, now)
 	}
 	s.apply(p, e, now)
+	s.Allowance.pauseIf(s.excused(), now)
 	s.elapse(p, now)
 	s.judge(p, now)
+	if wasResting && !s.Resting() {
+		s.unreadySince = now
+	}
 	return s
 }
 
 // elapse accounts for what time alone has done by now.
 func (s *State) elapse(p Policy, now Instant) {
-	if s.Seen.Health != Broken && now >= s.lapsesAt() {
-		s.suffer(p, s.lapsesAt())
-		s.Seen.Health = Broken
-	}
 	if s.Seen.Health == Broken {
-		s.failIfLate(now)
-	}
-}
-
-// lapsesAt is when what was seen turns into a break, unless more is seen.
-func (s *State) lapsesAt() Instant {
-	// Waiting for first results is excused, but not across the allowance's end.
-	if s.Seen.Health == Awaiting && s.Allowance.Reason != "" && s.Allowance.Ends > s.EpochBegan {
-		return min(s.Seen.ValidUntil, s.Allowance.Ends)
-	}
-	return s.Seen.ValidUntil
-}
-
-// suffer records a break.
-func (s *State) suffer(p Policy, at Instant) {
-	wasReady := s.Settled && s.Allowance.Reason == ""
-	s.Settled = false
-	if !wasReady {
-		s.failIfLate(at)
+		s.failIfLate(p, now)
 		return
 	}
-	s.Allowance, s.Failure = Allowance{readiness.Dipping, at + p.Grace}, ""
-	// Older dips than the last FlapLimit can decide nothing.
-	dips := append(slices.Clone(s.Dips), at)
-	s.Dips = dips[max(len(dips)-p.FlapLimit, 0):]
-}
-
-func (s *State) failIfLate(at Instant) {
-	if s.held() || s.Allowance.Reason == "" || at < s.Allowance.Ends {
-		return
+	if now >= s.Seen.ValidUntil {
+		s.see(Blind, now)
+		s.PassingSince = Never
+		s.Trial.stop()
 	}
-	s.Failure = readiness.NeverReady
-	if s.EverReady {
-		s.Failure = readiness.Regressed
+	if limit := s.unseenLimit(p); now >= limit {
+		s.Settled, s.Allowance = false, Allowance{Reason: readiness.Waiting, Ends: limit}
+		s.fail(p)
 	}
 }
 
-func (s *State) held() bool { return s.Hold != nil || s.Seen.RequiredHeld }
+// see sets the health, and notes when the evidence went missing.
+func (s *State) see(h Health, now Instant) {
+	if h.unseen() && !s.Seen.Health.unseen() {
+		s.unseenSince = now
+	}
+	s.Seen.Health = h
+}
+
+// unseenLimit is when a role without evidence fails for the lack of it.
+func (s *State) unseenLimit(p Policy) Instant {
+	switch a := s.Allowance; {
+	case !s.Seen.Health.unseen() || s.held() || s.excused():
+		return Never
+	case a.Reason != "" && a.Reason != readiness.Dipping && a.Ends > s.unseenSince:
+		return a.Ends
+	case s.Seen.Health == Awaiting:
+		return Never // it turns Blind if the first results do not come
+	}
+	return s.unseenSince + p.Deadline
+}
+
+func (s *State) held() bool { return s.Hold != nil || s.Seen.Required == RequiredHeld }
+
+// excused reports whether the role waits for one that it requires, and so is not to blame for a break.
+func (s *State) excused() bool { return s.Seen.Required >= RequiredOnTrial }
 
 // flappingUntil is when fewer than FlapLimit dips will lie within the window.
 func (s *State) flappingUntil(p Policy) Instant {
@@ -131,42 +143,63 @@ func (s *State) flappingUntil(p Policy) Instant {
 
 // judge is the state table: the first row that matches wins.
 func (s *State) judge(p Policy, now Instant) {
-	passing := s.Seen.Health == Passing
 	if s.held() {
-		s.Settled, s.Allowance, s.Failure = false, Allowance{}, ""
-	} else if passing && s.Seen.Oldest >= s.ConfirmAt {
+		s.Settled, s.Allowance, s.Failure, s.PassingSince = false, Allowance{}, "", Never
+	} else if s.PassingSince != Never && s.Seen.Oldest >= s.ConfirmAt {
 		s.Settled = true
 	}
-	sound := passing && s.Settled && !s.UndoOwed
+	proven := s.Settled && !s.UndoOwed && !s.Latched
+	sound := proven && s.Seen.Health == Passing
+	owed := s.OwesTrial(p)
+	s.runTrialIf(sound && owed && s.Seen.Required < RequiredPending, p, now)
 	if sound {
-		// Also while flapping: the next break is then one more dip, which keeps a
-		// service that goes on flapping from showing as ready in between.
-		s.Allowance = Allowance{}
+		s.Failure = ""
 	}
+	s.State, s.Serving = readiness.Pending, false
 	switch {
 	case s.Gone != "":
-		s.State, s.Reason = readiness.Pending, s.Gone
+		s.Reason = s.Gone
 	case s.held():
-		s.State, s.Reason = readiness.Pending, readiness.Held
+		s.Reason = readiness.Held
+	case s.Latched:
+		s.State, s.Reason = readiness.Failed, readiness.NeverReady
 	case now < s.flappingUntil(p):
 		s.State, s.Reason, s.Failure = readiness.Failed, readiness.Flapping, readiness.Flapping
-	case sound:
-		s.State, s.Reason, s.Failure, s.EverReady = readiness.Ready, "", "", true
+	case sound && s.Seen.Required == RequiredReady && (!owed || s.trialPassed()):
+		s.State, s.Reason, s.Serving, s.EverReady, s.Started = readiness.Ready, "", true, true, true
+		s.Trial.stop()
 	case s.Failure != "":
 		s.State, s.Reason = readiness.Failed, s.Failure
-	case passing:
-		s.State, s.Reason = readiness.Pending, readiness.Settling
+	case s.Seen.Required == RequiredFailed:
+		s.State, s.Reason = readiness.Failed, s.failureReason()
+	case s.Trial.Running:
+		s.Reason, s.Serving = readiness.Trial, true
+	case proven && !owed && s.Seen.Required < RequiredPending:
+		// It lacks only a required role's trial, or readyd's own fresh evidence.
+		s.Reason, s.Serving = readiness.Waiting, sound || now < s.unseenSince+p.Grace
+	case s.excused() || s.Seen.Health == Blind:
+		s.Reason = readiness.Waiting
+	case s.Seen.Health == Passing:
+		s.Reason = readiness.Settling
 	case s.Allowance.Reason == readiness.Dipping:
-		s.State, s.Reason = readiness.Pending, readiness.Dipping
+		s.Reason = readiness.Dipping
 	default:
-		s.State, s.Reason = readiness.Pending, readiness.Waiting
+		s.Reason = readiness.Waiting
+	}
+	if sound && s.Started {
+		// Also while flapping: the next break is then one more dip, which keeps a
+		// service that goes on flapping from showing as ready in between.
+		s.Allowance, s.Streak, s.blip = Allowance{}, 0, blip{}
 	}
 }
 
 // Next returns the first instant after now at which a Tick may change the verdict.
 func (s *State) Next(p Policy, now Instant) Instant {
-	next := Never
-	for _, t := range [...]Instant{s.lapsesAt(), s.Allowance.Ends, s.flappingUntil(p)} {
+	next, servesUntil := Never, Never
+	if s.Serving && s.Seen.Health.unseen() {
+		servesUntil = s.unseenSince + p.Grace
+	}
+	for _, t := range [...]Instant{s.Seen.ValidUntil, s.unseenLimit(p), s.Allowance.end(), s.flappingUntil(p), servesUntil} {
 		if t > now {
 			next = min(next, t)
 		}
@@ -174,15 +207,14 @@ func (s *State) Next(p Policy, now Instant) Instant {
 	return next
 }
 
-// Resuming reports whether the role was ready, and lacks only the first round
-// since an edit or a restart of the agent.
-func (s *State) Resuming() bool {
-	return s.Settled && s.Seen.Health == Awaiting && s.Reason == readiness.Waiting && !s.UndoOwed
+// Sound reports whether the role is ready, or was and has shown no fault of its own since.
+func (s *State) Sound() bool {
+	return s.EverReady && s.Settled && s.Failure == ""
 }
 
 // UndoDue reports whether a drain's undo command should run now.
 func (s *State) UndoDue() bool {
-	return s.UndoOwed && s.Settled && s.Seen.Health == Passing && s.Gone == ""
+	return s.UndoOwed && s.Settled && s.Seen.Health == Passing && s.Seen.Required < RequiredPending && !s.Latched && s.Gone == ""
 }
 
 // Marked reports whether a probe's mark is set in this deployment.

@@ -15,11 +15,15 @@ type bench struct {
 	policy   Policy
 	track    Track
 	attempts int
-	required *State
-	now      Instant
+	required Required
+	// onTrial is a probe of phase trial, if the script runs one.
+	onTrial *Track
+	now     Instant
 }
 
 const testMaxAge = 100 * time.Second
+
+var testPolicy = Policy{Deadline: 30 * time.Second, Settle: 2 * time.Second, Grace: 10 * time.Second, FlapLimit: 3, FlapWindow: time.Minute}
 
 func newBench(p Policy) *bench {
 	b := &bench{policy: p, attempts: 1}
@@ -36,23 +40,35 @@ func (b *bench) do(e Event) {
 }
 
 func (b *bench) look(restarted bool) {
-	o := b.Observe()
+	o, round := b.Observe(b.required), b.Trial.Round
 	o.AddProbe(&b.track, b.now)
-	if b.required != nil {
-		o.AddRole(b.required)
+	if b.onTrial != nil && b.Trial.Running {
+		o.AddTrialProbe(b.onTrial, b.now)
 	}
 	o.Restarted = restarted
-	b.State = Step(b.State, b.policy, o, b.now)
+	if b.State = Step(b.State, b.policy, o, b.now); b.onTrial != nil && b.Trial.Round != round {
+		b.onTrial = &Track{Expires: Never}
+	}
 }
 
 func (b *bench) run(result readiness.Result, instance string) {
 	var restarted bool
-	b.track, restarted = b.track.Record(Run{Result: result, Started: b.now, Ended: b.now, Instance: instance}, b.attempts, testMaxAge)
+	b.track, restarted = b.track.Record(b.instantRun(result, instance), b.attempts, testMaxAge)
 	b.look(restarted)
 }
 
+// instantRun also takes the result "blind".
+func (b *bench) instantRun(result readiness.Result, instance string) Run {
+	run := Run{Result: result, Started: b.now, Ended: b.now, Instance: instance}
+	if result == "blind" {
+		run.Result, run.Blind = readiness.Unknown, true
+	}
+	return run
+}
+
 // play runs a script. A number sets the clock, in seconds; =WORD checks the
-// reason, or that the role is ready; any other word is an event.
+// reason, or that the role is ready; +serving and -serving check that; trial:RESULT
+// is a run of the trial probe; any other word is an event.
 func (b *bench) play(t *testing.T, script string) {
 	t.Helper()
 	events := map[string]Event{
@@ -61,11 +77,9 @@ func (b *bench) play(t *testing.T, script string) {
 		"hold": Hold{By: "hold"}, "drain": Hold{By: "drain"}, "unhold": Unhold{"drain"}, "release": Release{},
 		"owe": OweUndo{}, "undone": Undone{}, "undo-fails": Undone{Failed: true}, "tick": Tick{},
 	}
-	required := map[string]State{
-		"dep-ready":    {State: readiness.Ready},
-		"dep-held":     {State: readiness.Pending, Reason: readiness.Held},
-		"dep-waiting":  {State: readiness.Pending, Reason: readiness.Waiting},
-		"dep-resuming": {State: readiness.Pending, Reason: readiness.Waiting, Settled: true},
+	required := map[string]Required{
+		"dep-ready": RequiredReady, "dep-resuming": RequiredResuming, "dep-trial": RequiredOnTrial,
+		"dep-waiting": RequiredPending, "dep-failed": RequiredFailed, "dep-held": RequiredHeld,
 	}
 	words := strings.Fields(script)
 	for i, word := range words {
@@ -79,9 +93,16 @@ func (b *bench) play(t *testing.T, script string) {
 		} else if e, ok := events[word]; ok {
 			b.do(e)
 		} else if s, ok := required[word]; ok {
-			b.required = &s
+			b.required = s
 			b.look(false)
-		} else if result == "pass" || result == "fail" || result == "unknown" {
+		} else if word[1:] == "serving" {
+			if b.Serving != (word[0] == '+') {
+				t.Fatalf("after %q: serving is %v", strings.Join(words[:i], " "), b.Serving)
+			}
+		} else if result == "trial" {
+			*b.onTrial, _ = b.onTrial.Record(b.instantRun(readiness.Result(instance), ""), 1, testMaxAge)
+			b.look(false)
+		} else if result == "pass" || result == "fail" || result == "unknown" || result == "blind" {
 			b.run(readiness.Result(result), instance)
 		} else {
 			t.Fatalf("no such word: %s", word)
@@ -109,7 +130,7 @@ func TestStateTable(t *testing.T) {
 	for name, script := range map[string]string{
 		"a pass must last for settle":               "=waiting pass =settling 1.9 pass =settling 2 pass =ready",
 		"time alone settles nothing":                "pass 50 tick =settling pass =ready",
-		"a break starts settle over":                "pass 1 fail =waiting 1.5 pass 3 pass =settling 3.5 pass =ready",
+		"a break starts settle over":                "pass 0.1 fail =waiting 1.5 pass 3 pass =settling 3.5 pass =ready",
 		"unknown is not passing":                    ready + "3 unknown =dipping",
 		"the deadline ends in never_ready":          "begin fail 29 tick =waiting 30 tick =never_ready",
 		"so it does if no run ever ends":            "begin 30 tick =never_ready",
@@ -120,8 +141,8 @@ func TestStateTable(t *testing.T) {
 		"grace ends in regressed":                   ready + "40 fail =dipping 49 fail =dipping 50 tick =regressed",
 		"a dip may mend within grace":               ready + "40 fail 45 pass =settling 47 pass =ready",
 		"a second break gets no second grace":       ready + "40 fail 45 pass 46 fail =dipping 50 tick =regressed",
-		"an old result is a break":                  ready + "101 tick =ready 102 tick =dipping 112 tick =regressed",
-		"a fresh pass does not hide the gap":        ready + "103 pass =settling",
+		"an old result is not ready":                ready + "101 tick =ready 102 tick =waiting 131 tick =waiting 132 tick =regressed",
+		"a gap in the evidence starts settle over":  "pass 101 pass 102 pass =settling 103 pass =ready",
 		"a restart between runs is a dip":           "pass:a 2 pass:a =ready 12 pass:b =settling 14 pass:b =ready",
 		"a crash loop never settles":                "begin pass:a 1 pass:b 2.5 pass:c 29 pass:d 30.5 pass:e =never_ready",
 		"a restart while the agent was down":        "pass:a 2 pass:a restart =waiting pass:b =settling",
@@ -150,14 +171,14 @@ func TestStateTable(t *testing.T) {
 		"an edit revives a failed role":             "begin fail 30 tick edit =waiting",
 		"so does one while the agent was down":      "begin fail 30 tick restart-edited =waiting",
 		"the last word outranks a hold":             "hold remove =removed",
-		"a required role must be ready":             "dep-waiting pass 5 pass =waiting dep-ready =settling 7 pass =ready dep-waiting =dipping",
-		"a required role's hold is shared":          "dep-ready " + ready + "dep-held =held 90 pass dep-waiting =waiting 119 tick =waiting 120 tick =regressed",
+		"a required role must be ready":             "dep-waiting pass 5 pass =waiting dep-ready =settling 7 pass =ready dep-waiting =waiting",
+		"a required role's hold is shared":          "dep-ready " + ready + "dep-held =held 90 fail dep-ready =waiting 119 tick =waiting 120 tick =regressed",
 		"a required role's edit is no dip":          "dep-ready " + ready + "dep-resuming =waiting dep-ready =ready",
 		"ready waits for undo":                      ready + "drain owe release pass 4 pass =settling undone =ready",
 		"an undo that keeps failing fails the role": ready + "drain owe release pass 4 pass undo-fails =settling 33 pass undo-fails =regressed",
 	} {
 		t.Run(name, func(t *testing.T) {
-			newBench(Policy{30 * time.Second, 2 * time.Second, 10 * time.Second, 3, time.Minute}).play(t, script)
+			newBench(testPolicy).play(t, script)
 		})
 	}
 }

@@ -1,0 +1,110 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+const (
+	// relapseFactor times its longest streak is how long a role that relapsed must
+	// pass. A release that fails by chance then never gets through by chance.
+	relapseFactor = 6
+	// firstRecovery is how long a role must pass after its first blip.
+	firstRecovery = 2 * time.Second
+	// maxDoublings of firstRecovery come to over two hours.
+	maxDoublings = 12
+)
+
+// Allowance is the time that a role which is not ready has before it fails.
+type Allowance struct {
+	// Reason is Waiting for a deadline, Trial for a deadline with a trial's length
+	// added, Dipping for a grace, and "" if there is none.
+	Reason readiness.Reason
+	Ends   Instant
+	// While it is Paused it does not run out, and afterwards Ends is that much later.
+	Paused   bool
+	PausedAt Instant
+}
+
+func (a *Allowance) pauseIf(pause bool, now Instant) {
+	switch {
+	case a.Reason == "" || pause == a.Paused:
+	case pause:
+		a.Paused, a.PausedAt = true, now
+	default:
+		*a = Allowance{Reason: a.Reason, Ends: a.Ends + now - a.PausedAt}
+	}
+}
+
+func (a *Allowance) end() Instant {
+	if a.Reason == "" || a.Paused {
+		return Never
+	}
+	return a.Ends
+}
+
+// blip is a dip in which nothing has restarted. If the role passes again by
+// until, it must do so only for recovery.
+type blip struct {
+	until    Instant
+	recovery time.Duration
+}
+
+// recordBreak ends the streak. found is when the run that showed the break started.
+func (s *State) recordBreak(p Policy, found, now Instant) {
+	wasReady := s.Settled && s.Allowance.Reason == ""
+	if s.PassingSince != Never && !wasReady && !s.excused() {
+		// A trial is not part of the streak: it has to be done again in any case.
+		s.Streak = max(s.Streak, min(found, s.ConfirmAt)-s.PassingSince)
+	}
+	s.Settled, s.PassingSince = false, Never
+	s.Trial.stop()
+	if !wasReady {
+		s.failIfLate(p, now)
+		return
+	}
+	s.Allowance, s.Failure = Allowance{Reason: readiness.Dipping, Ends: now + p.Grace}, ""
+	recent := slices.DeleteFunc(slices.Clone(s.Dips), func(dip Instant) bool { return dip+p.FlapWindow <= now })
+	s.blip = blip{until: now + p.Grace, recovery: min(firstRecovery<<min(len(recent), maxDoublings), p.Settle)}
+	if !s.excused() {
+		recent = append(recent, now)
+		s.Dips = recent[max(len(recent)-max(p.FlapLimit, maxDoublings), 0):]
+		s.DipCount++
+	}
+}
+
+// settleTime is how long a streak that begins now must last.
+func (s *State) settleTime(p Policy, now Instant) time.Duration {
+	settle := p.Settle
+	if s.blip.recovery > 0 && now <= s.blip.until {
+		settle = s.blip.recovery
+	}
+	return max(settle, relapseFactor*s.Streak)
+}
+
+func (s *State) failIfLate(p Policy, now Instant) {
+	if s.held() || now < s.Allowance.end() {
+		return
+	}
+	s.fail(p)
+	// A deployment has one trial, and its time is up.
+	s.Latched = s.Latched || s.Allowance.Reason == readiness.Trial && s.OwesTrial(p)
+}
+
+func (s *State) fail(p Policy) {
+	s.Failure = s.failureReason()
+	s.Latched = s.Latched || p.Latch && !s.EverReady && s.Deployment != ""
+}
+
+func (s *State) failureReason() readiness.Reason {
+	if s.EverReady {
+		return readiness.Regressed
+	}
+	return readiness.NeverReady
+}
+
+func (s *State) allow(d time.Duration, now Instant) {
+	s.Allowance, s.Failure = Allowance{Reason: readiness.Waiting, Ends: now + d}, ""
+}
