@@ -14,7 +14,7 @@ import (
 
 func TestEtcd(t *testing.T) {
 	t.Parallel()
-	network := lab.NewNetwork(t, 4)
+	network := lab.NewCluster(t, 4)
 	nodes, spare := network.Nodes[:3], network.Nodes[3]
 	e := lab.StartEtcd(t, nodes, "--bcrypt-cost", "4")
 	p := probes(nodes, keys{"system": "'etcd'", "user": "'probe'", "password": "'probe-secret'"})
@@ -94,7 +94,7 @@ func TestEtcd(t *testing.T) {
 
 func TestEtcdClustersOfOne(t *testing.T) {
 	t.Parallel()
-	nodes := lab.NewNetwork(t, 2).Nodes
+	nodes := lab.NewCluster(t, 2).Nodes
 	cert := newCertificate(t, nodes...)
 	p := probes(nodes, keys{"system": "'etcd'"})
 	lab.StartEtcd(t, nodes[:1], "--listen-client-urls", "http://"+nodes[0].Address(2379)+",https://"+nodes[0].Address(2443),

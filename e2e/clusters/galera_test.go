@@ -15,7 +15,7 @@ import (
 
 func TestGalera(t *testing.T) {
 	t.Parallel()
-	network := lab.NewNetwork(t, 3)
+	network := lab.NewCluster(t, 3)
 	g := lab.StartGalera(t, network.Nodes)
 	p := probes(network.Nodes, keys{"system": "'galera'", "user": "'probe'", "password": "'probe-secret'"})
 	set := func(t *testing.T, i int, setting string) { t.Helper(); g.Exec(t, i, "SET GLOBAL "+setting) }

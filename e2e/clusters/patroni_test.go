@@ -59,7 +59,7 @@ func startPatroni(t *testing.T, n *lab.Node, i int, cert certificate) *lab.Proce
 
 func TestPatroni(t *testing.T) {
 	t.Parallel()
-	network := lab.NewNetwork(t, 4)
+	network := lab.NewCluster(t, 4)
 	nodes := network.Nodes[:3]
 	lab.StartEtcd(t, network.Nodes[3:])
 	cert := newCertificate(t, nodes...)

@@ -25,6 +25,19 @@ default_user_tags.monitoring = true
 collect_statistics_interval = 1000
 `
 
+// The third node is set up as in RabbitMQ's own image, and so lists no alarms or partitions.
+const rabbitWithoutMetrics = "management_agent.disable_metrics_collector = true\n"
+
+const rabbitDrain = `interval = "1s"
+
+[role.cluster]
+settle = 0
+
+[role.cluster.drain]
+peers = ["10.77.0.1", "10.77.0.2", "10.77.0.3"]
+trust = %q
+`
+
 // rabbit is one RabbitMQ node.
 type rabbit struct {
 	*lab.Process
@@ -49,10 +62,10 @@ func (r rabbit) eval(t *testing.T, erlang string) {
 	r.node.Run(t, r.command("rabbitmqctl", "eval", erlang)...).Expect(t, 0)
 }
 
-func startRabbit(t *testing.T, n *lab.Node) rabbit {
+func startRabbit(t *testing.T, n *lab.Node, more string) rabbit {
 	t.Helper()
 	r := rabbit{node: n, dir: lab.Dir(t)}
-	lab.WriteFile(t, filepath.Join(r.dir, "rabbitmq.conf"), rabbitConfig)
+	lab.WriteFile(t, filepath.Join(r.dir, "rabbitmq.conf"), rabbitConfig+more)
 	lab.WriteFile(t, filepath.Join(r.dir, "plugins"), "[rabbitmq_management].\n")
 	if err := os.WriteFile(filepath.Join(r.dir, ".erlang.cookie"), []byte("cookie"), 0o400); err != nil {
 		t.Fatal(err)
@@ -73,19 +86,49 @@ func (r rabbit) awaitBoot(t *testing.T) {
 	}
 }
 
+// drainRabbit lets one node go, and has another wait until it is back.
+func drainRabbit(t *testing.T, p []probe, servers []rabbit) {
+	trusted := lab.Dir(t)
+	var agents []*lab.Agent
+	for i, server := range servers {
+		agents = append(agents, server.node.StartAgent(t, p[i].config()+fmt.Sprintf(rabbitDrain, trusted)))
+		agents[i].SaveKey(t, trusted)
+	}
+	agents[1].Readyd(t, "drain", "cluster").Expect(t, 0)
+	servers[1].eval(t, "rabbit:stop().")
+	next := lab.Start(t, agents[0].Command(t, "drain", "cluster"))
+	agents[1].Readyd(t, "release", "cluster").Expect(t, 0)
+	p[0].becomes(t, pass, "", members(2))
+	agents[2].Readyd(t, "drain", "cluster", "--dry-run").Expect(t, 1)
+	if !next.Running() {
+		t.Fatalf("a second node did not wait for the first: %s", next.Wait(t))
+	}
+	servers[1].eval(t, "rabbit:start().")
+	next.Wait(t).Expect(t, 0)
+}
+
 func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
-	network := lab.NewNetwork(t, 3)
+	network := lab.NewCluster(t, 3)
 	nodes := network.Nodes
 	p := probes(nodes, keys{"system": "'rabbitmq'", "user": "'probe'", "password": "'probe-secret'"})
-	servers := []rabbit{startRabbit(t, nodes[0])}
+	servers := []rabbit{startRabbit(t, nodes[0], "")}
 	servers[0].awaitBoot(t)
 
 	step(t, "a cluster of its own", func(t *testing.T) { p[0].refuses(t, fail, "only 1 of 3 members") })
-	servers = append(servers, startRabbit(t, nodes[1]), startRabbit(t, nodes[2]))
+	servers = append(servers, startRabbit(t, nodes[1], ""), startRabbit(t, nodes[2], rabbitWithoutMetrics))
 	servers[1].awaitBoot(t)
 	servers[2].awaitBoot(t)
-	step(t, "healthy", func(t *testing.T) { healthy(t, p, members(3), "cluster_id", "membership") })
+	step(t, "healthy", func(t *testing.T) {
+		healthy(t, p, values{"members": "3", "cluster_id": ""}, "membership")
+		p[0].becomes(t, pass, "", values{"unchecked": ""})
+		p[2].becomes(t, pass, "", values{"unchecked": "partitions"})
+	})
+	step(t, "drain, with no cluster name", func(t *testing.T) { drainRabbit(t, p, servers) })
+	step(t, "a cluster name", func(t *testing.T) {
+		servers[0].eval(t, `rabbit_nodes:set_cluster_name(<<"shop">>, <<"test">>).`)
+		healthy(t, p, values{"members": "3", "cluster_id": "shop"}, "membership")
+	})
 	step(t, "wrong credentials", func(t *testing.T) {
 		p[0].with(keys{"password": "'wrong-secret'"}).refuses(t, unknown, "the login was refused")
 		servers[0].eval(t, `rabbit_auth_backend_internal:add_user(<<"weak">>, <<"weak-secret">>, <<"test">>),
@@ -102,6 +145,7 @@ func TestRabbitMQ(t *testing.T) {
 		const watermark = "vm_memory_monitor:set_vm_memory_high_watermark(%f)."
 		servers[2].eval(t, fmt.Sprintf(watermark, 0.00001))
 		p[2].becomes(t, fail, "memory alarm", members(3))
+		p[0].becomes(t, pass, "", members(3))
 		servers[2].eval(t, fmt.Sprintf(watermark, 0.4))
 	})
 	step(t, "maintenance mode", func(t *testing.T) {

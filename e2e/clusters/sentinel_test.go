@@ -27,7 +27,7 @@ sentinel down-after-milliseconds cache 3000
 
 func TestSentinel(t *testing.T) {
 	t.Parallel()
-	nodes := lab.NewNetwork(t, 3).Nodes
+	nodes := lab.NewCluster(t, 3).Nodes
 	cert := newCertificate(t, nodes...)
 	redisDir := lab.Dir(t)
 	startRedis := func() *lab.Process {

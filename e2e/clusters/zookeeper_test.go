@@ -39,7 +39,7 @@ func startZooKeeper(t *testing.T, n *lab.Node, id int, properties ...string) *la
 
 func TestZooKeeper(t *testing.T) {
 	t.Parallel()
-	nodes := lab.NewNetwork(t, 3).Nodes
+	nodes := lab.NewCluster(t, 3).Nodes
 	p := probes(nodes, keys{"system": "'zookeeper'"})
 	// The digest is that of super:super-secret.
 	const super = "-Dzookeeper.DigestAuthenticationProvider.superDigest=super:2KCAOlea08rlrYvOZvQwvrr82Jc="

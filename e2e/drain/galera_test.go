@@ -43,7 +43,7 @@ type cluster struct {
 
 func TestGalera(t *testing.T) {
 	t.Parallel()
-	network, keys := lab.NewNetwork(t, 3), lab.Dir(t)
+	network, keys := lab.NewCluster(t, 3), lab.Dir(t)
 	// The longer time-outs keep a busy machine from splitting the cluster.
 	c := cluster{Galera: lab.StartGalera(t, network.Nodes, "evs.suspect_timeout=PT10S", "evs.inactive_timeout=PT30S")}
 	for i, node := range network.Nodes {

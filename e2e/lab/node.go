@@ -27,6 +27,7 @@ type Node struct {
 
 	namespace *os.File // nil for the machine itself
 	mounts    string   // the path of its mount namespace; "" for the machine's
+	hostname  string   // likewise, of the namespace with its host name
 }
 
 // Host returns the machine itself. It needs no root.
@@ -110,6 +111,9 @@ func (n *Node) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(),
 func (n *Node) Command(args ...string) *exec.Cmd {
 	if n.mounts != "" {
 		args = append([]string{"nsenter", "--mount=" + n.mounts, "--wd=.", "--"}, args...)
+	}
+	if n.hostname != "" {
+		args = append([]string{"nsenter", "--uts=" + n.hostname, "--"}, args...)
 	}
 	if n.namespace != nil {
 		args = append([]string{"nsenter", "--net=" + n.path(), "--"}, args...)

@@ -87,7 +87,13 @@ func etcdVoters(ask asker) ([]string, error) {
 	}
 	err := ask.json(etcdMembers, &list)
 	var voters []string
+	if err == nil && list.Members == nil {
+		err = lacking(etcdMembers, "members")
+	}
 	for _, m := range list.Members {
+		if m.ID == 0 {
+			err = lacking(etcdMembers, "a member's ID")
+		}
 		if !m.IsLearner {
 			voters = append(voters, etcdID(m.ID))
 		}

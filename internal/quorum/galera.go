@@ -43,13 +43,19 @@ func (g galera) look(ask asker) (view, error) {
 		body += r.body
 	}
 	s := fields(body, "\t")
-	// Percona has no global wsrep_on, and a server without a provider no state.
-	if s["wsrep_on"] == "OFF" || s["wsrep_cluster_status"] == "" {
+	// A server without a provider has no state.
+	if s["wsrep_on"] == "OFF" || s["wsrep_cluster_status"]+s["wsrep_connected"] == "" {
 		return view{trouble: "Galera replication is off on this server"}, nil
+	}
+	if err := require("SHOW STATUS", s, "wsrep_connected", "wsrep_cluster_status"); err != nil {
+		return view{}, err
 	}
 	size, ok := number(s["wsrep_cluster_size"])
 	if !ok {
 		return view{}, unreadableAnswer("SHOW STATUS")
+	}
+	if err := g.complete(s); err != nil {
+		return view{}, err
 	}
 	v := view{live: size, trouble: g.trouble(s), uncounted: "the node counts none", extra: map[string]string{"weight": s["wsrep_cluster_weight"]}}
 	// Before it first joins, a node's UUID is all zeros.
@@ -58,6 +64,21 @@ func (g galera) look(ask asker) (view, error) {
 	}
 	v.names = galeraNames(s["wsrep_incoming_addresses"])
 	return v, nil
+}
+
+// complete checks that a member of a Primary component has told all that trouble looks at.
+func (g galera) complete(s map[string]string) error {
+	if s["wsrep_connected"] != "ON" || s["wsrep_cluster_status"] != "Primary" {
+		return nil
+	}
+	variables := []string{"wsrep_reject_queries"}
+	if s["pxc_maint_mode"] == "" { // Percona has that, and no global wsrep_on
+		variables = append(variables, "wsrep_on")
+	}
+	if s["wsrep_local_state"] == galeraDonor && g.allowDonor {
+		variables = append(variables, "wsrep_sst_donor_rejects_queries")
+	}
+	return cmp.Or(require("SHOW STATUS", s, "wsrep_local_state", "wsrep_ready", "wsrep_cluster_state_uuid"), require("SHOW VARIABLES", s, variables...))
 }
 
 func (g galera) trouble(s map[string]string) string {
@@ -76,7 +97,7 @@ func (g galera) trouble(s map[string]string) string {
 		return "a donor that rejects queries (wsrep_sst_donor_rejects_queries)"
 	case state != galeraDonor && state != galeraSynced:
 		return "not synced"
-	case cmp.Or(s["wsrep_reject_queries"], "NONE") != "NONE":
+	case s["wsrep_reject_queries"] != "NONE":
 		return "rejecting queries (wsrep_reject_queries)"
 	case cmp.Or(s["pxc_maint_mode"], "DISABLED") != "DISABLED":
 		return "in maintenance (pxc_maint_mode)"

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -22,17 +23,20 @@ const (
 
 type pacemaker struct{ allowStandby bool }
 
-type pacemakerNode struct {
-	Name     string `xml:"name,attr"`
-	Type     string `xml:"type,attr"`
-	Online   bool   `xml:"online,attr"`
-	Standby  bool   `xml:"standby,attr"`
-	Pending  bool   `xml:"pending,attr"`
-	Unclean  bool   `xml:"unclean,attr"`
-	Shutdown bool   `xml:"shutdown,attr"`
+// pacemakerElement holds an XML element's attributes.
+type pacemakerElement map[string]string
+
+func (e *pacemakerElement) UnmarshalXML(d *xml.Decoder, start xml.StartElement) error {
+	*e = pacemakerElement{}
+	for _, attribute := range start.Attr {
+		(*e)[attribute.Name.Local] = attribute.Value
+	}
+	return d.Skip()
 }
 
-func (n pacemakerNode) live() bool { return n.Online && !n.Pending && !n.Unclean && !n.Shutdown }
+func (e pacemakerElement) live() bool {
+	return e["online"] == "true" && e["pending"] == "false" && e["unclean"] == "false" && e["shutdown"] == "false"
+}
 
 func newPacemaker(t *config.Table) system {
 	p := pacemaker{allowStandby: t.Bool("allow_standby", false)}
@@ -45,40 +49,45 @@ func (p pacemaker) look(ask asker) (view, error) {
 		return view{}, err
 	}
 	var status struct {
-		DC *struct {
-			Present bool   `xml:"present,attr"`
-			Name    string `xml:"name,attr"`
-			Quorate bool   `xml:"with_quorum,attr"`
-		} `xml:"summary>current_dc"`
-		Nodes []pacemakerNode `xml:"nodes>node"`
+		DC    pacemakerElement   `xml:"summary>current_dc"`
+		Nodes []pacemakerElement `xml:"nodes>node"`
 	}
-	if xml.Unmarshal([]byte(report), &status) != nil || status.DC == nil {
+	if xml.Unmarshal([]byte(report), &status) != nil || status.DC["present"] == "" {
 		return view{}, unreadableAnswer("crm_mon")
 	}
-	if !status.DC.Present {
+	if status.DC["present"] != "true" {
 		return view{trouble: "no designated controller has been elected"}, nil
 	}
 	name, err := askPacemaker(ask, pacemakerSelf)
-	if err != nil {
+	if err == nil && name == "" {
+		err = unreadableAnswer("crm_node")
+	}
+	if err := cmp.Or(err, require("crm_mon", status.DC, "with_quorum")); err != nil {
 		return view{}, err
 	}
-	v := view{extra: map[string]string{"leader": status.DC.Name}}
-	var self pacemakerNode
+	v := view{extra: map[string]string{"leader": status.DC["name"]}}
+	var self pacemakerElement
 	for _, n := range status.Nodes {
 		// Remote and guest nodes run resources, but have no vote.
-		if n.Type == "member" && n.live() {
-			v.live, v.names = v.live+1, append(v.names, n.Name)
-			if n.Name == name {
+		if n["type"] != "member" && n["type"] != "" {
+			continue
+		}
+		if err := require("crm_mon", n, "name", "type", "online", "standby", "pending", "unclean", "shutdown"); err != nil {
+			return view{}, err
+		}
+		if n.live() {
+			v.live, v.names = v.live+1, append(v.names, n["name"])
+			if n["name"] == name {
 				self = n
 			}
 		}
 	}
 	switch {
-	case !status.DC.Quorate:
+	case status.DC["with_quorum"] != "true":
 		v.trouble = "in a partition without quorum"
 	case !self.live():
 		v.trouble = "this node is not online"
-	case self.Standby && !p.allowStandby:
+	case self["standby"] != "false" && !p.allowStandby:
 		v.trouble = "on standby (allow_standby accepts that)"
 	}
 	// A cluster need not have a name, and then the command fails.

@@ -16,7 +16,8 @@ const (
 	patroniConfig  = "GET /config"
 	patroniCluster = "GET /cluster"
 
-	patroniDefaultTTL = 30
+	patroniDefaultTTL  = 30
+	patroniFromArchive = "in archive recovery"
 )
 
 type patroniNode struct {
@@ -29,20 +30,31 @@ type patroniNode struct {
 	Patroni     struct{ Name, Version string }
 }
 
-// tellsReplication reports whether this Patroni is 3.0.4 or later. There, a
-// replica that is merely "running" has stopped following the leader.
-func (n patroniNode) tellsReplication() bool {
+// since reports whether this Patroni has at least a version. One that tells none is taken for new.
+func (n patroniNode) since(least ...int) bool {
 	version := make([]int, 3)
 	_, err := fmt.Sscanf(n.Patroni.Version, "%d.%d.%d", &version[0], &version[1], &version[2])
-	return err != nil || slices.Compare(version, []int{3, 0, 4}) >= 0
+	return err != nil || slices.Compare(version, least) >= 0
+}
+
+// tellsReplication means that a replica that is merely "running" has stopped following the leader.
+func (n patroniNode) tellsReplication() bool { return n.since(3, 0, 4) }
+
+type patroni struct{ allowArchiveRecovery bool }
+
+// follows judges a replica's state. Patroni says "in archive recovery" of any replica that has a
+// restore_command and is not streaming, whether or not anything arrives.
+func (p patroni) follows(state string) bool {
+	return state == "streaming" || state == patroniFromArchive && p.allowArchiveRecovery
 }
 
 func newPatroni(t *config.Table) system {
 	requireWholeLogin(t)
-	return readServer(t, "8008", true).system(server.openHTTP, lookAtPatroni)
+	p := patroni{allowArchiveRecovery: t.Bool("allow_archive_recovery", false)}
+	return readServer(t, "8008", true).system(server.openHTTP, p.look)
 }
 
-func lookAtPatroni(ask asker) (view, error) {
+func (p patroni) look(ask asker) (view, error) {
 	health, err := ask(patroniHealth)
 	if err != nil {
 		return view{}, err
@@ -59,12 +71,24 @@ func lookAtPatroni(ask asker) (view, error) {
 		return view{}, unreadableAnswer(patroniHealth)
 	}
 	v := view{clusterID: self.SystemID}
+	if !self.tellsReplication() {
+		v.unchecked = "replication"
+	}
+	primary := self.Role == "primary" || self.Role == "master"
 	switch {
 	case stopped || self.State != "running":
 		v.trouble = "PostgreSQL is not running"
 	case self.Unlocked:
 		v.trouble = "no leader, or cut off from the configuration store"
-	case self.Role == "replica" && self.Replication == "" && self.tellsReplication():
+	case self.Role == "":
+		err = lacking(patroniHealth, "role")
+	case self.SystemID == "":
+		err = lacking(patroniHealth, "database_system_identifier")
+	case self.Patroni.Name == "" && self.since(4):
+		err = lacking(patroniHealth, "patroni.name")
+	case self.Replication == patroniFromArchive && !p.allowArchiveRecovery:
+		v.trouble = "a replica that is not streaming, but in archive recovery (allow_archive_recovery accepts that)"
+	case !primary && self.tellsReplication() && !p.follows(self.Replication):
 		v.trouble = "a replica that is not replicating"
 	default:
 		v.trouble, err = patroniStale(ask, self, health.time)
@@ -72,7 +96,7 @@ func lookAtPatroni(ask asker) (view, error) {
 	if v.trouble != "" || err != nil {
 		return v, err
 	}
-	return countPatroni(ask, v, self)
+	return p.count(ask, v, self)
 }
 
 // patroniStale catches a node that has stopped reading the configuration store,
@@ -92,18 +116,29 @@ func patroniStale(ask asker, self patroniNode, now int64) (trouble string, err e
 	return "", nil
 }
 
-func countPatroni(ask asker, v view, self patroniNode) (view, error) {
+func (p patroni) count(ask asker, v view, self patroniNode) (view, error) {
 	var cluster struct {
-		Members []struct{ Name, Role, State string }
+		Members []struct {
+			Name, Role string
+			State      *string
+		}
 	}
 	if err := ask.json(patroniCluster, &cluster); err != nil {
 		return view{}, err
 	}
-	var leader string
+	if cluster.Members == nil {
+		return view{}, lacking(patroniCluster, "members")
+	}
+	leader, leaderless := "", "no leader"
 	for _, m := range cluster.Members {
+		if m.Name == "" || m.Role == "" || m.State == nil {
+			return view{}, lacking(patroniCluster, "a member's name, role or state")
+		}
 		leads := m.Role == "leader" || m.Role == "standby_leader"
-		follows := m.State == "streaming" || m.State == "in archive recovery"
-		if !follows && (m.State != "running" || !leads && self.tellsReplication()) {
+		if !p.follows(*m.State) && (*m.State != "running" || m.Role != "leader" && self.tellsReplication()) {
+			if m.Role == "standby_leader" {
+				leaderless = "the standby leader is not streaming"
+			}
 			continue
 		}
 		v.live, v.names = v.live+1, append(v.names, m.Name)
@@ -114,7 +149,7 @@ func countPatroni(ask asker, v view, self patroniNode) (view, error) {
 	v.extra = map[string]string{"leader": leader}
 	switch {
 	case leader == "":
-		v.trouble = "no leader"
+		v.trouble = leaderless
 	case self.Patroni.Name != "" && !slices.Contains(v.names, self.Patroni.Name): // older versions tell no name
 		v.trouble = "this node is not listed as running"
 	}

@@ -67,6 +67,22 @@ func unreadableAnswer(request string) error {
 	return fmt.Errorf("the answer to %s could not be understood", request)
 }
 
+// lacking is the error for a field whose absence would otherwise read as an answer.
+func lacking(request, field string) error {
+	request, _, _ = strings.Cut(request, "?")
+	return fmt.Errorf("the answer to %s lacks %s", request, field)
+}
+
+// require returns an error unless each of the named fields has a value.
+func require(request string, all map[string]string, names ...string) error {
+	for _, name := range names {
+		if all[name] == "" {
+			return lacking(request, name)
+		}
+	}
+	return nil
+}
+
 // fields reads lines that hold a name, the separator and a value.
 func fields(body, separator string) map[string]string {
 	all := map[string]string{}

@@ -3,24 +3,30 @@ package quorum
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/readyd/readyd/config"
 )
 
-// The health checks under /api/health pass with most of the cluster down, so
-// the nodes are counted instead.
 const (
 	rabbitOverview = "GET /api/overview?disable_stats=true&columns=node,cluster_name"
-	rabbitNodes    = "GET /api/nodes?columns=name,running,partitions,being_drained,mem_alarm,disk_free_alarm"
+	// The health checks pass with most of the cluster down, so the nodes are counted instead.
+	rabbitNodes = "GET /api/nodes?columns=name,running,partitions,being_drained,mem_alarm,disk_free_alarm"
+	// The list of nodes has its alarms from the metrics collector, which may be behind or off.
+	rabbitAlarms = "GET /api/health/checks/local-alarms"
+
+	rabbitMemoryAlarm = "a memory alarm blocks publishers"
+	rabbitDiskAlarm   = "a disk alarm blocks publishers"
 )
 
 type rabbitNode struct {
 	Name       string
-	Running    bool
-	Partitions []string
-	Drained    bool `json:"being_drained"`
-	MemoryFull bool `json:"mem_alarm"`
-	DiskFull   bool `json:"disk_free_alarm"`
+	Running    *bool
+	Partitions *[]string
+	// A version that does not tell this closes the management port in maintenance mode.
+	Drained    bool  `json:"being_drained"`
+	MemoryFull *bool `json:"mem_alarm"`
+	DiskFull   *bool `json:"disk_free_alarm"`
 }
 
 func newRabbitMQ(t *config.Table) system {
@@ -51,27 +57,74 @@ func lookAtRabbitMQ(ask asker) (view, error) {
 		return view{}, err
 	}
 	v := view{clusterID: overview.Cluster}
-	var self rabbitNode
+	// With no name set, each node makes one up from its own name and host.
+	if prefix, _, _ := strings.Cut(overview.Node, "@"); strings.HasPrefix(overview.Cluster, prefix+"@") {
+		v.clusterID = ""
+	}
+	var self *rabbitNode
 	var split bool
 	for _, n := range nodes {
-		if n.Running {
-			v.live, v.names, split = v.live+1, append(v.names, n.Name), split || len(n.Partitions) > 0
+		if n.Name == "" || n.Running == nil {
+			return view{}, lacking(rabbitNodes, "a node's name or whether it runs")
 		}
+		if !*n.Running {
+			continue
+		}
+		v.live, v.names, split = v.live+1, append(v.names, n.Name), split || n.Partitions != nil && len(*n.Partitions) > 0
 		if n.Name == overview.Node {
-			self = n
+			self = &n
 		}
 	}
 	switch {
-	case !self.Running:
+	case self == nil:
 		v.trouble = "this node is not running"
 	case split:
 		v.trouble = "the cluster has not recovered from a network partition"
 	case self.Drained:
 		v.trouble = "in maintenance mode"
-	case self.MemoryFull:
-		v.trouble = "a memory alarm blocks publishers"
-	case self.DiskFull:
-		v.trouble = "a disk alarm blocks publishers"
+	default:
+		if self.Partitions == nil {
+			v.unchecked = "partitions"
+		}
+		v.trouble, err = rabbitAlarm(ask, self)
 	}
-	return v, nil
+	return v, err
+}
+
+func rabbitAlarm(ask asker, self *rabbitNode) (trouble string, err error) {
+	switch {
+	case self.MemoryFull != nil && *self.MemoryFull:
+		return rabbitMemoryAlarm, nil
+	case self.DiskFull != nil && *self.DiskFull:
+		return rabbitDiskAlarm, nil
+	}
+	r, err := ask(rabbitAlarms)
+	if err != nil || r.status == http.StatusNotFound && self.MemoryFull != nil && self.DiskFull != nil {
+		return "", err // before 3.8.10 there is only the list of nodes
+	}
+	want := "ok"
+	if r.status == http.StatusServiceUnavailable {
+		r.status, want = http.StatusOK, "failed"
+	}
+	var check struct {
+		Status string
+		Alarms []struct{ Resource string }
+	}
+	switch err := r.decode(rabbitAlarms, &check); {
+	case err != nil:
+		return "", err
+	case check.Status != want:
+		return "", unreadableAnswer(rabbitAlarms)
+	case want == "ok":
+		return "", nil
+	}
+	for _, alarm := range check.Alarms {
+		switch alarm.Resource {
+		case "memory":
+			return rabbitMemoryAlarm, nil
+		case "disk":
+			return rabbitDiskAlarm, nil
+		}
+	}
+	return "an alarm is raised", nil
 }

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (s sentinel) look(ask asker) (view, error) {
 		return view{}, err
 	}
 	quorum, ok := number(master.get("quorum"))
-	if !ok || !master.flagged("master") {
+	if !ok || !master.flagged("master") || master.get("ip") == "" || master.get("port") == "" {
 		return view{}, unreadableAnswer("SENTINEL MASTER")
 	}
 	var others []sentinelRecord
@@ -64,11 +65,15 @@ func (s sentinel) look(ask asker) (view, error) {
 	if err == nil && info.status == redisError {
 		err = s.refusal("INFO", info.body)
 	}
-	if err != nil {
+	state := fields(info.body, ":")
+	if err := cmp.Or(err, require("INFO", state, "sentinel_tilt")); err != nil {
 		return view{}, err
 	}
 	v := view{live: 1, extra: map[string]string{"master": net.JoinHostPort(master.get("ip"), master.get("port"))}}
 	for _, other := range others {
+		if other.get("flags") == "" {
+			return view{}, lacking("SENTINEL SENTINELS", "flags")
+		}
 		if other.flagged("sentinel") && !other.down() {
 			v.live++
 		}
@@ -80,7 +85,7 @@ func (s sentinel) look(ask asker) (view, error) {
 		v.trouble = "the master is down"
 	case master.flagged("failover_in_progress"):
 		v.trouble = "a failover is in progress"
-	case fields(info.body, ":")["sentinel_tilt"] != "0":
+	case state["sentinel_tilt"] != "0":
 		v.trouble = "in TILT mode after a stall or a clock step"
 	case v.live < voters:
 		v.trouble = fmt.Sprintf("a failover would need %d Sentinels", voters)

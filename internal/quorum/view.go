@@ -25,6 +25,8 @@ type view struct {
 	atLeast int
 	// uncounted says why live is not known.
 	uncounted string
+	// unchecked names a fault that this server, as it is set up, has no way to show.
+	unchecked string
 
 	clusterID string
 	// names identifies the members that this node takes for its cluster, in the
@@ -68,6 +70,7 @@ func (v view) values() map[string]string {
 		set(name, value)
 	}
 	set("cluster_id", v.clusterID)
+	set("unchecked", v.unchecked)
 	if v.live > 0 {
 		set("members", strconv.Itoa(v.live))
 	}

@@ -56,8 +56,9 @@ func lookAtZooKeeper(ask asker) (view, error) {
 	} else if mode == "leader" {
 		r, err = ask("mntr")
 		counts := fields(r.body, "\t")
-		if followers, ok := number(counts["zk_synced_followers"]); ok {
-			voteless, _ := number(counts["zk_synced_non_voting_followers"]) // told since 3.6
+		followers, counted := number(counts["zk_synced_followers"])
+		voteless, told := number(counts["zk_synced_non_voting_followers"])
+		if counted && (told || strings.HasPrefix(counts["zk_version"], "3.5.")) { // it is told since 3.6
 			v.live = max(followers-voteless, 0) + 1
 		}
 	}
