@@ -42,12 +42,8 @@ type foreman struct {
 
 // foremanHost is the part of a host's record that readyd reads.
 type foremanHost struct {
-	Name       string `json:"name"`
-	Certname   string `json:"certname"`
-	Parameters []struct {
-		Name  string `json:"name"`
-		Value any    `json:"value"`
-	} `json:"parameters"`
+	Name     string `json:"name"`
+	Certname string `json:"certname"`
 }
 
 func newForeman(t *config.Table, r *Report) {
@@ -72,7 +68,7 @@ func newForeman(t *config.Table, r *Report) {
 	if !t.Has("user") && !t.Has("password") {
 		t.Require("user", "password")
 	}
-	r.Sender = &foremanParameters{foreman: f}
+	r.Sender = &foremanParameters{foreman: f, recheck: t.Duration("recheck", defaultRecheck, time.Millisecond), sent: map[string]foremanVerdict{}}
 }
 
 func isHostName(s string) bool {
@@ -102,7 +98,7 @@ func (f *foreman) findHost(ctx context.Context, name string) (host foremanHost, 
 	case err != nil:
 		return host, err
 	case reply.Status == http.StatusNotFound:
-		return host, fmt.Errorf("Foreman has no host %s that %s may see; check host, and the permission view_hosts", name, f.user)
+		return host, fmt.Errorf("Foreman has no host %s that %s may see; check that the user is in the host's organization and location, that its filter for view_hosts covers the host, and host", name, f.user)
 	case reply.Status != http.StatusOK:
 		return host, f.refusal("read the host", reply)
 	case json.Unmarshal(reply.Body, &host) != nil || host.Name == "":
@@ -115,7 +111,13 @@ func (f *foreman) findHost(ctx context.Context, name string) (host foremanHost, 
 
 // request calls the API. After a refused login it sends nothing for a while,
 // unless the password changes.
-func (f *foreman) request(ctx context.Context, method string, content any, path ...string) (reply netclient.Reply, err error) {
+func (f *foreman) request(ctx context.Context, method string, content any, path ...string) (netclient.Reply, error) {
+	return f.requestURL(ctx, method, content, f.route(path...))
+}
+
+func (f *foreman) route(path ...string) *url.URL { return f.url.JoinPath("api").JoinPath(path...) }
+
+func (f *foreman) requestURL(ctx context.Context, method string, content any, target *url.URL) (reply netclient.Reply, err error) {
 	password, err := f.password.Value()
 	if err != nil {
 		return reply, err
@@ -133,7 +135,7 @@ func (f *foreman) request(ctx context.Context, method string, content any, path 
 			return reply, err
 		}
 	}
-	reply, err = f.client.Do(ctx, method, f.url.JoinPath("api").JoinPath(path...), header, body, maxForemanReply)
+	reply, err = f.client.Do(ctx, method, target, header, body, maxForemanReply)
 	if reply.Status == http.StatusUnauthorized {
 		f.refusedLogin, f.refusedAt = login, time.Now()
 		return reply, f.loginError()

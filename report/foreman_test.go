@@ -77,6 +77,13 @@ func TestForemanHarmsNothingOnAnyPath(t *testing.T) {
 		{name: "a name in capitals", keys: "host = 'DB1.example.com'"},
 		{name: "an unknown host", keys: "host = 'db9.example.com'", want: "has no host db9.example.com"},
 		{name: "a name that reads as an id", keys: "host = '10-0-0-5.example.com'", want: "takes that name for another host"},
+		{name: "a user in no organization", prepare: func(s *foremanState) { s.NoTaxonomies = true }, want: "organization and location"},
+		{name: "the filters of the docs", prepare: func(s *foremanState) { s.HostFilter, s.ParameterFilter = reporttest.HostName, "readyd_" }},
+		{name: "another host's filter", prepare: func(s *foremanState) { s.HostFilter = "bystander.example.com" }, want: "its filter for view_hosts"},
+		{name: "only the right to edit parameters that exist", prepare: func(s *foremanState) {
+			s.Permissions = []string{"view_hosts", "view_params", "edit_params"}
+			s.Hosts[42].Parameters["readyd_docker"], s.Hosts[42].Parameters["signed_readyd_docker"] = "none", "none"
+		}},
 		{name: "a bad login", prepare: func(s *foremanState) { s.Token = "other" }, want: "refused the login"},
 		{name: "no view_hosts", prepare: without("view_hosts"), want: "needs the permission view_hosts"},
 		{name: "no edit_params", prepare: without("edit_params"), want: "needs the permission edit_params"},

@@ -14,6 +14,12 @@ type Sweeper interface {
 	Sweep(ctx context.Context, keep func(role string) bool) ([]string, error)
 }
 
+// Rechecker is a [Sweeper] whose destination others may overwrite, and whose Sweep mends that too.
+type Rechecker interface {
+	// Recheck returns the longest time between two sweeps.
+	Recheck() time.Duration
+}
+
 // sweep has the report clear away what an earlier agent left.
 func (w *worker) sweep(sweeper Sweeper) {
 	r := w.report
@@ -22,6 +28,10 @@ func (w *worker) sweep(sweeper Sweeper) {
 		defer w.p.mu.Unlock()
 		return w.slots[role] != nil || w.p.roles[role] != nil && w.p.covered(r.Destination, role)
 	}
+	period := r.Refresh
+	if rechecker, ok := sweeper.(Rechecker); ok {
+		period = min(period, time.Duration(w.refreshFactor*float64(rechecker.Recheck())))
+	}
 	var swept []string
 	run := func(ctx context.Context) (err error) {
 		swept, err = sweeper.Sweep(ctx, keep)
@@ -29,18 +39,18 @@ func (w *worker) sweep(sweeper Sweeper) {
 	}
 	logSwept := func(bool) {
 		for _, role := range swept {
-			w.log(zap.WarnLevel, `cleared a stale "ready" for a role that is no longer reported`, zap.String("role", role))
+			w.log(zap.WarnLevel, "cleared a stale statement", zap.String("role", role))
 		}
 	}
 	w.start(r, "", run, logSwept, func(err error) {
 		if err == nil {
-			w.sweepErrors, w.sweepAt = 0, time.Now().Add(r.Refresh)
+			w.sweepErrors, w.sweepAt = 0, time.Now().Add(period)
 			return
 		}
 		w.sweepErrors++
 		if w.sweepErrors == 1 && w.ctx.Err() == nil {
 			w.log(zap.WarnLevel, "cannot look for stale statements", zap.Error(err))
 		}
-		w.sweepAt = time.Now().Add(min(r.Refresh, recheck))
+		w.sweepAt = time.Now().Add(min(period, recheck))
 	})
 }

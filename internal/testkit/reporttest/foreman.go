@@ -29,6 +29,11 @@ type Foreman struct {
 type ForemanState struct {
 	User, Token string
 	Permissions []string
+	// HostFilter, if set, is the search "name = HostFilter" on the user's permissions for
+	// hosts, and ParameterFilter the search "name ~ ParameterFilter" on those for parameters.
+	HostFilter, ParameterFilter string
+	// NoTaxonomies means that the user is in no organization or location, and so sees no host.
+	NoTaxonomies bool
 	// TrustedHost is the name in a client certificate that may upload facts.
 	TrustedHost string
 	Hosts       map[int]*ForemanHost
@@ -66,6 +71,7 @@ func NewForeman() *Foreman {
 	f.route("GET /api/hosts", "view_hosts", f.search)
 	f.route("GET /api/hosts/{host}", "view_hosts", f.show)
 	f.route("GET /api/hosts/{host}/facts", "view_facts", f.listFacts)
+	f.route("GET /api/hosts/{host}/parameters", "view_params", f.listParameters)
 	f.route("GET /api/hosts/{host}/parameters/{name}", "view_params", f.parameter)
 	f.route("PUT /api/hosts/{host}/parameters/{name}", "edit_params", f.update)
 	f.route("POST /api/hosts/{host}/parameters", "create_params", f.create)
@@ -156,11 +162,15 @@ func (f *Foreman) admit(r *http.Request, permission string, handle func(call) (i
 	if name := r.PathValue("host"); name != "" {
 		// A host that the user may not see or edit looks like one that is not there.
 		needed := map[bool]string{true: "edit_hosts", false: "view_hosts"}[r.Method == http.MethodPost]
-		if c.host = f.find(name); c.host == nil || !f.may(needed) {
+		if c.host = f.find(name); c.host == nil || !f.may(needed) || !f.sees(c.host) {
 			return http.StatusNotFound, fault("Host nicht gefunden")
 		}
 	}
 	return handle(c)
+}
+
+func (f *Foreman) sees(h *ForemanHost) bool {
+	return !f.state.NoTaxonomies && (f.state.HostFilter == "" || f.state.HostFilter == h.Name)
 }
 
 func (f *Foreman) named(name string) *ForemanHost {
@@ -185,7 +195,7 @@ func (f *Foreman) find(name string) *ForemanHost {
 func (f *Foreman) show(c call) (int, any) {
 	parameters := []object{}
 	for _, name := range slices.Sorted(maps.Keys(c.host.Parameters)) {
-		if f.may("view_params") {
+		if f.may("view_params") && f.covers(name) {
 			parameters = append(parameters, object{"name": name, "value": c.host.Parameters[name]})
 		}
 	}
@@ -201,63 +211,9 @@ func (f *Foreman) search(c call) (int, any) {
 	results := []object{}
 	for _, h := range f.state.Hosts {
 		value, own := h.Parameters[m[1]]
-		if inherited, ok := f.state.Inherited[m[1]]; own && value == m[2] || !own && ok && inherited == m[2] {
+		if inherited, ok := f.state.Inherited[m[1]]; f.sees(h) && (own && value == m[2] || !own && ok && inherited == m[2]) {
 			results = append(results, object{"name": h.Name})
 		}
 	}
 	return http.StatusOK, object{"subtotal": len(results), "results": results}
-}
-
-func invalid(field string) (int, any) {
-	return http.StatusUnprocessableEntity, object{"error": object{"errors": object{field: []string{"ist ungültig"}}, "full_messages": []string{Secret}}}
-}
-
-// store keeps a value as a template would render it.
-func (c call) store(name string) {
-	fields, _ := c.body["parameter"].(object)
-	if value, ok := fields["value"].(string); ok { // other keys are dropped silently
-		c.host.Parameters[name] = regexp.MustCompile(`<%.*?%>`).ReplaceAllString(value, "RUBY WAS RUN")
-	}
-}
-
-func (f *Foreman) parameter(c call) (int, any) {
-	name := c.PathValue("name")
-	value, ok := c.host.Parameters[name]
-	if !ok {
-		return http.StatusNotFound, fault("Parameter nicht gefunden")
-	}
-	return http.StatusOK, object{"name": name, "value": value}
-}
-
-func (f *Foreman) update(c call) (int, any) {
-	name := c.PathValue("name")
-	if _, ok := c.host.Parameters[name]; ok {
-		c.store(name)
-	}
-	return f.parameter(c)
-}
-
-func (f *Foreman) create(c call) (int, any) {
-	fields, _ := c.body["parameter"].(object)
-	name, _ := fields["name"].(string)
-	if race := f.state.Race; race != 0 {
-		if f.state.Race, c.host.Parameters[name] = 0, "the rival's"; race == http.StatusInternalServerError {
-			return race, fault("PG::UniqueViolation")
-		}
-	}
-	if _, taken := c.host.Parameters[name]; taken || name == "" || strings.ContainsAny(name, ". ") {
-		return invalid("name")
-	}
-	if fields["parameter_type"] != "string" {
-		return invalid("parameter_type")
-	}
-	c.host.Parameters[name] = ""
-	c.store(name)
-	return http.StatusCreated, object{"name": name, "value": c.host.Parameters[name]}
-}
-
-func (f *Foreman) destroy(c call) (int, any) {
-	name := c.PathValue("name")
-	maps.DeleteFunc(c.host.Parameters, func(other, _ string) bool { return name == "" || name == other })
-	return http.StatusOK, object{}
 }
