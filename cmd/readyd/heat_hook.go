@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,9 @@ type hookAnswer struct {
 	Stderr string `json:"deploy_stderr"`
 	// Error is for an output with error_output, which fails if it is there at all.
 	Error string `json:"readyd_error,omitempty"`
+	// Heat keeps these only if the config declares them as outputs.
+	Key        json.RawMessage   `json:"readyd_key,omitempty"`
+	Statements map[string]string `json:"readyd_statements,omitempty"`
 }
 
 func newHeatHook(a *app) *cobra.Command {
@@ -32,14 +36,15 @@ func newHeatHook(a *app) *cobra.Command {
 		Long: `Read a software deployment on standard input, whose config is readyd's TOML.
 Install it in conf.d, begin its roles, wait for them, and print Heat's answer.
 
-The deployment's inputs may set deployment, roles, timeout and file. The exit code,
-which is also the answer's deploy_status_code, is that of wait.`,
+The deployment's inputs may set deployment, roles, timeout and file, and stand in the
+config's values as ${input.NAME}. The exit code, which is also the answer's
+deploy_status_code, is that of wait.`,
 		Example: "  readyd heat hook < /var/lib/heat-config/deployed/ID.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			answer := hookAnswer{}
-			var err error
-			if answer.Stdout, err = runHeatHook(cmd.Context(), cmd.InOrStdin(), path, a.socket()); err != nil {
+			done, err := runHeatHook(cmd.Context(), cmd.InOrStdin(), path, a.socket())
+			answer := hookAnswer{Stdout: done.Verdicts, Key: done.Key, Statements: done.Statements}
+			if err != nil {
 				answer.Code, answer.Stderr, answer.Error = hookCode(err), err.Error(), text.Line(err.Error(), 1000)
 			}
 			if err := printJSON(cmd, answer); err != nil {
@@ -52,7 +57,7 @@ which is also the answer's deploy_status_code, is that of wait.`,
 	return cmd
 }
 
-func runHeatHook(ctx context.Context, stdin io.Reader, folder, socket string) (verdicts string, err error) {
+func runHeatHook(ctx context.Context, stdin io.Reader, folder, socket string) (_ heat.Answer, err error) {
 	defer func() {
 		if recover() != nil { // a trace might quote an input, and heat-config would send it on
 			err = errors.New("readyd crashed")
@@ -77,7 +82,7 @@ func runHeatHook(ctx context.Context, stdin io.Reader, folder, socket string) (v
 		folder, err = filepath.Abs(folder)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", heat.ErrInvalid, err)
+		return heat.Answer{}, fmt.Errorf("%w: %w", heat.ErrInvalid, err)
 	}
 	hook := heat.Hook{ConfigDir: folder, Socket: socket, Load: validateFolder}
 	return hook.Run(ctx, job)

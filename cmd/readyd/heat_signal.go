@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ import (
 
 type heatSignal struct {
 	url, token, tokenFile, handle, ca string
-	insecure, asJSON                  bool
+	insecure, asJSON, proof           bool
 	exitCode                          int
 	hook, reason, data, id            string
 	roles                             []string
@@ -53,6 +54,7 @@ It exits 0 once Heat has taken the signal, a FAILURE too; 1 if Heat refuses it;
 	f.StringSliceVar(&s.roles, "role", nil, "take the cause from this `ROLE`, and signal FAILURE unless it is ready; repeatable")
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to send in place of the agent's verdicts")
 	f.StringVar(&s.data, "data", "", "`TEXT` for the wait condition's data attribute")
+	f.BoolVar(&s.proof, "proof", false, "send the node's key and the roles' signed statements as the data")
 	f.StringVar(&s.id, "id", "", "`ID` under which Heat counts this node (default the host name)")
 	f.StringVar(&s.ca, "tls-ca", "", "`FILE` of the CA certificates that vouch for Heat")
 	f.BoolVar(&s.insecure, "tls-insecure", false, "do not check Heat's certificate")
@@ -87,7 +89,16 @@ func (s *heatSignal) run(cmd *cobra.Command, a *app) error {
 	}
 	judge := func() heat.Signal {
 		success, reason := heat.Verdict(cmd.Context(), a.control(), s.exitCode, s.roles)
-		return heat.Signal{Success: success, Reason: cmp.Or(s.reason, s.id+": "+reason), ID: s.id, Data: s.data}
+		data := s.data
+		if s.proof {
+			proof, err := heat.Prove(cmd.Context(), a.control(), s.roles)
+			if err != nil && success {
+				success, reason = false, "no proof to send: "+err.Error()
+			}
+			encoded, _ := json.Marshal(proof) // the key was read as JSON
+			data = string(encoded)
+		}
+		return heat.Signal{Success: success, Reason: cmp.Or(s.reason, s.id+": "+reason), ID: s.id, Data: data}
 	}
 	signal := judge()
 	ctx, cancel := context.WithTimeout(cmd.Context(), s.timeout)
@@ -105,6 +116,8 @@ func (s *heatSignal) check(given func(flag string) bool) error {
 		return errors.New("give either --exit-code, to answer a wait condition, or --unset-hook")
 	case given("token") && given("token-file"):
 		return errors.New("give either --token or --token-file")
+	case given("data") && s.proof:
+		return errors.New("give either --data or --proof")
 	case given("id") && s.id == "":
 		return errors.New("--id is empty; is a shell variable unset?")
 	case given("role") && len(s.roles) == 0:
@@ -120,7 +133,7 @@ func (s *heatSignal) check(given func(flag string) bool) error {
 	if !given("unset-hook") {
 		return nil
 	}
-	for _, flag := range []string{"handle", "role", "reason", "data", "id"} {
+	for _, flag := range []string{"handle", "role", "reason", "data", "proof", "id"} {
 		if given(flag) {
 			return fmt.Errorf("--%s goes with --exit-code, not with --unset-hook", flag)
 		}

@@ -55,6 +55,7 @@ func TestHeat(t *testing.T) {
 		})
 	}
 	t.Run("software_deployment", h.testSoftwareDeployment)
+	t.Run("stock_image", h.testStockImage)
 }
 
 // boot runs the server's user data beside a real agent, with the role's deadline changed.
@@ -130,6 +131,7 @@ func (h server) testSoftwareDeployment(t *testing.T) {
 	if verdict := s.value(t, s.url+"/outputs/verdict", "output.output_value").Str; verdict != "web is ready" {
 		t.Errorf("the stack's output is %q", verdict)
 	}
+	s.provesReady(t, "1.4.2")
 
 	resume := []string{"heat", "signal", "--url", s.url + "/resources/server/signal", "--token", "unchecked", "--unset-hook", "pre-update"}
 	h.isRefused(t, "not paused", resume...).Expect(t, 3)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -147,11 +148,13 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-// request is the body that creates or updates a stack. environment may be "".
-func request(t *testing.T, template, version, environment string) map[string]any {
+// request is the body that creates or updates a stack. environment may be "", and
+// parameters alternates names and values.
+func request(t *testing.T, template, version, environment string, parameters ...string) map[string]any {
 	files := map[string]string{
-		"server.yaml":  read(t, "testdata/server.yaml"),
-		"no-nova.yaml": `resource_registry: {"OS::Nova::Server": server.yaml}`,
+		"server.yaml":    read(t, "testdata/server.yaml"),
+		"stock-image.sh": read(t, shipped+"stock-image.sh"),
+		"no-nova.yaml":   `resource_registry: {"OS::Nova::Server": server.yaml}`,
 	}
 	environments := []string{"no-nova.yaml"}
 	if environment != "" {
@@ -159,15 +162,19 @@ func request(t *testing.T, template, version, environment string) map[string]any
 	}
 	body := map[string]any{"template": read(t, template), "files": files, "environment_files": environments, "disable_rollback": true}
 	if version != "" {
-		body["parameters"] = map[string]string{"image": "shop-" + version, "flavor": "f", "network": "n", "version": version}
+		all := map[string]string{"image": "shop-" + version, "flavor": "f", "network": "n", "version": version}
+		for pair := range slices.Chunk(parameters, 2) {
+			all[pair[0]] = pair[1]
+		}
+		body["parameters"] = all
 	}
 	return body
 }
 
-func (h server) create(t *testing.T, template, version string) stack {
+func (h server) create(t *testing.T, template, version string, parameters ...string) stack {
 	t.Helper()
 	name := strings.ReplaceAll(t.Name(), "/", "-")
-	body := request(t, template, version, "")
+	body := request(t, template, version, "", parameters...)
 	body["stack_name"] = name
 	return stack{h, api + "/stacks/" + name + "/" + h.call(t, "POST", api+"/stacks", body).Get("stack.id").Str}
 }

@@ -31,19 +31,26 @@ type Hook struct {
 	Load func(path string) (*config.Config, error)
 }
 
-// Run installs the job's roles, begins, and waits for them. It returns their
-// verdicts in words. Neither those nor the error hold a probe's output.
-func (h *Hook) Run(ctx context.Context, job *Job) (string, error) {
+// Answer is what a job came to. It holds no probe's output.
+type Answer struct {
+	// Verdicts has a line for each role.
+	Verdicts string
+	// Proof is empty unless the roles were begun.
+	Proof
+}
+
+// Run installs the job's roles, begins, and waits for them. Its error holds no probe's output.
+func (h *Hook) Run(ctx context.Context, job *Job) (Answer, error) {
 	start := time.Now()
 	change := dropin.Change{Folder: h.ConfigDir, Name: job.File, Socket: h.Socket, AwaitAgent: true, Validate: h.Load}
 	switch job.Action {
 	case "SUSPEND":
-		return "nothing to do on SUSPEND", nil
+		return Answer{Verdicts: "nothing to do on SUSPEND"}, nil
 	case "DELETE":
 		if err := h.apply(ctx, change, start.Add(job.timeLimit(nil))); err != nil {
-			return "", err
+			return Answer{}, err
 		}
-		return "removed " + job.File, nil
+		return Answer{Verdicts: "removed " + job.File}, nil
 	}
 	names := job.Roles
 	if len(names) == 0 {
@@ -64,20 +71,25 @@ func (h *Hook) Run(ctx context.Context, job *Job) (string, error) {
 	rehearsal := change
 	rehearsal.DryRun = true
 	if err := h.apply(ctx, rehearsal, start.Add(job.timeLimit(nil))); err != nil {
-		return "", err
+		return Answer{}, err
 	}
 	deadline := start.Add(job.timeLimit(roles))
 	if err := h.apply(ctx, change, deadline); err != nil {
-		return "", err
+		return Answer{}, err
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for _, role := range roles {
 		if _, err := control.New(h.Socket).Command(ctx, role.Name, "begin", control.Begin{Deployment: job.Deployment}); err != nil {
-			return "", err
+			return Answer{}, err
 		}
 	}
-	return h.wait(ctx, names, job.Deployment)
+	verdicts, err := h.wait(ctx, names, job.Deployment)
+	proof, unproven := Prove(context.WithoutCancel(ctx), control.New(h.Socket), names)
+	if unproven != nil {
+		verdicts += "\nno key or statement to give: " + unproven.Error()
+	}
+	return Answer{verdicts, proof}, err
 }
 
 // pick returns the named roles, each after those that it requires.
@@ -102,7 +114,7 @@ func pick(cfg *config.Config, names []string) (roles []*config.Role, err error) 
 func (j *Job) timeLimit(roles []*config.Role) time.Duration {
 	var longest time.Duration
 	for _, role := range roles {
-		longest = max(longest, role.Deadline+role.Settle)
+		longest = max(longest, role.Deadline+role.Settle+role.Trial)
 	}
 	return cmp.Or(j.Timeout, longest+margin)
 }

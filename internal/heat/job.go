@@ -59,28 +59,12 @@ func ReadJob(r io.Reader) (*Job, error) {
 
 	job := &Job{Action: strings.ToUpper(cmp.Or(in.text("deploy_action"), "CREATE"))}
 	var mistakes [5]error
-	job.Config, mistakes[0] = asDocument(raw.Config)
+	job.Config, mistakes[0] = asDocument(raw.Config, in)
 	job.File, mistakes[1] = in.file()
 	job.Deployment, mistakes[2] = in.deployment(raw.ID)
 	job.Roles, mistakes[3] = in.roles()
 	job.Timeout, mistakes[4] = in.timeout()
 	return job, errors.Join(mistakes[:]...)
-}
-
-// asDocument takes the text of a SoftwareConfig, or the map of a StructuredConfig.
-func asDocument(config any) (*dropin.Document, error) {
-	switch config := config.(type) {
-	case nil:
-		return nil, nil
-	case string:
-		if strings.TrimSpace(config) == "" {
-			return nil, nil
-		}
-		return dropin.Read([]byte(config), "")
-	case map[string]any:
-		return dropin.Write(config, "")
-	}
-	return nil, errors.New("config must be readyd's TOML, or a map with the same tables")
 }
 
 type inputs map[string]any

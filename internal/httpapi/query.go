@@ -36,6 +36,9 @@ func (a api) parseQuery(raw string, known ...string) (query, error) {
 	if raw == "" {
 		return q, nil
 	}
+	if a.local {
+		known = append(slices.Clip(known), "output")
+	}
 	// Ids may hold a plus and never a space, so a plus is taken as it is typed.
 	values, err := url.ParseQuery(strings.ReplaceAll(raw, "+", "%2B"))
 	if err != nil {
@@ -66,6 +69,8 @@ func (q *query) set(key string, values, known []string) (err error) {
 		q.deployment, err = value, names.CheckID("deployment id", value)
 	case "nonce":
 		q.reader.Nonce, err = value, names.CheckID("nonce", value)
+	case "output": // false gives a statement that may be passed on
+		q.reader.Local, err = strconv.ParseBool(value)
 	case "after":
 		if q.after, err = strconv.ParseUint(value, 10, 64); err != nil {
 			err = errors.New("after must be a statement's sequence number")

@@ -12,6 +12,7 @@ parameters:
   version:
     type: string
     description: The version that the shop must report.
+  port: {type: number, default: 8080}
 
 resources:
   server:
@@ -28,16 +29,19 @@ resources:
       group: readyd
       inputs:
         - name: deployment
+        - name: port
       outputs:
         # Puts the cause of a failure into the stack's status reason.
         - {name: readyd_error, error_output: true}
+        - {name: readyd_key, type: Json}
+        - {name: readyd_statements, type: Json}
       config: |
         [role.web]
         deadline = "5m"
 
         [role.web.probe.health]
         type = "http"
-        url = "http://127.0.0.1:8080/healthz"
+        url = "http://127.0.0.1:${input.port}/healthz"
         json = { version = "${deployment}" }
 
   ready:
@@ -47,7 +51,14 @@ resources:
       config: {get_resource: roles}
       input_values:
         deployment: {get_param: version}
+        port: {get_param: port}
 
 outputs:
   verdict:
     value: {get_attr: [ready, deploy_stdout]}
+  key:
+    description: The node's public key, for --trust.
+    value: {get_attr: [ready, readyd_key]}
+  statement:
+    description: The role's signed statement, for readyd verify.
+    value: {get_attr: [ready, readyd_statements, web]}
