@@ -45,9 +45,9 @@ func (v *Verifier) Follow(ctx context.Context, feed Feed, g Goal) ([]Tally, erro
 	if err := g.check(); err != nil {
 		return nil, err
 	}
-	f := &follower{feed: feed, goal: g, ledger: newLedger(v, g), lost: errUnheard}
+	f := &follower{feed: feed, goal: g, state: newFeedState(v, g), lost: errUnheard}
 	for ctx.Err() == nil {
-		err := f.ledger.replace(ctx, feed)
+		err := f.state.replace(ctx, feed)
 		if err == nil {
 			f.lost = nil
 			if tallies, decided := f.look(); decided {
@@ -84,10 +84,10 @@ func isPermanent(err error) bool {
 
 // follower is one call of Follow.
 type follower struct {
-	feed   Feed
-	goal   Goal
-	ledger *ledger
-	lost   error // why the ledger cannot be believed, if it cannot
+	feed  Feed
+	goal  Goal
+	state *feedState
+	lost  error // why the state cannot be believed, if it cannot
 }
 
 // watch returns nil once the wait looks decided, and otherwise what ended the watch.
@@ -99,7 +99,7 @@ func (f *follower) watch(ctx context.Context) error {
 	changed, ended := make(chan struct{}, 1), make(chan error, 1)
 	watching.Go(func() {
 		ended <- f.feed.Watch(ctx, func(role, key string, document []byte) {
-			f.ledger.put(role, key, document)
+			f.state.put(role, key, document)
 			signal(changed)
 		})
 	})
@@ -117,22 +117,22 @@ func (f *follower) watch(ctx context.Context) error {
 		if decided {
 			return nil
 		}
-		sleep(ctx, 2*breather(len(tallies[0].Answers)))
+		sleep(ctx, 2*tallyPause(len(tallies[0].Answers)))
 	}
 }
 
 func (f *follower) look() (tallies []Tally, decided bool) {
-	answers, hopeless := f.answers()
+	answers, cannotBeMet := f.answers()
 	tallies = f.goal.tally(answers)
 	if f.goal.Progress != nil {
 		f.goal.Progress(tallies)
 	}
-	return tallies, hopeless || allMet(tallies)
+	return tallies, cannotBeMet || allMet(tallies)
 }
 
-func (f *follower) answers() (answers []Answer, hopeless bool) {
+func (f *follower) answers() (answers []Answer, cannotBeMet bool) {
 	if f.lost == nil {
-		return f.ledger.answers(time.Now())
+		return f.state.answers(time.Now())
 	}
 	for _, role := range f.goal.Roles {
 		answers = append(answers, Answer{Node: "all nodes", Role: role, Err: f.lost})

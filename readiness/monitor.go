@@ -114,7 +114,7 @@ func (m *monitor) answers(g *Goal) []Answer {
 	cutoff := g.cutoffFromNow()
 	for i, a := range answers {
 		// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
-		if a.Statement != nil && max(time.Since(a.sent), time.Since(a.sent.Round(0))) > m.interval+patience {
+		if a.Statement != nil && max(time.Since(a.sent), time.Since(a.sent.Round(0))) > m.interval+answerTimeout {
 			a.Statement, a.Err = nil, errSilent
 		}
 		answers[i] = g.judge(a, cutoff)
@@ -129,7 +129,7 @@ func (v *Verifier) Monitor(ctx context.Context, feed Feed, g Goal) error {
 	if err := errors.Join(g.check(), g.checkMonitor()); err != nil {
 		return err
 	}
-	l := newLedger(v, g)
+	l := newFeedState(v, g)
 	for {
 		err := l.replace(ctx, feed)
 		if err == nil {
@@ -148,7 +148,7 @@ func (v *Verifier) Monitor(ctx context.Context, feed Feed, g Goal) error {
 }
 
 // report watches the feed and tells the goal's Progress, until the watch ends.
-func (l *ledger) report(ctx context.Context, feed Feed) error {
+func (l *feedState) report(ctx context.Context, feed Feed) error {
 	ended := make(chan error, 1)
 	go func() { ended <- feed.Watch(ctx, l.put) }()
 	for {
@@ -173,7 +173,7 @@ func (l *ledger) report(ctx context.Context, feed Feed) error {
 }
 
 // allLost gives every entry the same error. No watch may be running.
-func (l *ledger) allLost(err error) (answers []Answer) {
+func (l *feedState) allLost(err error) (answers []Answer) {
 	for _, e := range l.entries {
 		answers = append(answers, Answer{Node: e.key, Role: e.role, Err: err})
 	}

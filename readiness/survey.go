@@ -66,7 +66,7 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 		if done {
 			return tallies, outcome(tallies)
 		}
-		sleep(ctx, breather(len(answers)))
+		sleep(ctx, tallyPause(len(answers)))
 	}
 }
 
@@ -86,9 +86,9 @@ func (g *Goal) cutoffFromNow() time.Time {
 	return time.Now().Add(-g.MaxAge)
 }
 
-// breather is the pause between two tallies, which keeps their cost a small
+// tallyPause is the pause between two tallies, which keeps their cost a small
 // share of the time however many answers pour in.
-func breather(answers int) time.Duration { return time.Duration(answers-1) * 10 * time.Microsecond }
+func tallyPause(answers int) time.Duration { return time.Duration(answers-1) * 10 * time.Microsecond }
 
 func signal(c chan<- struct{}) {
 	select {

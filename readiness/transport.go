@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// patience is how long a node has to answer, on top of any wait that was asked for.
-const patience = 5 * time.Second
+// answerTimeout is how long a node has to answer, on top of any wait that was asked for.
+const answerTimeout = 5 * time.Second
 
 // exchange sends one request on a connection of its own. It does without
 // http.Transport so that a call holds exactly one descriptor, and none once it
@@ -39,7 +39,7 @@ func (c *Client) exchange(ctx context.Context, method, node, route string, query
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, wait+patience)
+	ctx, cancel := context.WithTimeout(ctx, wait+answerTimeout)
 	defer cancel()
 	dial := c.Dial
 	if dial == nil {

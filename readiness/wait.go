@@ -86,16 +86,16 @@ func (w *waiter) decide(ctx context.Context) []Tally {
 		case <-ctx.Done():
 			return w.finalTally(round)
 		}
-		answers, hopeless := w.snapshot()
+		answers, cannotBeMet := w.snapshot()
 		tallies := w.goal.tally(answers)
 		if w.goal.Progress != nil {
 			w.goal.Progress(tallies)
 		}
 		if firstAnswers.Err() == nil && slices.ContainsFunc(answers, func(a Answer) bool { return !a.Heard() }) {
-			sleep(ctx, breather(len(answers)))
+			sleep(ctx, tallyPause(len(answers)))
 			continue
 		}
-		if hopeless && !allMet(tallies) {
+		if cannotBeMet && !allMet(tallies) {
 			return tallies
 		}
 		if round != nil {
@@ -112,13 +112,13 @@ func (w *waiter) decide(ctx context.Context) []Tally {
 		if round == nil && allMet(tallies) {
 			round = w.confirm(answers)
 		}
-		sleep(ctx, breather(len(answers)))
+		sleep(ctx, tallyPause(len(answers)))
 	}
 }
 
 // snapshot returns the latest answers, and whether some role has lost so many
 // nodes for good that it cannot be met.
-func (w *waiter) snapshot() (answers []Answer, hopeless bool) {
+func (w *waiter) snapshot() (answers []Answer, cannotBeMet bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	spare := 0
@@ -136,10 +136,10 @@ func (w *waiter) snapshot() (answers []Answer, hopeless bool) {
 		if errors.Is(a.Err, ErrNotTrusted) || watch.local && errors.Is(a.Err, ErrNoRole) ||
 			errors.Is(a.Err, ErrFailed) && (w.goal.FailFast || watch.turned) {
 			lost[a.Role]++
-			hopeless = hopeless || lost[a.Role] > spare
+			cannotBeMet = cannotBeMet || lost[a.Role] > spare
 		}
 	}
-	return answers, hopeless
+	return answers, cannotBeMet
 }
 
 // finalTally tallies when time has run out. Nothing unconfirmed can meet the goal.

@@ -22,9 +22,9 @@ import (
 const (
 	// DefaultPrefix is where reports go unless told otherwise.
 	DefaultPrefix = "/readyd"
-	// longest is what one member may take over one request.
-	longest  = 10 * time.Second
-	maxReply = 64 << 20
+	// requestTimeout is what one member may take over one request.
+	requestTimeout = 10 * time.Second
+	maxReply       = 64 << 20
 )
 
 // Folder is the start of the keys of a role's reports. The node's id follows it.
@@ -106,7 +106,7 @@ func (c *Client) call(ctx context.Context, path string, request any, reply heade
 	var failures []string
 	for left := n; left > 0; left-- {
 		member, u := c.current()
-		limit := longest
+		limit := requestTimeout
 		if deadline, ok := ctx.Deadline(); ok {
 			limit = min(limit, time.Until(deadline)/time.Duration(left))
 		}

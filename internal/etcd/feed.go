@@ -19,8 +19,8 @@ import (
 
 const (
 	pageSize = 500
-	// pulse is how often a watched member must show that it is alive and has quorum.
-	pulse = 2 * time.Second
+	// healthInterval is how often a watched member must show that it is alive and has quorum.
+	healthInterval = 2 * time.Second
 )
 
 // Feed reads and watches the reports of some roles. One range spans them all,
@@ -94,7 +94,7 @@ func (f *Feed) Watch(ctx context.Context, changed func(role, key string, documen
 	var checking sync.WaitGroup
 	defer checking.Wait()
 	watching, stop := context.WithCancelCause(ctx)
-	checking.Go(func() { stop(f.checkPulse(watching, u)) })
+	checking.Go(func() { stop(f.checkHealth(watching, u)) })
 	stop(f.stream(watching, u, changed))
 	if ctx.Err() == nil {
 		f.client.leave(member)
@@ -102,16 +102,16 @@ func (f *Feed) Watch(ctx context.Context, changed func(role, key string, documen
 	return context.Cause(watching)
 }
 
-// checkPulse returns when the member fails. One that is frozen or unreachable
+// checkHealth returns when the member fails. One that is frozen or unreachable
 // leaves a watch open and silent, which looks like no news.
-func (f *Feed) checkPulse(ctx context.Context, u *url.URL) error {
+func (f *Feed) checkHealth(ctx context.Context, u *url.URL) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(pulse):
+		case <-time.After(healthInterval):
 		}
-		attempt, cancel := context.WithTimeout(ctx, longest/2)
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2)
 		err := f.client.callMember(attempt, u, "kv/range", map[string]any{"key": f.first, "count_only": true}, &envelope{})
 		cancel()
 		if err != nil {

@@ -14,9 +14,9 @@ var (
 	errRebooted   = refuse(ErrNoAnswer, "no answer since the node rebooted")
 )
 
-// ledger is what a feed holds, and what is remembered of each node beyond that,
+// feedState is what a feed holds, and what is remembered of each node beyond that,
 // so that an old statement put back in place cannot count.
-type ledger struct {
+type feedState struct {
 	verifier *Verifier
 	goal     Goal
 	cutoff   time.Time // evidence must be later, unless it is zero
@@ -45,16 +45,16 @@ type voter struct {
 	unfailed bool
 }
 
-func newLedger(v *Verifier, g Goal) *ledger {
-	return &ledger{
+func newFeedState(v *Verifier, g Goal) *feedState {
+	return &feedState{
 		verifier: v, goal: g, cutoff: g.cutoffFromNow(),
 		byKey: map[[2]string]*entry{}, voters: map[[2]string]*voter{}, newest: map[string]*Statement{}, boots: boots{},
 	}
 }
 
-// replace brings the ledger in line with a whole reading of the feed. No watch
+// replace brings the state in line with a whole reading of the feed. No watch
 // may be running.
-func (l *ledger) replace(ctx context.Context, feed Feed) error {
+func (l *feedState) replace(ctx context.Context, feed Feed) error {
 	for _, e := range l.entries {
 		e.read = false
 	}
@@ -69,7 +69,7 @@ func (l *ledger) replace(ctx context.Context, feed Feed) error {
 	return nil
 }
 
-func (l *ledger) put(role, key string, document []byte) {
+func (l *feedState) put(role, key string, document []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.byKey[[2]string{role, key}]
@@ -98,7 +98,7 @@ func (l *ledger) put(role, key string, document []byte) {
 }
 
 // remove keeps a trusted node's entry, so that it can be named as missing.
-func (l *ledger) remove(e *entry) {
+func (l *feedState) remove(e *entry) {
 	if e.statement != nil {
 		e.statement, e.err = nil, refuse(ErrNoAnswer, "no answer: the report of %s was deleted, or its lease ended", e.statement.Node.Name)
 		return
@@ -107,7 +107,7 @@ func (l *ledger) remove(e *entry) {
 	l.entries = slices.DeleteFunc(l.entries, func(other *entry) bool { return other == e })
 }
 
-func (l *ledger) note(s *Statement) {
+func (l *feedState) note(s *Statement) {
 	id := s.Identity()
 	l.boots.note(s, s.IssuedAt)
 	if n := l.newest[id]; n == nil || s.IssuedAt.After(n.IssuedAt) {
@@ -140,7 +140,7 @@ func supersedes(a, b *Statement) bool {
 }
 
 // answers judges every entry, and tells whether the goal is as good as lost.
-func (l *ledger) answers(now time.Time) (answers []Answer, hopeless bool) {
+func (l *feedState) answers(now time.Time) (answers []Answer, cannotBeMet bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	answers = make([]Answer, len(l.entries))
@@ -160,12 +160,12 @@ func (l *ledger) answers(now time.Time) (answers []Answer, hopeless bool) {
 		}
 	}
 	for role, n := range lost {
-		hopeless = hopeless || known[role]-n < l.goal.Count && (known[role] >= l.goal.Count || l.goal.FailFast)
+		cannotBeMet = cannotBeMet || known[role]-n < l.goal.Count && (known[role] >= l.goal.Count || l.goal.FailFast)
 	}
-	return answers, hopeless
+	return answers, cannotBeMet
 }
 
-func (l *ledger) judge(e *entry, now time.Time) Answer {
+func (l *feedState) judge(e *entry, now time.Time) Answer {
 	a, s := Answer{Node: e.key, Role: e.role, Err: e.err}, e.statement
 	if s == nil {
 		return a
