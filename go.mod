@@ -2,6 +2,9 @@ module github.com/readyd/readyd
 
 go 1.26.0
 
+// Some devices serve a certificate with a negative serial number, which curl accepts.
+godebug x509negativeserial=1
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/coreos/go-systemd/v22 v22.8.0

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 const execType = "type = 'exec'"
@@ -77,4 +78,29 @@ func TestCapture(t *testing.T) {
 	}
 	seesAMess.with(t, "has no commit", execType, command, "capture = { a = 'commit' }")
 	seesAMess.with(t, "256 bytes", execType, command, "capture = { a = 'long' }")
+}
+
+func TestExecListedCodes(t *testing.T) {
+	seesIt.with(t, "", execType, "command = 'echo ok; exit 2'", "codes = [0, 2]", "expect = 'ok'")
+	seesIt.with(t, "", execType, "command = 'exit 1'", "codes = 1")
+	seesItIsNot.with(t, "does not match", execType, "command = 'exit 2'", "codes = [0, 2]", "expect = 'ok'")
+	seesItIsNot.with(t, "exited 1", execType, "command = 'exit 1'", "codes = [0, 2]")
+	seesItIsNot.with(t, "exited 0", execType, "command = 'true'", "codes = [2]")
+	seesNothing.with(t, "an error of its own", execType, "command = 'if then'", "codes = [0, 2]")
+}
+
+func TestExecErrorOfTheCheckItselfIsNoClearNo(t *testing.T) {
+	for _, line := range []string{"if then", "cd /absent", "cat </absent", "no-such-program | grep x", "grep -q x /absent", "[ 1 -eq a ]", "sh -c 'kill -9 $$'; exit", "timeout 0.01 sleep 600"} {
+		seesAMess.with(t, "exited", execType, keyIs("command", line+" "))
+	}
+	seesItIsNot.with(t, "exited 2", execType, "command = 'ls /absent'")
+}
+
+func TestExecGetsTheTimeOfBegin(t *testing.T) {
+	s := newSubject(t, execType, `command = 'echo "[$READYD_BEGAN_AT]"'`, `expect = '^\[2030-01-02T02:04:05Z\]$'`)
+	if r := s.Run(t.Context(), s.in); r.Output != "[]\n" {
+		t.Errorf("before any begin it is %q", r.Output)
+	}
+	s.in.BeganAt = time.Date(2030, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600))
+	s.passes(t)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/readyd/readyd/readiness"
 )
@@ -17,6 +18,7 @@ type httpProbe struct {
 	status  statusSet
 	headers []expectedHeader
 	expect  expectation
+	maxTime *timeLimit
 }
 
 type expectedHeader struct {
@@ -26,6 +28,7 @@ type expectedHeader struct {
 
 func newHTTP(k *Keys) Checker {
 	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k), expect: readExpectation(k)}
+	p.maxTime = readTimeLimit(k, p.page.request)
 	if p.page.request.method == http.MethodHead && p.expect.isSet() {
 		k.Errorf("method", "the answer to HEAD has no body for expect, forbid, json or capture; use GET")
 	}
@@ -49,7 +52,14 @@ func readExpectedHeaders(k *Keys) (headers []expectedHeader) {
 	return headers
 }
 
-func (p *httpProbe) Check(ctx context.Context, _ Input) Result { return p.page.fetch(ctx, p.judge) }
+func (p *httpProbe) Check(ctx context.Context, in Input) Result {
+	if p.maxTime == nil {
+		return p.page.fetch(ctx, p.judge)
+	}
+	began := time.Now()
+	r := p.page.fetch(ctx, p.judge)
+	return p.maxTime.judgeRun(r, time.Since(began), in)
+}
 
 // judge reads the body even if nobody looks at it: a server that dies halfway has not answered.
 func (p *httpProbe) judge(answer *response) Result {

@@ -14,7 +14,9 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-func plainName(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+func plainName(host string) string {
+	return strings.TrimSuffix(strings.ToLower(netclient.ASCIIName(host)), ".")
+}
 
 // siteName is the name in the Host header.
 func (r *httpRequest) siteName() string { return plainName((&url.URL{Host: r.host}).Hostname()) }

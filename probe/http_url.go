@@ -15,7 +15,7 @@ func urlEndpoint(u *url.URL) netclient.Endpoint {
 
 // hostHeader leaves out an IPv6 zone and the scheme's own port, as curl does.
 func hostHeader(u *url.URL) string {
-	host, _, _ := strings.Cut(u.Hostname(), "%")
+	host, _, _ := strings.Cut(netclient.ASCIIName(u.Hostname()), "%")
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}

@@ -2,7 +2,9 @@ package probe
 
 import (
 	"cmp"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/readyd/readyd/config"
 )
@@ -49,7 +51,13 @@ func (k *Keys) SecretText(key string) *Text {
 // message is SecretText for what a probe sends. See [config.Secret.Message].
 func (k *Keys) message(key string) *Text {
 	k.Expands(key)
-	return k.secretTemplate(k.Secret(key).Message)
+	secret := k.Secret(key)
+	if k.IsText(key) {
+		if written, _ := secret.Value(); meansBytes(written) {
+			k.Warnf(key, `%s is text, so each of \x80 to \xff goes out as two bytes; for raw bytes use a file, or tcp's send_hex`, key)
+		}
+	}
+	return k.secretTemplate(secret.Message)
 }
 
 // Password reads a secret in which nothing is replaced.
@@ -77,6 +85,17 @@ func (k *Keys) Pattern(key string) *Pattern {
 // beforeRun has the runner call resolve with the deployment's id, or "", before each run.
 func (k *Keys) beforeRun(resolve func(deployment string) error) {
 	k.probe.handles = append(k.probe.handles, resolve)
+}
+
+// meansBytes reports whether text seems to have been written with escapes such as
+// \x80, which TOML has since turned into characters. An é among letters does not.
+func meansBytes(s string) bool {
+	isHigh := func(r rune) bool { return 0x80 <= r && r <= 0xff }
+	isBinary := func(r rune) bool {
+		return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || r == 0xfe || r == 0xff
+	}
+	isWord := func(r rune) bool { return r < 0x80 && unicode.IsLetter(r) }
+	return strings.ContainsFunc(s, isHigh) && (strings.ContainsFunc(s, isBinary) || !strings.ContainsFunc(s, isWord))
 }
 
 // refuseEmpty is for keys that may be left out, but are a mistake when empty,

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/readyd/readyd/internal/netclient"
@@ -34,6 +35,14 @@ func newTCP(k *Keys) Checker {
 	for _, key := range []string{"send", "expect"} {
 		if k.Has(key) && k.Has(key+"_hex") {
 			k.Errorf(key, "both %s and %[1]s_hex are set; keep one", key)
+		}
+	}
+	if p.expect != nil && (p.expect.namesAHighByte() || meansBytes(p.expect.source)) {
+		k.Warnf("expect", `expect matches text, so \x80 to \xff never match one byte; for raw bytes use expect_hex`)
+	}
+	if k.IsText("send") {
+		if written, _ := k.Secret("send").Value(); regexp.MustCompile(`\\(x[[:xdigit:]]{2}|[rn]$)`).MatchString(written) {
+			k.Warnf("send", `send goes out with its backslashes; write \r\n in double quotes, and raw bytes in send_hex`)
 		}
 	}
 	return p

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 )
 
 // Endpoint is where to connect.
@@ -28,6 +30,7 @@ type Endpoint struct {
 
 // TCP returns the endpoint of a host's name or IP address, and a port.
 func TCP(host, port string) Endpoint {
+	host = ASCIIName(host)
 	e := Endpoint{Network: "tcp", Address: net.JoinHostPort(host, port)}
 	e.Host, _, _ = strings.Cut(host, "%") // without an IPv6 zone
 	if literal, err := netip.ParseAddrPort(e.Address); err == nil {
@@ -41,6 +44,19 @@ func TCP(host, port string) Endpoint {
 		}
 	}
 	return e
+}
+
+// ASCIIName returns an international host name as DNS spells it.
+func ASCIIName(host string) string {
+	if utf8.RuneCountInString(host) == len(host) {
+		return host
+	}
+	// net/http has the tables for this, and offers them only in this way.
+	var request strings.Builder
+	_ = (&http.Request{URL: &url.URL{Host: strings.ToLower(host)}}).Write(&request)
+	_, rest, _ := strings.Cut(request.String(), "\r\nHost: ")
+	name, _, _ := strings.Cut(rest, "\r\n")
+	return cmp.Or(name, host)
 }
 
 // Unix returns the endpoint of a socket's path, or of an abstract one's @NAME.

@@ -13,6 +13,7 @@ func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
 		"db1":                  "tcp db1:99 db1 false ",
 		"db1:7":                "tcp db1:7 db1 false ",
+		"Bücher.test":          "tcp xn--bcher-kva.test:99 xn--bcher-kva.test false ",
 		"::1":                  "tcp [::1]:99 ::1 false ",
 		"[::1]":                "tcp [::1]:99 ::1 false ",
 		"[::1]:7":              "tcp [::1]:7 ::1 false ",

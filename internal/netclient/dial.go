@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -61,15 +62,15 @@ type boundConn struct {
 	ctx     context.Context
 	unbind  func() bool
 	bounded bool
-	read    int
+	read    atomic.Int64
 }
 
 func (c *boundConn) Read(p []byte) (int, error) {
-	if c.bounded && c.read > MaxReply {
+	if c.bounded && c.read.Load() > MaxReply {
 		return 0, ErrTooLong
 	}
 	n, err := c.Conn.Read(p)
-	c.read += n
+	c.read.Add(int64(n))
 	return n, c.why(err)
 }
 
@@ -88,24 +89,8 @@ func (c *boundConn) why(err error) error {
 func (c *boundConn) Close() error {
 	if c.unbind() {
 		if raw, err := c.Conn.(syscall.Conn).SyscallConn(); err == nil && c.LocalAddr().Network() == "tcp" {
-			_ = raw.Control(func(fd uintptr) { avoidTimeWait(int(fd)) })
+			_ = raw.Control(func(fd uintptr) { prepareToClose(int(fd), c.read.Load() > 0) })
 		}
 	}
 	return c.Conn.Close()
-}
-
-// avoidTimeWait keeps a connection that is about to be closed from holding a
-// port for a minute.
-//
-// A reset is harmless once the server has closed its side. Before that, HAProxy
-// and others log it as an abort, so the kernel sends an orderly end first, and
-// resets once that is acknowledged.
-func avoidTimeWait(fd int) {
-	// Where a sandbox lacks these options, probes work all the same.
-	var next [1]byte
-	if n, err := syscall.Read(fd, next[:]); n == 0 && err == nil {
-		_ = syscall.SetsockoptLinger(fd, syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1})
-	} else {
-		_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, syscall.TCP_LINGER2, -1)
-	}
 }

@@ -12,11 +12,12 @@ import (
 // directConn is a connection that joins Go's poller only once it has to
 // wait. A local port check never does, and so costs six system calls in all.
 type directConn struct {
-	ctx  context.Context
-	fd   int
-	tcp  bool
-	file *os.File // owns fd, once set
-	stop func() bool
+	ctx     context.Context
+	fd      int
+	hasRead bool
+	tcp     bool     // and connected
+	file    *os.File // owns fd, once set
+	stop    func() bool
 }
 
 func (e Endpoint) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
@@ -24,11 +25,12 @@ func (e Endpoint) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &directConn{ctx: ctx, fd: fd, tcp: e.Network == "tcp"}
+	c := &directConn{ctx: ctx, fd: fd}
 	if err := c.connect(e.direct); err != nil {
 		c.Close()
 		return nil, err
 	}
+	c.tcp = e.Network == "tcp"
 	return c, nil
 }
 
@@ -88,6 +90,7 @@ func (c *directConn) polled() *os.File {
 }
 
 func (c *directConn) Read(p []byte) (int, error) {
+	c.hasRead = true
 	if c.file == nil {
 		switch n, err := syscall.Read(c.fd, p); {
 		case n > 0:
@@ -112,7 +115,7 @@ func (c *directConn) Write(p []byte) (int, error) {
 
 func (c *directConn) Close() error {
 	if c.tcp {
-		avoidTimeWait(c.fd)
+		prepareToClose(c.fd, c.hasRead)
 	}
 	if c.file == nil {
 		return syscall.Close(c.fd)

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -64,7 +65,7 @@ func Explain(err error) string {
 	switch {
 	case errors.Is(err, ErrTooLong):
 		return ErrTooLong.Error()
-	case errors.Is(err, ErrNoHTTP2):
+	case errors.Is(err, ErrNoHTTP2), strings.Contains(fmt.Sprint(err), "looked like an HTTP/1.1 header"):
 		return ErrNoHTTP2.Error()
 	case errors.Is(err, context.Canceled):
 		return "cancelled"
