@@ -80,6 +80,8 @@ func (p *dnsProbe) checkAsProgramsDo(ctx context.Context) Result {
 	failed, _ := errors.AsType[*net.DNSError](err)
 	_, otherFamily := errors.AsType[*net.AddrError](err)
 	switch {
+	case failed != nil && netclient.IsLocalhost(p.name): // as for every other type
+		return p.judge(map[string][]string{"ip": {"127.0.0.1", "::1"}, "ip4": {"127.0.0.1"}, "ip6": {"::1"}}[network])
 	case otherFamily, failed != nil && failed.IsNotFound:
 		return No("%s does not resolve", p.name)
 	case netclient.Starved(err):

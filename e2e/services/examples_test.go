@@ -95,7 +95,7 @@ func TestExamples(t *testing.T) {
 		},
 		{
 			"redis runs but refuses commands", "redis", "redis-server",
-			"redis-cli config set requirepass x", "the reply does not match", "redis-cli -a x config set requirepass ''",
+			"redis-cli config set requirepass x", "the server wants a login", "redis-cli -a x config set requirepass ''",
 		},
 		{
 			"redis is reconfigured but not restarted", "redis", "redis-server",

@@ -72,6 +72,8 @@ func TestRPM(t *testing.T) {
 		works("name = 'core', version = '5.1'"),
 		clearlyNot("name = ['other', 'shop-1.4.2']", "other is not installed; shop-1.4.2 is not installed"),
 	)
+	// The unit's sandbox makes the database read-only where it is under /usr.
+	s.seesThrough(t, `unshare --mount sh -ec 'mount --bind -o ro /run/rpmdb /run/rpmdb; exec "$@"' -`, "type = 'package'", works("name = 'shop'"))
 	s.run(t, "rm /run/rpmdb/*; seq 9999 >/run/rpmdb/rpmdb.sqlite").Expect(t, 0)
 	s.sees(t, "type = 'package'", cannotTell("name = 'shop'", "cannot read its database"))
 }

@@ -138,7 +138,7 @@ func TestDNS(t *testing.T) {
 		works("name = 'fd00::6', record = 'PTR', expect = '^six'"),
 		broken("name = 'elsewhere.test.'", "elsewhere.test"),
 	}
-	s.sees(t, "type = 'dns'", append(shared, works("name = 'db'"), works("name = 'listed.shop.test'"))...)
+	s.sees(t, "type = 'dns'", append(shared, works("name = 'db'"), works("name = 'localhost', expect = '127.0.0.1'"), works("name = 'listed.shop.test'"))...)
 	s.sees(t, "type = 'dns', server = 'localhost'", append(shared, clearlyNot("name = 'listed.shop.test'", "NXDOMAIN"))...)
 	s.sees(t, "type = 'dns', server = '127.0.0.9:53'", broken("name = 'listed.shop.test'", "connection refused"))
 }

@@ -14,7 +14,7 @@ import (
 func DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{}
 	host, port, _ := net.SplitHostPort(address)
-	if network == "unix" || !isLocalhost(host) {
+	if network == "unix" || !IsLocalhost(host) {
 		return dialer.DialContext(ctx, network, address)
 	}
 	dialer.Resolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
@@ -32,15 +32,15 @@ func DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	return conn, err
 }
 
-// isLocalhost knows the names that RFC 6761 and nss-myhostname give to loopback.
-func isLocalhost(host string) bool {
+// IsLocalhost knows the names that RFC 6761 and nss-myhostname give to loopback.
+func IsLocalhost(host string) bool {
 	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), "."), ".localdomain")
 	return name == "localhost" || strings.HasSuffix(name, ".localhost")
 }
 
 // IsLocal reports whether every address of the endpoint is this machine's.
 func (e Endpoint) IsLocal(ctx context.Context) (bool, error) {
-	if e.Network == "unix" || isLocalhost(e.Host) {
+	if e.Network == "unix" || IsLocalhost(e.Host) {
 		return true, nil
 	}
 	ips, err := net.DefaultResolver.LookupIP(ctx, "ip", e.Host)

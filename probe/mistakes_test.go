@@ -1,0 +1,53 @@
+package probe
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+func TestMistakesInTheKeysOfFilesAndServers(t *testing.T) {
+	const file, disk, sql = "type='file'; path='/a'; ", "type='disk'; path='/'; ", "type='sql'; system='mysql'; user='u'; "
+	for keys, want := range map[string]string{
+		"type='file'":                            "path is missing",
+		file + "mode='u+rw'":                     "octal digits",
+		file + "mode=''":                         "mode is empty",
+		file + "owner=''":                        "owner is empty",
+		file + "target=''":                       "target is empty",
+		file + "sha256='d41d8cd9'":               "64 hex digits",
+		file + "kind='directory'; expect='x'":    "no content",
+		file + "max_age=0":                       "too short",
+		disk + "min_free=10":                     "size or share",
+		disk + "min_free='110%'":                 "size or share",
+		disk + "min_free='-1%'":                  "size or share",
+		disk + "min_free='lots'":                 "size or share",
+		disk + "min_free=['1G', '5%']":           "one size or share",
+		"type='package'; name='php*'":            "exact name",
+		"type='package'; name=['--all']":         "exact name",
+		"type='package'; name='a'; version=''":   "version is empty",
+		"type='package'; name='a'; version='>1'": "one exact version",
+		"type='sql'; system='postgres'":          "user is missing",
+		sql + "min=1":                            "add query",
+		sql + "query='drop table t'":             "must only read",
+		sql + "query='select ${deployment}'":     "cannot use ${deployment}",
+		sql + "address='u:p@db'":                 "no login",
+		"type='redis'; user='u'":                 "password is missing",
+		"type='grpc'":                            "address is missing",
+		"type='dns'; name='10.0.0.1'":            "PTR",
+		"type='dns'; name='http://db'":           "DNS name",
+		"type='dns'; name=' '":                   "DNS name",
+		"type='dns'; name='db'; server=''":       "server must be",
+	} {
+		if _, err := loadKeys(t, NewHost(), strings.ReplaceAll(keys, "; ", "\n")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", keys, err, want)
+		}
+	}
+}
+
+func TestADeploymentCannotLeaveItsFolder(t *testing.T) {
+	p := newSubject(t, "type = 'file'", keyIs("path", t.TempDir()+"/${deployment}")).Probe
+	if r := p.Run(t.Context(), Input{Deployment: ".."}); r.Outcome != readiness.Unknown {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -1,0 +1,64 @@
+package probe
+
+import (
+	"context"
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/readiness"
+)
+
+// mysqlStandIn waits for greet, takes any login, and answers each SET with OK and
+// any other query with answer. It sends all that the client said, once that has left.
+func mysqlStandIn(t *testing.T, greet func(), answer string) (*Probe, <-chan []string) {
+	const ok = "\x00\x00\x00\x02\x00\x00\x00"
+	said := make(chan []string, 1)
+	address := talkOn(t, listenLocally(t), func(conn net.Conn) {
+		send := func(sequence byte, payload string) {
+			_, _ = conn.Write(append([]byte{byte(len(payload)), byte(len(payload) >> 8), 0, sequence}, payload...))
+		}
+		greet()
+		send(0, "\x0a10.11\x00\x01\x00\x00\x00saltsalt\x00\x81\x82\x21\x02\x00\x08\x00\x15"+strings.Repeat("\x00", 10)+"saltsaltsalt\x00mysql_native_password\x00")
+		var packets []string
+		for header := make([]byte, 4); ; {
+			if _, err := io.ReadFull(conn, header); err != nil {
+				said <- packets
+				return
+			}
+			packet := make([]byte, int(header[0])|int(header[1])<<8)
+			_, _ = io.ReadFull(conn, packet)
+			switch packets = append(packets, string(packet)); {
+			case string(packet) == "\x01":
+			case strings.HasPrefix(string(packet), "\x03SELECT"):
+				send(header[3]+1, answer)
+			default:
+				send(header[3]+1, ok)
+			}
+		}
+	})
+	return newSubject(t, "type = 'sql'", "system = 'mysql'", "user = 'u'", keyIs("address", address)).Probe, said
+}
+
+func TestMySQLGetsItsGoodbyeAfterARunIsCutShort(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	returned := make(chan struct{})
+	p, said := mysqlStandIn(t, func() { cancel(); <-returned }, "\x00\x00\x00\x02\x00\x00\x00")
+	r := p.Run(ctx, Input{})
+	close(returned)
+	if packets := <-said; r.Outcome == readiness.Pass || len(packets) == 0 || packets[len(packets)-1] != "\x01" {
+		t.Errorf("got %+v, and the server heard %q", r, packets)
+	}
+}
+
+func TestMySQLCannotAskForAFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "private")
+	saveFile(t, path, "hunter2")
+	p, said := mysqlStandIn(t, func() {}, "\xfb"+path)
+	r := p.Run(t.Context(), Input{})
+	if heard := strings.Join(<-said, " "); r.Outcome == readiness.Pass || !strings.Contains(heard, "SELECT 1") || strings.Contains(heard, "hunter2") {
+		t.Errorf("got %+v, and the server heard %q", r, heard)
+	}
+}
