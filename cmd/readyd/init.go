@@ -1,0 +1,47 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readyd/readyd/internal/cli/render"
+	"github.com/readyd/readyd/internal/discover"
+)
+
+func newInit() *cobra.Command {
+	return &cobra.Command{
+		Use:     "init [NAME...]",
+		GroupID: groupAgent,
+		Short:   "Print roles for what runs on this host",
+		Long: `Print a role for each named unit or program or, with no name, for whatever
+listens on a TCP port. Each probe is tried first: one that does not pass, or
+needs a login, is printed as a comment. It changes nothing, and sends only
+read-only requests to this host. Only root sees the ports of other users.`,
+		Example: "  sudo readyd init\n  sudo readyd init shop | sudo tee /etc/readyd/conf.d/shop.toml",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if slices.Contains(names, "") {
+				return errors.New("a name is empty; is a shell variable unset?")
+			}
+			services, notes, err := discover.Find(cmd.Context(), names)
+			if err != nil {
+				return exitf(exitUsage, "%s", render.Safe(err.Error()))
+			}
+			printNotes(cmd.ErrOrStderr(), notes)
+			if len(services) == 0 {
+				return exitf(exitFailed, "found no service that listens on a TCP port; name a unit or a program")
+			}
+			document, notes := discover.Roles(cmd.Context(), services)
+			if cmd.Context().Err() != nil {
+				return exitf(exitFailed, "interrupted; nothing was printed")
+			}
+			if _, err := io.WriteString(cmd.OutOrStdout(), document); err != nil {
+				return exitf(exitFailed, "cannot print the roles: %w", err)
+			}
+			printNotes(cmd.ErrOrStderr(), notes)
+			return nil
+		},
+	}
+}
