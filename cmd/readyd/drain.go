@@ -19,18 +19,26 @@ import (
 
 func newDrain(a *app) *cobra.Command {
 	var req drain.Request
-	var asJSON bool
+	var asJSON, all bool
 	cmd := &cobra.Command{
-		Use:     "drain ROLE [--with PEER…]",
+		Use:     "drain {ROLE [--with PEER…] | --all}",
 		GroupID: groupOperate,
 		Short:   "Take this node out of service, if its cluster can spare it",
-		Long: `Wait until enough peers are ready and staying, then hold the role and run its
-drain command. Exit 0 means that this node may be stopped now; 1, that it may not.
-It is safe to start on every node at once. The hold lasts until release.`,
+		Long: `Wait until enough peers are ready and staying, then hold the role, run its
+drain command, and let its traffic leave. Exit 0 means that this node may be stopped
+now; 1, that it may not. It is safe to start on every node at once. The hold lasts
+until release.
+
+--all drains each role that has a drain table, and then holds the others. If one
+is refused, it puts back those that it took out.`,
 		Example: `  readyd drain db && systemctl restart mariadb && readyd release db
-  readyd drain compute --with node7 node8 --timeout 1h`,
+  readyd drain compute --with node7 node8 --timeout 1h
+  readyd drain --all && reboot`,
 		ValidArgsFunction: a.completeRole,
 		Args: func(cmd *cobra.Command, args []string) error {
+			if all {
+				return countArgs(0, 0)(cmd, args)
+			}
 			if cmd.Flags().Changed("with") && len(args) > 1 {
 				args, req.With = args[:1], append(req.With, args[1:]...)
 			}
@@ -43,11 +51,23 @@ It is safe to start on every node at once. The hold lasts until release.`,
 			if cmd.Flags().Changed("timeout") && req.Timeout == 0 {
 				return errors.New("--timeout must be more than 0; --dry-run asks without waiting for a turn")
 			}
-			display := &drainDisplay{printer: render.New(cmd.ErrOrStderr()), role: args[0], start: time.Now()}
-			result, err := followDrain(cmd.Context(), a.control(), args[0], req, display.update)
-			display.stop()
+			if all {
+				return a.drainAll(cmd, req.Timeout)
+			}
+			var limit time.Time
+			if req.Timeout > 0 {
+				limit = time.Now().Add(req.Timeout)
+			}
+			result, err := a.runDrain(cmd, args[0], req)
 			if err != nil {
 				return err
+			}
+			if result.Step == drain.Granted && !req.DryRun {
+				if err := a.letTrafficLeave(cmd, limit, args[0]); err != nil && codeOf(err) == exitNoAnswer {
+					return exitf(exitNoAnswer, "%w; do not stop this node", err)
+				} else if err != nil {
+					result.Step, result.Cause, result.Held = drain.Refused, err.Error(), !errors.Is(err, errReleased)
+				}
 			}
 			return endDrain(cmd, args[0], result, asJSON)
 		},
@@ -55,16 +75,27 @@ It is safe to start on every node at once. The hold lasts until release.`,
 	cmd.Flags().StringSliceVar(&req.With, "with", nil, "`PEER`s from the role's list that leave in the same batch, and so do not count")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "only say whether the cluster could spare this node now")
 	durationFlag(cmd, &req.Timeout, "timeout", 0, "limit for the whole drain, its command included (default: the drain table's timeout)")
+	cmd.Flags().BoolVar(&all, "all", false, "take every role out of service, or none")
 	jsonFlag(cmd, &asJSON)
+	for _, flag := range []string{"with", "dry-run", "json"} {
+		cmd.MarkFlagsMutuallyExclusive("all", flag)
+	}
 	return cmd
+}
+
+// runDrain shows a drain's progress, and returns its result.
+func (a *app) runDrain(cmd *cobra.Command, role string, req drain.Request) (drain.Status, error) {
+	display := &drainDisplay{printer: render.New(cmd.ErrOrStderr()), role: role, start: time.Now()}
+	defer display.stop()
+	return followDrain(cmd.Context(), a.control(), role, req, display.update)
 }
 
 // followDrain runs a drain in the agent. Returning early aborts it.
 func followDrain(ctx context.Context, agent *control.Client, role string, req drain.Request, show func(drain.Status)) (drain.Status, error) {
-	const patience = 30 * drain.Heartbeat
+	const silenceLimit = 30 * drain.Heartbeat
 	listening, cancel := context.WithCancel(ctx)
 	defer cancel()
-	silence := time.AfterFunc(patience, cancel)
+	silence := time.AfterFunc(silenceLimit, cancel)
 	defer silence.Stop()
 
 	stream, err := agent.Open(listening, http.MethodPost, "/v1/roles/"+role+"/drain", req)
@@ -73,7 +104,7 @@ func followDrain(ctx context.Context, agent *control.Client, role string, req dr
 	}
 	if err == nil {
 		defer stream.Close()
-		for lines := json.NewDecoder(stream); ; silence.Reset(patience) {
+		for lines := json.NewDecoder(stream); ; silence.Reset(silenceLimit) {
 			var s drain.Status
 			if lines.Decode(&s) != nil {
 				break

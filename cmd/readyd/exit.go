@@ -31,6 +31,8 @@ func (e *exitError) Error() string {
 	return e.err.Error()
 }
 
+func (e *exitError) Unwrap() error { return e.err }
+
 // exit ends the command with code, and prints nothing.
 func exit(code int) error {
 	if code == exitReady {

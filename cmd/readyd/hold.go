@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/control"
@@ -8,24 +10,21 @@ import (
 
 func newHold(a *app) *cobra.Command {
 	var req control.Hold
+	var wait bool
 	cmd := &cobra.Command{
 		Use:     "hold ROLE",
 		Short:   "Take a role out of service",
 		Long:    "Make a role, and those that require it, pending until release. A hold outlasts a reboot.",
-		Example: `  readyd hold web --why "replacing a disk"`,
+		Example: "  readyd hold web --why \"replacing a disk\"\n  readyd hold web --wait && systemctl stop shop",
 		Args:    nameArgs(1, 1),
+		PostRunE: func(cmd *cobra.Command, args []string) error {
+			if !wait {
+				return nil
+			}
+			return a.letTrafficLeave(cmd, time.Time{}, args[0])
+		},
 	}
 	cmd.Flags().StringVar(&req.Why, "why", "", "`TEXT` to publish with the hold")
+	cmd.Flags().BoolVar(&wait, "wait", false, "return once traffic has left, by the role's notice, ports and linger")
 	return a.roleCommand(cmd, func([]string) change { return change{req, "held", "already held"} })
-}
-
-func newRelease(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "release ROLE",
-		Short:   "Put a held or drained role back into service",
-		Long:    "End a role's hold and any drain. The role then has its deadline to become ready again.",
-		Example: "  readyd release web && readyd wait web",
-		Args:    nameArgs(1, 1),
-	}
-	return a.roleCommand(cmd, func([]string) change { return change{nil, "released", "no hold to lift"} })
 }

@@ -20,6 +20,8 @@ func windDown(cmd *cobra.Command) (limit time.Duration, timed bool) {
 	switch name, _, _ := strings.Cut(strings.TrimPrefix(cmd.CommandPath(), "readyd "), " "); name {
 	case "serve": // sends its last word to the reports
 		return 30 * time.Second, false
+	case "deploy": // waits for its command
+		return 30 * time.Second, false
 	case "heat": // asks the agent before its --timeout starts
 		return 25 * time.Second, true
 	case "config", "drain": // undo what they began, or wait for the agent to

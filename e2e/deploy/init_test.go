@@ -87,14 +87,14 @@ func TestInitWithoutSystemd(t *testing.T) {
 	b.serve(t, "mariadb-install-db --no-defaults --user=mysql --datadir=$PWD/my --skip-test-db; "+
 		"exec mariadbd --no-defaults --user=mysql --datadir=$PWD/my --socket=$PWD/my/s --port=3310", "mariadb -S my/s -e 'select 1'")
 
-	b.sh(t, "readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0,
+	b.sh(t, "wc -l <pg.log >lines; readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0,
 		"\n[role.ledger.probe.health]", `url = "http://127.0.0.1:8000/api/health"`, `json = { status = "UP" }`, "\nports = [8000]", "\nlistens = [8000]", "\ncurrent = true",
 		"\n[role.nginx.probe.page]", "\n[role.haproxy.probe.info]", "\n[role.etcd.probe.health]", "\n[role.postgres.probe.accepting]",
 		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n#[role.redis-server-6380.probe.data]",
 		"\n#[role.postgres.probe.query]", "\n#[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
 	// The first is 0 only if nobody connected, through HAProxy either, without logging in.
 	b.sh(t, `mariadb -S my/s -Ne "show global status like 'Aborted_connects'"`).Expect(t, 0, "Aborted_connects\t0\n")
-	b.sh(t, "! grep -E 'FATAL|reset by peer|incomplete|invalid' pg.log").Expect(t, 0)
+	b.sh(t, `! tail -n +$(($(cat lines) + 1)) pg.log | grep -E 'FATAL|client|packet'`).Expect(t, 0)
 
 	b.sh(t, "readyd init ledger").Expect(t, 0, "\n[role.ledger.probe.health]")
 	b.sh(t, "readyd init ngnix").Expect(t, 2, `did you mean "nginx"?`)
