@@ -33,8 +33,11 @@ yes:* | no:*) ;;
 esac
 
 # systemd and heat-config look in fixed places, whatever the prefix.
-unit=$DESTDIR/usr/local/lib/systemd/system/readyd.service
-[ "$PREFIX" != /usr ] || unit=$DESTDIR/usr/lib/systemd/system/readyd.service
+units=$DESTDIR/usr/local/lib/systemd/system
+[ "$PREFIX" != /usr ] || units=$DESTDIR/usr/lib/systemd/system
+unit=$units/readyd.service
+# These are off until the operator enables them.
+reboot_units="readyd-release.service readyd-reboot.service readyd-reboot.timer"
 hook=$DESTDIR/usr/libexec/heat-config/hooks/readyd
 
 live() { [ "$SYSTEM" = yes ] && [ -z "$DESTDIR" ]; }
@@ -54,7 +57,10 @@ put() {
 	mv -f "$target.new" "$target"
 }
 
-relocated() { sed -e "s|/usr/bin/readyd|$PREFIX/bin/readyd|" -e "/^PATH=/s|/usr/local/bin|$PREFIX/bin|" "$1"; }
+relocated() {
+	sed -e "s|/usr/bin/readyd|$PREFIX/bin/readyd|" -e "s|/usr/libexec/readyd/|$PREFIX/libexec/readyd/|" \
+		-e "/^PATH=/s|/usr/local/bin|$PREFIX/bin|" "$1"
+}
 
 # Whether this file was written for this prefix, rather than by a package or the operator.
 ours() { grep -qsF "$PREFIX/bin/readyd" "$1"; }
@@ -67,6 +73,7 @@ install_files() {
 	put 0644 "$top/share/bash-completion/completions/readyd" cat "$BIN/manual/readyd.bash"
 	put 0644 "$top/share/zsh/site-functions/_readyd" cat "$BIN/manual/readyd.zsh"
 	put 0644 "$top/share/fish/vendor_completions.d/readyd.fish" cat "$BIN/manual/readyd.fish"
+	put 0644 "$top/share/readyd/prometheus-alerts.yml" cat packaging/prometheus/alerts.yml
 	for page in docs/*.*; do
 		put 0644 "$top/share/doc/readyd/${page##*/}" cat "$page"
 	done
@@ -74,6 +81,10 @@ install_files() {
 
 install_service() {
 	put 0644 "$unit" relocated packaging/readyd.service
+	for name in $reboot_units; do
+		put 0644 "$units/$name" relocated "packaging/$name"
+	done
+	put 0755 "$top/libexec/readyd/reboot-if-needed" relocated packaging/reboot-if-needed
 	put 0755 "$top/share/readyd/readyd.init" relocated packaging/readyd.init
 	put 0755 "$hook" relocated packaging/heat/readyd
 	# The unit can open /etc/facter for writing only if it is there at start.
@@ -97,13 +108,19 @@ uninstall_service() {
 	if live && ours "$unit" && has_systemd; then
 		! systemd_runs || systemctl stop readyd.service
 		systemctl --quiet disable readyd.service
+		if [ -e "$units/readyd-reboot.timer" ]; then
+			! systemd_runs || systemctl stop readyd-reboot.timer readyd-reboot.service readyd-release.service
+			systemctl --quiet disable readyd-reboot.timer readyd-release.service
+		fi
 	elif live && ! systemd_runs && [ -x "$top/share/readyd/readyd.init" ]; then
 		"$top/share/readyd/readyd.init" stop
 	fi
-	! ours "$unit" || rm "$unit"
+	if ours "$unit"; then
+		for name in readyd.service $reboot_units; do rm -f "$units/$name"; done
+	fi
 	# A package installed beside this copy needs the same hook.
 	if [ "$PREFIX" = /usr ] || [ ! -e "$DESTDIR/usr/bin/readyd" ]; then rm -f "$hook"; fi
-	rm -rf "$top/share/readyd"
+	rm -rf "$top/libexec/readyd"
 	! live || ! systemd_runs || systemctl daemon-reload
 	! live || echo "Kept /etc/readyd, /var/lib/readyd and the group readyd."
 }
@@ -113,7 +130,7 @@ uninstall_files() {
 		"$top/share/bash-completion/completions/readyd" \
 		"$top/share/zsh/site-functions/_readyd" \
 		"$top/share/fish/vendor_completions.d/readyd.fish"
-	rm -rf "$top/share/doc/readyd"
+	rm -rf "$top/share/doc/readyd" "$top/share/readyd"
 }
 
 case ${1:-} in

@@ -41,7 +41,8 @@ rpm:
 # This comes last, because build.sh adds the RPM's documentation to it.
 contents:
   - { src: "${STAGE}/usr/bin/readyd", dst: /usr/bin/readyd }
-  - { src: "${STAGE}/usr/lib/systemd/system/readyd.service", dst: /usr/lib/systemd/system/readyd.service }
+  - { src: "${STAGE}/usr/lib/systemd/system/*", dst: /usr/lib/systemd/system/ }
+  - { src: "${STAGE}/usr/libexec/readyd", dst: /usr/libexec/readyd, type: tree }
   - { src: "${STAGE}/usr/libexec/heat-config", dst: /usr/libexec/heat-config, type: tree }
   - { src: "${STAGE}/usr/share/bash-completion/completions/readyd", dst: /usr/share/bash-completion/completions/readyd }
   - { src: "${STAGE}/usr/share/fish/vendor_completions.d/readyd.fish", dst: /usr/share/fish/vendor_completions.d/readyd.fish }
@@ -57,6 +58,7 @@ contents:
   - { packager: deb, src: "${STAGE}/usr/share/doc/readyd/*", dst: /usr/share/doc/readyd/ }
   - { packager: deb, src: "${STAGE}/usr/share/zsh/site-functions/_readyd", dst: /usr/share/zsh/vendor-completions/_readyd }
   - { packager: deb, src: "${STAGE}/usr/share/readyd/readyd.init", dst: /etc/init.d/readyd, type: config }
+  - { packager: deb, src: "${STAGE}/usr/share/readyd/prometheus-alerts.yml", dst: /usr/share/readyd/prometheus-alerts.yml }
   - { packager: deb, src: packaging/readyd.logrotate, dst: /etc/logrotate.d/readyd, type: config, file_info: { mode: 0644 } }
   - { packager: deb, src: packaging/deb/copyright, dst: /usr/share/doc/readyd/copyright, file_info: { mode: 0644 } }
   - { packager: deb, src: packaging/deb/lintian-overrides, dst: /usr/share/lintian/overrides/readyd, file_info: { mode: 0644 } }

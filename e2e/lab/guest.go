@@ -137,9 +137,15 @@ func (g *Guest) DialContext(ctx context.Context, network, address string) (net.C
 // Reboot restarts the guest cleanly, and waits as StartGuest does.
 func (g *Guest) Reboot(t testing.TB) {
 	t.Helper()
+	g.RebootBy(t, "systemctl reboot")
+}
+
+// RebootBy runs a script that makes the guest reboot sooner or later, and waits as StartGuest does.
+func (g *Guest) RebootBy(t testing.TB, script string) {
+	t.Helper()
 	before := g.Run(t, guestBootID)
 	// The connection may drop before the exit code arrives.
-	if r, err := g.exec("systemctl reboot", nil); err == nil && r.Code > 0 && r.Code < 128 {
+	if r, err := g.exec(script, nil); err == nil && r.Code > 0 && r.Code < 128 {
 		t.Fatalf("rebooting the guest: %s", r)
 	}
 	if err := g.awaitBoot(before); err != nil {

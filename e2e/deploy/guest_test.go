@@ -1,0 +1,165 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+// apps are copies of one app, so that each can have a bad release at the same time.
+const apps = "ledger unset taken crash greedy"
+
+const appUnit = `[Service]
+ExecStart=/usr/bin/python3 /opt/%[1]s/app.py %[2]d
+EnvironmentFile=-/opt/%[1]s/env
+Restart=on-failure
+RestartSec=4
+MemoryMax=48M
+[Install]
+WantedBy=multi-user.target
+`
+
+// release installs a release of an app, whose name holds its fault.
+const release = `#!/bin/sh -e
+echo "FAULT=${2#*-}" >/opt/$1/env
+if [ "$2" = 2-taken ]; then
+	systemctl stop taken
+	systemd-run --unit squatter python3 /opt/taken/app.py 8002
+	until curl -so /dev/null 127.0.0.1:8002; do sleep 0.5; done
+fi
+systemctl restart "$1"
+`
+
+func TestFromAnUnknownHostToAnUnattendedReboot(t *testing.T) {
+	t.Parallel()
+	deb := lab.DEB(t)
+	g := lab.StartGuest(t)
+	g.Put(t, deb, "/srv/readyd.deb")
+	g.Write(t, "/usr/local/bin/release", release, 0o755)
+	for i, name := range strings.Fields(apps) {
+		g.Put(t, app(t), "/opt/"+name+"/app.py")
+		g.Write(t, "/etc/systemd/system/"+name+".service", fmt.Sprintf(appUnit, name, 8000+i), 0o644)
+	}
+	g.Run(t, "dpkg -i /srv/readyd.deb; systemctl enable --now readyd nginx postgresql redis-server "+apps)
+	g.Until(t, "for port in 8000 8001 8002 8003 8004; do curl -fs 127.0.0.1:$port; done; pg_isready")
+
+	for _, step := range []struct {
+		name string
+		test func(*testing.T, *lab.Guest)
+	}{{"init", testInit}, {"good releases", testGoodReleases}, {"bad releases", testBadReleases}, {"reboot", testReboot}} {
+		if !t.Run(step.name, func(t *testing.T) { step.test(t, g) }) {
+			t.Fatal(g.Run(t, "readyd status || true; journalctl -u 'readyd*' -n 60 --no-pager"))
+		}
+	}
+}
+
+func testInit(t *testing.T, g *lab.Guest) {
+	g.Try(t, "readyd init | tee /tmp/all.toml; readyd check --config /tmp/all.toml").Expect(t, 0,
+		"\n[role.ssh.probe.greeting]", "\n[role.postgresql-15-main.probe.accepting]", "\n[role.ledger.probe.unit]")
+	r := g.Try(t, "readyd init nginx postgresql redis-server "+apps+" | tee /etc/readyd/conf.d/host.toml").Expect(t, 0,
+		"\n[role.nginx.probe.page]", "\nreloaded = ", "\n[role.postgresql.probe.accepting]", "\nlistens = [5432]",
+		"\n[role.redis-server.probe.data]", "\n[role.ledger.probe.health]", "\nenabled = true", "\ncurrent = true")
+	if r.Stderr != "" {
+		t.Errorf("a sound host got notes: %s", r)
+	}
+	g.Try(t, "readyd init haproxy").Expect(t, 2, "haproxy.service is inactive")
+}
+
+func testGoodReleases(t *testing.T, g *lab.Guest) {
+	for role, command := range map[string]string{
+		"ledger": "release ledger 1-good", "crash": "release crash 1-good", "nginx": "nginx -s reload",
+		"postgresql": "systemctl restart postgresql", "redis-server": "systemctl restart redis-server",
+	} {
+		t.Run(role, func(t *testing.T) {
+			t.Parallel()
+			g.Try(t, "readyd deploy "+role+" --deployment 1-good -- "+command).Expect(t, 0, role+" is ready")
+		})
+	}
+}
+
+func testBadReleases(t *testing.T, g *lab.Guest) {
+	// Subtests would take turns on few processors, and each of these lasts a deadline.
+	g.Run(t, `
+		try() { role=$1 id=$2; shift 2; readyd deploy $role --deployment $id -- "$@" >/tmp/$role.out 2>&1 && echo 0 >/tmp/$role.code || echo $? >/tmp/$role.code; }
+		for fault in unset taken crash greedy; do try $fault 2-$fault release $fault 2-$fault & done
+		try ledger 2-sick release ledger 2-sick &
+		try nginx 2 sh -c 'echo "server { listen 22; }" >/etc/nginx/conf.d/bad.conf; nginx -s reload' &
+		try redis-server 2 sh -c 'echo "maxmemory plenty" >>/etc/redis/redis.conf; systemctl restart redis-server' &
+		wait`)
+	for role, reasons := range map[string][]string{
+		"unset":        {"KeyError: 'LEDGER_SECRET_URL'"},
+		"taken":        {"squatter.service", "Address already in use"},
+		"crash":        {"restarted", "exit 70", "lost the flux capacitor", "\n  readyd deploy crash --deployment 1-good -- release crash 1-good\n"},
+		"greedy":       {"killed for memory"},
+		"ledger":       {"probe health"},
+		"nginx":        {"a reload was refused"},
+		"redis-server": {"the command exited 1", "maxmemory plenty'", "stays held"},
+	} {
+		t.Log(g.Try(t, "cat /tmp/"+role+".out; exit $(cat /tmp/"+role+".code)").Expect(t, 1, reasons...))
+	}
+	published := g.Run(t, "curl -s 127.0.0.1:7323/v1/roles | jq -r '.[] | ., (.jws | split(\".\")[1] | gsub(\"-\"; \"+\") | gsub(\"_\"; \"/\") | @base64d)'")
+	for _, line := range []string{"LEDGER_SECRET_URL", "already in use", "flux", "catalogue", "plenty"} {
+		if strings.Contains(published, line) || !strings.Contains(published, "killed for memory") {
+			t.Errorf("want causes, and no %q from the journal, in %s", line, published)
+		}
+	}
+	g.Run(t, `
+		systemctl disable --now unset taken crash greedy; systemctl disable postgresql
+		rm /etc/nginx/conf.d/bad.conf; sed -i '$d' /etc/redis/redis.conf
+		$(tail -n 1 /tmp/ledger.out)`)
+}
+
+const clusteredRole = `
+[role.db]
+settle = 0
+probe.up = { type = "disk", path = "/", min_free = "1MiB", interval = "1s" }
+`
+
+const drainTable = `
+[role.db.drain]
+peers = ["127.0.0.1:7002"]
+insecure = true
+keep = 1
+command = "touch /var/lib/readyd/evacuated"
+undo = "mv /var/lib/readyd/evacuated /var/lib/readyd/undone"
+`
+
+func testReboot(t *testing.T, g *lab.Guest) {
+	const attempt = "systemctl start readyd-reboot || code=$?; journalctl --sync; " +
+		"journalctl -o cat _SYSTEMD_UNIT=readyd-reboot.service --cursor-file /tmp/cursor; exit ${code:-0}"
+	g.Write(t, "/etc/readyd/conf.d/db.toml", clusteredRole+drainTable+`timeout = "1s"`, 0o644)
+	g.Write(t, "/root/peer.toml", clusteredRole, 0o644)
+	g.Write(t, "/etc/systemd/system/readyd-boot.service", lab.DocBlock(t, "rolling-reboots.md", "# /etc/systemd/system/readyd-boot.service"), 0o644)
+	g.Write(t, "/etc/systemd/system/readyd-reboot.timer.d/soon.conf", "[Timer]\nOnActiveSec=1s\nRandomizedDelaySec=0\nAccuracySec=1s\n", 0o644)
+	g.Try(t, "systemctl is-enabled readyd-reboot.timer readyd-release || true").Expect(t, 0, "disabled\ndisabled\n")
+	g.Run(t, "readyd reload; readyd hold postgresql --why 'a new disk'\n"+lab.DocBlock(t, "rolling-reboots.md", "systemctl enable readyd-boot"))
+
+	g.Try(t, attempt).Expect(t, 0, "No reboot is needed")
+	// These stand in for dnf's needs-restarting.
+	g.Write(t, "/usr/local/bin/needs-restarting", "#!/bin/sh\necho 'Error: no repository'; exit 1\n", 0o755)
+	g.Try(t, attempt).Expect(t, 1, "needs-restarting exited 1")
+	g.Write(t, "/usr/local/bin/needs-restarting", "#!/bin/sh\necho 'Reboot is required'; exit 1\n", 0o755)
+	g.Try(t, attempt).Expect(t, 1, "nothing would put the roles back")
+	g.Run(t, "rm /usr/local/bin/needs-restarting; touch /run/reboot-required; systemctl enable readyd-reboot.timer")
+	g.Try(t, attempt).Expect(t, 1, "the drain was refused")
+	g.Run(t, "readyd status ledger db")
+
+	g.Write(t, "/etc/readyd/conf.d/db.toml", clusteredRole+drainTable, 0o644)
+	g.RebootBy(t, `
+		readyd reload
+		systemd-run readyd serve --config /root/peer.toml --listen 127.0.0.1:7002 --state-dir /root/peer --socket /root/peer.sock
+		systemctl start readyd-reboot.timer`)
+	g.Run(t, "readyd wait db; test -e /var/lib/readyd/undone")
+	g.Try(t, "readyd history ledger").Expect(t, 0, "the whole host is drained")
+	g.Try(t, "readyd status postgresql").Expect(t, 3, "a new disk")
+	g.Try(t, "readyd status redis-server").Expect(t, 3, "its command exited 1")
+
+	g.Run(t, "systemctl is-active boot-complete.target; readyd status ledger nginx")
+	g.Try(t, "systemctl stop boot-complete.target readyd-boot nginx; systemctl start boot-complete.target").Expect(t, 1, "dependency")
+
+	g.Run(t, "dpkg --purge readyd; test -z \"$(find /etc/systemd/system -type l -name 'readyd-re*')\"; ! systemctl is-active readyd-reboot.timer")
+}
