@@ -119,7 +119,7 @@ func TestCertificateChecks(t *testing.T) {
 	leaf := root.Issue(t, "shop.test", lasting(10*time.Hour))
 	address := serve(leaf)
 	all(seesIt, "", address, "valid_for = '9h', same_as = '"+leaf.File+"'")
-	all(seesAMess, "the certificate expires on", address, "valid_for = '11h'")
+	all(seesAMess, "must last another 14d", address, "valid_for = '14d'")
 	all(seesAMess, "the certificate expires on", address, "valid_for = '11h', insecure = true")
 	all(seesAMess, "may need a reload", address, "same_as = '"+root.Issue(t, "shop.test").File+"'")
 	all(seesNothing, "holds no certificate", address, "same_as = '"+leaf.KeyFile+"'")

@@ -9,11 +9,14 @@ import (
 
 const longestDuration = 365 * 24 * time.Hour
 
-// ParseDuration reads "500ms", "1m 30s" or a bare number of seconds.
+// ParseDuration reads "500ms", "1m 30s", "14d" or a bare number of seconds.
 func ParseDuration(s string) (time.Duration, error) {
 	plain := strings.ToLower(strings.ReplaceAll(s, " ", ""))
 	if seconds, err := strconv.ParseFloat(s, 64); err == nil {
 		plain = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(plain, "d"), 10, 16); err == nil {
+		plain = fmt.Sprint(24*days, "h")
 	}
 	d, err := time.ParseDuration(plain)
 	if err != nil || d < 0 || d > longestDuration {
