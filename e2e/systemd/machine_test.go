@@ -17,7 +17,8 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// machine is a guest with the files under testdata/root, and a running agent.
+// machine is a guest with the files under testdata/root, and an agent that
+// runs in the shipped unit's sandbox.
 type machine struct {
 	*lab.Guest
 	client *http.Client
@@ -28,6 +29,7 @@ func startMachine(t *testing.T) *machine {
 	lab.Host().Run(t, "tar", "-cf", archive, "--owner=0", "--group=0", "--mode=go-w,a+rX", "-C", "testdata/root", ".").Expect(t, 0)
 	g := lab.StartGuest(t)
 	g.Put(t, binary, "/usr/bin/readyd")
+	g.Put(t, "../../packaging/readyd.service", "/etc/systemd/system/readyd.service")
 	g.Put(t, archive, "/root/root.tar")
 	g.Run(t, `tar -xf /root/root.tar --no-overwrite-dir -C /
 		mkdir -p /etc/readyd/conf.d

@@ -23,6 +23,11 @@ func TestSystemd(t *testing.T) {
 		{"a queued restart and a forgotten failure", queuedAndForgotten},
 		{"shipped examples", shippedExamples},
 		{"daemon-reexec and a D-Bus restart", lostConnections},
+		{"silent systemd", silentSystemd},
+		{"a replaced library", replacedLibrary},
+		{"orphans", orphans},
+		{"units that stand for others", unitsThatStandForOthers},
+		{"failures explain themselves", failuresExplainThemselves},
 		{"wall clock steps", clockSteps},
 		{"reboot", reboot},
 	} {
@@ -157,13 +162,18 @@ func clockSteps(t *testing.T, m *machine) {
 
 func reboot(t *testing.T, m *machine) {
 	m.use(t, "testdata/reboot.toml")
-	m.Run(t, "readyd begin marked --deployment 7; readyd mark marked configured; readyd wait marked --deployment 7")
+	m.Run(t, "systemctl start steady; readyd begin marked --deployment 7; readyd mark marked configured; readyd wait marked --deployment 7")
 	before := m.await(t, "marked", ready)
+	m.Run(t, `systemctl stop 'lsb-*'; systemctl start nginx; mount -t tmpfs none /mnt
+		systemd-run --unit passing systemd-socket-activate --listen 8083 true
+		readyd prepare host; readyd begin host --deployment 1; readyd wait host`)
 	m.Reboot(t)
+	m.await(t, "host", "lost since prepare: nginx.service (not running, and not enabled), steady.service (not running, and not enabled), "+
+		"the listener on 0.0.0.0:80 (nginx), the listener on [::]:80 (nginx), the mount /mnt")
 	after := m.await(t, "marked", "pending/waiting", "steady.service is not running")
 	if after.Deployment != "7" || after.Probes[0].Result != readiness.Pass || after.Sequence <= before.Sequence ||
 		after.Node.ID != before.Node.ID || after.Node.BootID == before.Node.BootID || !after.FirstReadyAt.Equal(*before.FirstReadyAt) {
 		t.Errorf("before the reboot: %+v\nafter: %+v", before, after)
 	}
-	m.Run(t, "systemctl start steady; readyd wait marked --deployment 7")
+	m.Run(t, "systemctl start steady nginx; mount -t tmpfs none /mnt; readyd wait marked --deployment 7; readyd wait host")
 }
