@@ -27,6 +27,8 @@ type daemon struct {
 	deaths   *procs.Follower
 	holders  map[uint64][]sockets.Owner // by a listener's inode
 	measured memoryReading
+	// master is the main process of the last run that had all its workers.
+	master procfs.Stat
 }
 
 // readDaemon takes the settings that say which daemon it is.
@@ -104,9 +106,21 @@ func (d *daemon) judgeTree(ctx context.Context, in Input, what string, roots ...
 		}
 	}
 	r = d.prove(ctx, in, what, up)
-	r.Instance = up.instance
+	r.Instance, r.Restart = up.instance, d.wordRestart(up, what+" restarted")
 	d.deaths.Follow(append(up.workers, roots[:min(len(roots), maxFollowed)]...))
 	return r
+}
+
+// wordRestart says why the instance is new, if it is: restarted, unless the main process has stayed.
+func (d *daemon) wordRestart(up *running, restarted string) string {
+	if len(up.workers) == 0 {
+		return restarted
+	}
+	was := d.master
+	if d.master = up.main; was.Same(up.main) {
+		return up.what + " replaced a worker"
+	}
+	return restarted
 }
 
 // maxFollowed is how many of one probe's matches are worth a descriptor each.

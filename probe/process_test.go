@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/script"
@@ -23,15 +25,7 @@ func uniqueName(length int) string { return rand.Text()[:length] }
 
 // idleProcess starts a script of that name, which does nothing until the test ends.
 func idleProcess(t testing.TB, name string, args ...string) *exec.Cmd {
-	path := saveFile(t, filepath.Join(t.TempDir(), name), "#!/bin/sh\necho; read line\n")
-	cmd := exec.Command(path, args...)
-	_, _ = cmd.StdinPipe()
-	out, _ := cmd.StdoutPipe()
-	succeeds(t, cmd.Start())
-	t.Cleanup(func() { endProcess(cmd) })
-	_, err := out.Read(make([]byte, 1))
-	succeeds(t, err)
-	return cmd
+	return startShell(t, exec.Command(saveFile(t, filepath.Join(t.TempDir(), name), "#!/bin/sh\n"+idleLine), args...))
 }
 
 func endProcess(cmd *exec.Cmd) {
@@ -76,6 +70,83 @@ func TestOldestProcessTellsOfARestart(t *testing.T) {
 	idleProcess(t, name)
 	if s.passes(t).Instance == first {
 		t.Error("a new master left the instance as it was")
+	}
+}
+
+// Probes of one host share their scans, which must not outlive the truth.
+func TestSharedScanIsNoEvidence(t *testing.T) {
+	host, name := NewHost(), uniqueName(8)
+	defer host.Close()
+	look := func(more ...string) *subject {
+		return subjectOn(t, host, append(more, processType, keyIs("name", name))...)
+	}
+	old := exec.Command("sh", "-c", "echo; read line; printf "+name+" >/proc/$$/comm; echo; read line")
+	in, _ := old.StdinPipe()
+	out, _ := old.StdoutPipe()
+	succeeds(t, old.Start())
+	defer endProcess(old)
+	_, _ = out.Read(make([]byte, 1))
+	for range 20 { // so that it is not among the youngest
+		idleProcess(t, "bystander")
+	}
+	absent, negated, late := look(), look("negate = true"), look()
+	absent.gives(t, readiness.Fail, "no process")
+	negated.passes(t)
+
+	started := idleProcess(t, name)
+	absent.passes(t)
+	endProcess(started)
+	late.gives(t, readiness.Fail, "no process")
+
+	_, _ = in.Write([]byte("\n"))
+	_, _ = out.Read(make([]byte, 1))
+	negated.gives(t, readiness.Fail, "negate")
+	endProcess(old)
+	late.gives(t, readiness.Fail, "no process")
+}
+
+func TestDeathWakesTheProbe(t *testing.T) {
+	if fd, err := unix.PidfdOpen(os.Getpid(), 0); err != nil {
+		t.Skipf("this kernel has no pidfd: %v", err)
+	} else {
+		unix.Close(fd)
+	}
+	name, woken := uniqueName(8), make(chan struct{}, 10)
+	s := newSubject(t, processType, keyIs("name", name))
+	defer s.Watch(func() { woken <- struct{}{} })()
+	for range 2 {
+		daemon := idleProcess(t, name)
+		if s.passes(t); len(woken) > 0 {
+			t.Fatal("it was woken for nothing")
+		}
+		succeeds(t, daemon.Process.Kill())
+		select {
+		case <-woken:
+		case <-time.After(time.Minute):
+			t.Fatal("it was not woken")
+		}
+		s.gives(t, readiness.Fail, "no process")
+	}
+}
+
+func TestProcessWithoutDescriptorsIsBlind(t *testing.T) {
+	name := uniqueName(8)
+	pidfile := saveFile(t, filepath.Join(t.TempDir(), "pid"), strconv.Itoa(idleProcess(t, name).Process.Pid))
+	all := []*subject{
+		newSubject(t, processType, keyIs("name", name)), newSubject(t, processType, keyIs("pidfile", pidfile)),
+		newSubject(t, processType, keyIs("name", name), "current = true", "user = '"+strconv.Itoa(os.Geteuid())+"'"),
+	}
+	for _, s := range all {
+		s.passes(t)
+	}
+	var limit unix.Rlimit
+	succeeds(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	succeeds(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
+	defer func() { succeeds(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	for _, s := range all {
+		if r := s.Run(t.Context(), s.in); r.Gap != CouldNotLook {
+			t.Errorf("%s\ngave %+v", s.keys, r)
+		}
 	}
 }
 

@@ -84,8 +84,9 @@ func (p *unitProbe) judge(ctx context.Context, in Input, q *systemd.Query) (r Re
 	}
 	p.deaths.Follow(l.unannounced)
 	if len(parts) == 1 && parts[0].what == p.name {
-		r.Instance = parts[0].instance
-		return withRuns(r, l.seen[p.name], p.runs[p.name])
+		r = withRuns(r, l.seen[p.name], p.runs[p.name])
+		r.Instance, r.Restart = parts[0].instance, p.wordRestart(parts[0], r.Restart)
+		return r
 	}
 	return l.withGroup(r, parts)
 }

@@ -1,0 +1,31 @@
+package procfs
+
+import "testing"
+
+func TestReplacedMapping(t *testing.T) {
+	for line, want := range map[string]string{
+		"r-xp 0 fe:00 12    /usr/lib/a b.so (deleted)": "/usr/lib/a b.so",
+		"r-xp 0 fe:00 12    /usr/lib/a.so":             "",
+		"r--p 0 fe:00 12    /usr/lib/locale (deleted)": "",
+		"r-xs 0 00:01 12    /memfd:jit (deleted)":      "",
+		"r-xp 0 fe:00 12    /tmp/jna1.so (deleted)":    "",
+		"rwxs 0 00:01 12    /dev/zero (deleted)":       "",
+	} {
+		if got := replacedMapping([]byte("7f00-7f01 " + line + "\n")); got != want {
+			t.Errorf("%s gave %q", line, got)
+		}
+	}
+}
+
+func TestUnitOfAProcess(t *testing.T) {
+	for content, want := range map[string]string{
+		"0::/system.slice/system-pg.slice/pg@15.service/inner\n":              "pg@15.service",
+		"0::/user.slice/user-0.slice/user@0.service/app.slice/shop.service\n": "user@0.service",
+		"3:cpu:/other.service\n1:name=systemd:/system.slice/a.scope\n0::/\n":  "a.scope",
+		"0::/\n": "",
+	} {
+		if got := parseCgroups(content).Unit(); got != want {
+			t.Errorf("%q gave %q", content, got)
+		}
+	}
+}
