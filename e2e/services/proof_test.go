@@ -18,7 +18,7 @@ func (s *sandbox) serveRole(t *testing.T, settle, keys string) {
 	s.serve(t, lab.WriteFile(t, filepath.Join(lab.Dir(t), "readyd.toml"), config))
 }
 
-func (s *sandbox) until(t *testing.T, script string, texts ...string) {
+func (s *sandbox) untilShows(t *testing.T, script string, texts ...string) {
 	t.Helper()
 	lab.Eventually(t, script, func() error { return holds(s.run(t, script).Stdout, texts...) })
 }
@@ -38,7 +38,7 @@ func TestReloadThatCannotBindItsPort(t *testing.T) {
 
 	squatter := s.node.Listen(t, "0.0.0.0:8080")
 	s.run(t, "sleep 0.05; echo 'server { listen 8080; }' >/etc/nginx/conf.d/new.conf; nginx -s reload").Expect(t, 0)
-	s.until(t, "cat /var/log/nginx/error.log", "still could not bind()")
+	s.untilShows(t, "cat /var/log/nginx/error.log", "still could not bind()")
 	s.awaitFailure(t, "r", readiness.Regressed, "are older than the last change to /etc/nginx; a reload was refused")
 
 	squatter.Close()
@@ -62,7 +62,7 @@ func TestWorkersThatKeepDying(t *testing.T) {
 	s.awaitFailure(t, "r", readiness.Regressed, "no process named gunicorn")
 	s.run(t, "rm /run/app.pid; "+start+" dying:app; readyd begin r --deployment 2 --deadline 6s").Expect(t, 0)
 	s.awaitFailure(t, "r", readiness.NeverReady, "")
-	s.until(t, "readyd status r --json", "the process replaced a worker")
+	s.untilShows(t, "readyd status r --json", "the process replaced a worker")
 	s.run(t, "kill -0 $(cat /run/app.pid)").Expect(t, 0)
 }
 
@@ -71,13 +71,13 @@ func TestSnapshotWithoutSystemd(t *testing.T) {
 	s := newSandbox(t)
 	s.serveRole(t, "0s", "type = 'snapshot'\ninterval = '200ms'\nignore = [6379]")
 	s.run(t, "readyd begin r --deployment 1").Expect(t, 0)
-	s.until(t, "readyd status r", "there is no snapshot")
+	s.untilShows(t, "readyd status r", "there is no snapshot")
 	s.run(t, `/etc/init.d/nginx start; /etc/init.d/redis-server start; mount -t tmpfs none /mnt
 		until redis-cli ping; do sleep 0.1; done
 		readyd prepare r
 		/etc/init.d/nginx stop; redis-cli shutdown nosave; umount /mnt
 		readyd begin r --deployment 2`).Expect(t, 0)
-	s.until(t, "readyd status r --json", "lost since prepare: the listener on 0.0.0.0:80 (nginx), ", "(nginx), the mount /mnt")
+	s.untilShows(t, "readyd status r --json", "lost since prepare: the listener on 0.0.0.0:80 (nginx), ", "(nginx), the mount /mnt")
 	s.run(t, "/etc/init.d/nginx start; mount -t tmpfs none /mnt; readyd wait r --deployment 2").Expect(t, 0)
 }
 
@@ -98,7 +98,7 @@ func TestNamesAgreeWithPidof(t *testing.T) {
 	}
 	there := []string{"direct.py", "a-script-with-a-long-name.py", "a-program-with-a-long-name", "linked", "renamed", "python3", "nginx"}
 	for _, name := range there {
-		s.until(t, "pidof -x "+name+" && echo found", "found")
+		s.until(t, "pidof -x "+name)
 	}
 	for _, name := range append(there, "direct", "followed", "a-program-with-a", "ngin", "600") {
 		if got, want := check("name = '"+name+"'"), s.run(t, "pidof -x "+name).Code; got != want {
@@ -110,7 +110,7 @@ func TestNamesAgreeWithPidof(t *testing.T) {
 	}
 
 	s.run(t, "cp /bin/sleep /run/contained; unshare --pid --fork /run/contained 600 >/dev/null 2>&1 &").Expect(t, 0)
-	s.until(t, "pidof contained && echo found", "found")
+	s.until(t, "pidof contained")
 	if check("name = 'contained'") != 0 || check("name = 'contained'\ncontainers = false") != 1 || check("name = 'nginx'\ncontainers = false") != 0 {
 		t.Error("containers = false does not leave out just the other namespace")
 	}
