@@ -58,9 +58,9 @@ func TestWorkersThatKeepDying(t *testing.T) {
 		t.Errorf("no figure in %s", log)
 	}
 
-	s.run(t, "kill -s KILL $(pidof -x gunicorn)").Expect(t, 0)
+	s.run(t, "kill $(cat /run/app.pid)").Expect(t, 0)
 	s.awaitFailure(t, "r", readiness.Regressed, "no process named gunicorn")
-	s.run(t, "rm /run/app.pid; "+start+" dying:app; readyd begin r --deployment 2 --deadline 6s").Expect(t, 0)
+	s.run(t, start+" dying:app; readyd begin r --deployment 2 --deadline 6s").Expect(t, 0)
 	s.awaitFailure(t, "r", readiness.NeverReady, "")
 	s.untilShows(t, "readyd status r --json", "the process replaced a worker")
 	s.run(t, "kill -0 $(cat /run/app.pid)").Expect(t, 0)
@@ -85,20 +85,19 @@ func TestSnapshotWithoutSystemd(t *testing.T) {
 func TestNamesAgreeWithPidof(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
+	there := []string{"direct.py", "a-script-with-a-long-name.py", "a-program-with-a-long-name", "linked", "renamed", "python3", "nginx"}
 	s.run(t, `cd /run; exec >/dev/null 2>&1 </dev/null
 		printf '#!/usr/bin/python3\nimport time; time.sleep(600)\n' >direct.py; cp direct.py a-script-with-a-long-name.py
 		printf '#!/usr/bin/env python3\nimport time; time.sleep(600)\n' >by-env.py; chmod +x *.py
 		cp /bin/sleep a-program-with-a-long-name; ln -s /bin/sleep linked; touch followed
-		./direct.py & ./a-script-with-a-long-name.py & ./by-env.py & ./a-program-with-a-long-name 600 & ./linked 600 &
-		bash -c 'exec -a renamed sleep 600' & tail -f followed &
-		/etc/init.d/nginx start`).Expect(t, 0)
+		for program in *.py a-program-* linked; do setsid ./$program 600 & done
+		setsid bash -c 'exec -a renamed sleep 600' & setsid tail -f followed &
+		/etc/init.d/nginx start
+		for name in `+strings.Join(there, " ")+`; do until pidof -x $name; do sleep 0.1; done; done
+		until [ $(pidof python3 | wc -w) = 3 ]; do sleep 0.1; done`).Expect(t, 0)
 	check := func(keys string) int {
 		config := lab.WriteFile(t, filepath.Join(lab.Dir(t), "readyd.toml"), "[role.r.probe.p]\ntype = 'process'\ntimeout = 60\n"+keys)
 		return s.run(t, "readyd check --config "+config).Code
-	}
-	there := []string{"direct.py", "a-script-with-a-long-name.py", "a-program-with-a-long-name", "linked", "renamed", "python3", "nginx"}
-	for _, name := range there {
-		s.until(t, "pidof -x "+name)
 	}
 	for _, name := range append(there, "direct", "followed", "a-program-with-a", "ngin", "600") {
 		if got, want := check("name = '"+name+"'"), s.run(t, "pidof -x "+name).Code; got != want {
@@ -109,8 +108,7 @@ func TestNamesAgreeWithPidof(t *testing.T) {
 		t.Error("the script that is run through env was not found")
 	}
 
-	s.run(t, "cp /bin/sleep /run/contained; unshare --pid --fork /run/contained 600 >/dev/null 2>&1 &").Expect(t, 0)
-	s.until(t, "pidof contained")
+	s.run(t, "cp /bin/sleep /run/contained; setsid unshare --pid --fork /run/contained 600 >/dev/null 2>&1 & until pidof contained; do sleep 0.1; done").Expect(t, 0)
 	if check("name = 'contained'") != 0 || check("name = 'contained'\ncontainers = false") != 1 || check("name = 'nginx'\ncontainers = false") != 0 {
 		t.Error("containers = false does not leave out just the other namespace")
 	}
