@@ -15,6 +15,9 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
+// crowd is the number of processes from which a scan takes over 20 ms.
+const crowd = 1000
+
 // processProbe passes when enough matching processes are running.
 type processProbe struct {
 	*daemon
@@ -31,6 +34,8 @@ type processProbe struct {
 	// absent means that the last search found too few.
 	absent     bool
 	deployment string
+	// crowded means that the last search had a crowd to go through.
+	crowded bool
 }
 
 func newProcess(t *Keys) Checker {
@@ -104,10 +109,17 @@ func (p *processProbe) search(ctx context.Context) ([]procfs.Stat, Result) {
 	} else if p.filter.StillRunning(p.found) {
 		return p.found, Pass()
 	}
+	if p.crowded && !p.negate && len(p.found) > 0 && p.deaths.Heard(p.found[0]) {
+		// A scan could only tell a death from a restart, and the next run will make it.
+		pid := p.found[0].PID
+		p.found = nil
+		return nil, Fail("the process%s with pid %d has ended", p.wanted(), pid)
+	}
 	list, err := p.host.processes.Recent(ctx)
 	if err != nil {
 		return nil, cannotLook(ctx, "list processes", err)
 	}
+	p.crowded = list.Len() > crowd
 	found := list.Find(ctx, p.filter, enough)
 	// Only a fresh scan can show that a process has gone, or let negate pass. One
 	// that is known to be missing is at worst noticed late.

@@ -114,7 +114,7 @@ func TestDeathWakesTheProbe(t *testing.T) {
 	name, woken := uniqueName(8), make(chan struct{}, 10)
 	s := newSubject(t, processType, keyIs("name", name))
 	defer s.Watch(func() { woken <- struct{}{} })()
-	for range 2 {
+	for crowded, cause := range map[bool]string{false: "no process", true: "has ended"} {
 		daemon := idleProcess(t, name)
 		if s.passes(t); len(woken) > 0 {
 			t.Fatal("it was woken for nothing")
@@ -125,6 +125,8 @@ func TestDeathWakesTheProbe(t *testing.T) {
 		case <-time.After(time.Minute):
 			t.Fatal("it was not woken")
 		}
+		s.checker.(*processProbe).crowded = crowded
+		s.gives(t, readiness.Fail, cause)
 		s.gives(t, readiness.Fail, "no process")
 	}
 }

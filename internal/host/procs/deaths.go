@@ -72,6 +72,18 @@ func (f *Follower) Follow(processes []procfs.Stat) {
 	}
 }
 
+// Heard reports whether p is followed, and has ended.
+func (f *Follower) Heard(p procfs.Stat) bool {
+	f.deaths.mu.Lock()
+	defer f.deaths.mu.Unlock()
+	fd, followed := f.fds[identify(p)]
+	if !followed {
+		return false
+	}
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return n > 0
+}
+
 func (f *Follower) dropAllBut(kept []procfs.Stat) {
 	for id, fd := range f.fds {
 		if !slices.ContainsFunc(kept, func(p procfs.Stat) bool { return identify(p) == id }) {

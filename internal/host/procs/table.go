@@ -53,6 +53,9 @@ type List struct {
 	unreadable  error
 }
 
+// Len counts the processes.
+func (l *List) Len() int { return len(l.old) + len(l.recent) }
+
 func (l *List) oldestFirst() iter.Seq[*process] {
 	return func(yield func(*process) bool) {
 		for _, part := range [...][]process{l.old, l.recent} {
