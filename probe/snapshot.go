@@ -52,7 +52,10 @@ func (p *snapshotProbe) bus() *systemd.Bus {
 	return p.host.systemd
 }
 
-func (p *snapshotProbe) Prepare(ctx context.Context, _ Input) (string, error) {
+func (p *snapshotProbe) Prepare(ctx context.Context, in Input) (string, error) {
+	if in.Prepared != "" { // the change is under way, and may have lost something already
+		return in.Prepared, nil
+	}
 	s, err := snapshot.Take(ctx, p.bus())
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "", errors.New("the snapshot took longer than the probe's timeout")
@@ -63,13 +66,23 @@ func (p *snapshotProbe) Prepare(ctx context.Context, _ Input) (string, error) {
 }
 
 func (p *snapshotProbe) Check(ctx context.Context, in Input) Result {
-	switch in.Span.Memo {
+	if in.Prepared == "" {
+		return p.compare(ctx, in, in.Span.Memo)
+	}
+	// A reboot between drain and release is a change too, though no begin follows it.
+	r := p.compare(ctx, in, in.Prepared)
+	r.Memo = in.Prepared
+	return r
+}
+
+func (p *snapshotProbe) compare(ctx context.Context, in Input, stored string) Result {
+	switch stored {
 	case "":
-		return Unknown("there is no snapshot to compare with; run readyd prepare %s before the change, and begin after it", in.Role)
+		return Unknown("there is no snapshot to compare with; run readyd prepare %s before the change", in.Role)
 	case snapshotSpent:
 		return withValue(Pass(), "compared", "0")
 	}
-	before, err := snapshot.Decode(in.Span.Memo)
+	before, err := snapshot.Decode(stored)
 	if err != nil {
 		return Unknown("%v", err)
 	}

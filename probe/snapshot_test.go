@@ -32,4 +32,8 @@ func TestSnapshotJudgesOneChange(t *testing.T) {
 			t.Errorf("%s: got %+v", name, r)
 		}
 	}
+	s.in.Span.Memo, s.in.Prepared = snapshotSpent, lost
+	if r := s.gives(t, readiness.Fail, "the mount /no/such/mount"); r.Memo != lost {
+		t.Errorf("a change without a begin left the memo %q", r.Memo)
+	}
 }
