@@ -102,7 +102,7 @@ func (l *unitLook) judgeFiles(parts []*running) Result {
 	}
 	for _, name := range slices.Compact(names) {
 		switch u := l.seen[name]; {
-		case l.current && systemd.Property[bool](u, "Unit", "NeedDaemonReload"):
+		case l.current && u.NeedsReload():
 			return Fail("the unit file of %s has changed; it needs systemctl daemon-reload and a restart", name)
 		case l.enabled && !u.StartsAtBoot():
 			return Fail("%s runs, but does not start at boot (%s)", name, cmp.Or(systemd.Optional[string](u, "Unit", "UnitFileState"), "nothing wants it"))

@@ -23,7 +23,7 @@ func replacedLibrary(t *testing.T, m *machine) {
 
 	m.Run(t, `mkdir /run/systemd/system/nginx.service.d; printf '[Service]\nNice=1\n' >/run/systemd/system/nginx.service.d/nice.conf`)
 	m.await(t, "nginx", regressed, "it needs systemctl daemon-reload")
-	m.Run(t, "rm -r /run/systemd/system/nginx.service.d; systemctl stop nginx redis-server")
+	m.Run(t, "systemctl daemon-reload; readyd wait nginx; systemctl stop nginx redis-server")
 }
 
 func orphans(t *testing.T, m *machine) {
