@@ -21,7 +21,7 @@ else
 	rpm --upgrade package
 fi || give_up "cannot install the package; see /var/log/cloud-init-output.log"
 
-readyd config install heat --comment "Written by Heat at first boot" <config ||
+readyd config install heat --comment "Written by Heat at first boot" <./config ||
 	give_up "readyd refused the parameter config; see /var/log/cloud-init-output.log"
 systemctl start readyd || give_up "readyd did not start; see its journal"
 
