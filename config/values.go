@@ -65,14 +65,19 @@ func (t *Table) Strings(key string) []string {
 	return list
 }
 
+// items returns a list, or a lone value as a list of one.
+func (t *Table) items(key string) (items []any, isSet bool) {
+	e, isSet := t.get(key)
+	if items, isList := e.value.([]any); isList {
+		return items, true
+	}
+	return []any{e.value}, isSet
+}
+
 func (t *Table) list(key string) []string {
-	e, ok := t.get(key)
+	items, ok := t.items(key)
 	if !ok {
 		return nil
-	}
-	items, ok := e.value.([]any)
-	if !ok {
-		items = []any{e.value}
 	}
 	list := make([]string, len(items))
 	for i, item := range items {
