@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -23,6 +24,7 @@ const configuration = `[role.web]
 deadline = "3s"
 settle = "2s"
 grace = "1s"
+trial = "2s"
 
 [role.web.probe.daemon]
 type = "process"
@@ -36,6 +38,16 @@ socket = "shop.sock"
 json = { status = "ok", version = "${deployment}" }
 interval = "500ms"
 
+[role.web.probe.errors]
+type = "metric"
+phase = "trial"
+url = "http://shop/metrics"
+socket = "shop.sock"
+select = 'requests_total{code=~"5.."}'
+per = "requests_total"
+max = "1%"
+interval = "500ms"
+
 [report.local]
 type = "file"
 dir = "roles"
@@ -43,6 +55,7 @@ dir = "roles"
 
 // startScript is as honest as many an init script: it exits 0 whatever becomes of the daemon.
 const startScript = `#!/bin/sh
+test ! -e shop.pid || kill "$(cat shop.pid)" 2>/dev/null
 ./shop "$1" >/dev/null 2>&1 &
 echo $! >shop.pid
 `
@@ -69,7 +82,7 @@ type demo struct {
 }
 
 func run(readyd string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 25*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Second)
 	defer cancel()
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	defer stop()
@@ -91,6 +104,10 @@ func run(readyd string) error {
 		_ = agent.Process.Kill() // its state goes with the folder
 		_ = agent.Wait()
 	}()
+	var shopping sync.WaitGroup
+	defer shopping.Wait()
+	defer cancel()
+	shopping.Go(func() { customers(ctx, filepath.Join(dir, "shop.sock")) })
 	d.tell()
 	return d.err
 }
@@ -104,7 +121,7 @@ func (d *demo) tell() {
 	d.step("readyd begin web --deployment 1.0", 0, "")
 	d.step("readyd wait web --deployment 1.0", 1, "never_ready")
 
-	d.heading("2. Release 1.1 works.")
+	d.heading("2. Release 1.1 works. It is ready once it has served customers for a trial of 2 s.")
 	d.step("./start-shop 1.1", 0, "")
 	d.step("readyd begin web --deployment 1.1", 0, "")
 	d.step("readyd wait web --deployment 1.1", 0, "ready")
@@ -114,7 +131,19 @@ func (d *demo) tell() {
 	d.step("readyd verify roles/web.json --trust node.jwk --deployment 1.1", 0, "ready")
 	d.step("sed 's/\"1.1\"/\"1.2\"/' roles/web.json | readyd verify - --trust node.jwk", 5, "")
 
-	d.heading("4. Later the daemon is killed.")
+	d.heading("4. Release 1.2 starts well and says that it is healthy, but fails 30% of its customers.")
+	d.step("readyd prepare web", 0, "")
+	d.step("./start-shop 1.2", 0, "")
+	d.step("readyd begin web --deployment 1.2", 0, "")
+	d.step("readyd wait web --deployment 1.2", 1, "over max = 0.01")
+
+	d.heading("5. readyd knows what to go back to.")
+	d.step("readyd deployments web --last-good", 0, "1.1")
+	d.step("./start-shop 1.1", 0, "")
+	d.step("readyd begin web --deployment 1.1", 0, "")
+	d.step("readyd wait web --deployment 1.1", 0, "ready")
+
+	d.heading("6. Later the daemon is killed.")
 	d.step("kill -9 $(cat shop.pid)", 0, "")
 	d.quietly("until readyd status web; [ $? = 1 ]; do sleep 0.1; done")
 	d.step("readyd status", 1, "regressed")
