@@ -167,6 +167,10 @@ func (n *Node) HTTPClient() *http.Client {
 func (n *Node) Get(url string) (string, error) {
 	client := n.HTTPClient()
 	client.Timeout = 5 * time.Second
+	return get(client, url)
+}
+
+func get(client *http.Client, url string) (string, error) {
 	response, err := client.Get(url)
 	if err != nil {
 		return "", err

@@ -1,0 +1,86 @@
+//go:build e2e
+
+package traffic
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+const nginxConfig = `daemon off;
+user root;
+pid nginx.pid;
+events {}
+http {
+	access_log access.log;
+	server {
+		listen 127.0.0.1:80;
+		location / { return 200; }
+		location /broken { return 500; }
+	}
+}`
+
+// The agent is frozen or dead during each rotation, so it always has lines to find afterwards.
+func TestLogFollowsNginxThroughLogrotate(t *testing.T) {
+	t.Parallel()
+	for name, directives := range map[string]string{
+		"create":       "create\npostrotate\nkill -USR1 $(cat %[1]s/nginx.pid)\nendscript",
+		"copytruncate": "copytruncate",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			node, dir := lab.Isolated(t), lab.Dir(t)
+			log := filepath.Join(dir, "access.log")
+			rules := lab.WriteFile(t, filepath.Join(dir, "rotate.conf"), fmt.Sprintf("%[1]s/access.log {\nrotate 9\ncompress\ndelaycompress\n"+directives+"\n}\n", dir))
+			node.Start(t, "nginx", "-p", dir, "-e", "stderr", "-c", lab.WriteFile(t, filepath.Join(dir, "nginx.conf"), nginxConfig))
+			fetch(t, node, "http://127.0.0.1/")
+			serial := 0
+			request := func(broken int) {
+				for range broken {
+					serial++
+					_, _ = node.Get(fmt.Sprint("http://127.0.0.1/broken?", serial))
+				}
+				fetch(t, node, "http://127.0.0.1/") // nginx has logged the others once it answers this
+			}
+			request(50)
+
+			agent := node.StartAgent(t, fmt.Sprintf("[role.shop.probe.log]\ntype = 'log'\npath = %q\nforbid = '\" 5\\d\\d '\ninterval = 0.2\ntimeout = 60\n", log))
+			agent.Readyd(t, "prepare", "shop").Expect(t, 0)
+			request(1)
+			agent.Readyd(t, "begin", "shop", "--deployment", "1").Expect(t, 0)
+			count := 1
+			for _, away := range []struct{ leave, come func() }{
+				{func() { agent.Freeze(t) }, func() { agent.Thaw() }},
+				{func() { agent.Kill() }, func() { agent.Start(t) }},
+				{func() { agent.Freeze(t) }, func() { agent.Thaw() }},
+			} {
+				awaitCause(t, agent, fmt.Sprintf("forbid is %d,", count))
+				awaitStored(t, agent)
+				away.leave()
+				request(20)
+				node.Run(t, "logrotate", "--force", "--state", dir+"/state", rules).Expect(t, 0)
+				lab.Eventually(t, "nginx to use the new file", func() error {
+					request(0)
+					if info, err := os.Stat(log); err != nil || info.Size() == 0 {
+						return fmt.Errorf("it is empty: %w", err)
+					}
+					return nil
+				})
+				request(30) // past the old size
+				away.come()
+				count += 50
+			}
+			awaitCause(t, agent, fmt.Sprintf("forbid is %d,", count))
+		})
+	}
+}
+
+// awaitStored has the agent write its state, as it does before it acknowledges a command.
+func awaitStored(t *testing.T, agent *lab.Agent) {
+	agent.Readyd(t, "hold", "shop").Expect(t, 0)
+	agent.Readyd(t, "release", "shop").Expect(t, 0)
+}
