@@ -4,7 +4,7 @@ VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages demo test race e2e bench soak fuzz lint clean
+.PHONY: build manual install uninstall packages modules puppet-module demo test race e2e bench soak fuzz lint clean
 
 OUTPUT = bin/readyd
 build:
@@ -33,7 +33,7 @@ ARCHES   ?= amd64 arm64
 DIST     ?= dist
 NFPM     ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 PACKAGER ?= readyd maintainers <maintainers@readyd.invalid>
-packages: export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+packages puppet-module: export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 packages:
 	set -e; bin=$$(mktemp -d); trap 'rm -rf "$$bin"' EXIT; \
 	$(WRITE_MANUAL) "$$bin/manual"; \
@@ -42,6 +42,12 @@ packages:
 		CGO_ENABLED=0 GO='$(GO)' NFPM='$(NFPM)' VERSION='$(VERSION)' PACKAGER='$(PACKAGER)' \
 			packaging/build.sh $$arch "$$bin" '$(DIST)'; \
 	done
+
+# One prerequisite for each tool.
+modules: puppet-module
+
+puppet-module:
+	packaging/puppet/build.sh '$(VERSION)' '$(DIST)'
 
 demo: build
 	CGO_ENABLED=0 $(GO) run ./examples/demo bin/readyd
