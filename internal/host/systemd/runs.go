@@ -150,7 +150,8 @@ func (r *Runs) take(entries []journal.Entry) {
 	var lines []string
 	var ending Ending
 	for _, e := range entries[of(failed):] {
-		if e.Invocation == failed || e.Invocation == "" {
+		// Once systemd has named the result, it only reports on the restart.
+		if ownLine := e.Invocation == failed || e.Invocation == ""; ownLine && (ending.Result == "" || !e.FromManager) {
 			lines = append(lines, text.Cut(e.Message, keptBytes/4))
 			ending = ending.with(e)
 		}
