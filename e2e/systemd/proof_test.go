@@ -75,18 +75,16 @@ func silentSystemd(t *testing.T, m *machine) {
 	m.Run(t, "systemctl start steady")
 	m.use(t, "testdata/silence.toml")
 	m.await(t, "served", ready)
-	m.Write(t, "/run/systemd/system-generators/slow", "#!/bin/sh\nsleep 6\n", 0o755)
-	codes := m.Run(t, `(systemctl daemon-reexec; rm /run/systemd/system-generators/slow) &
-		while [ -e /run/systemd/system-generators/slow ]; do
+	m.Write(t, "/etc/systemd/system-generators/slow", "#!/bin/sh\nsleep 6\n", 0o755)
+	codes := m.Run(t, `(systemctl daemon-reexec; until systemctl -q is-active steady; do sleep 1; done; rm /etc/systemd/system-generators/slow) &
+		while [ -e /etc/systemd/system-generators/slow ]; do
 			curl -s -o /dev/null -w '%{http_code}\n' http://127.0.0.1:7323/v1/serving/served; sleep 0.5
 		done | sort -u`)
 	if codes != "200" {
 		t.Errorf("the serving route answered %q", codes)
 	}
 	m.await(t, "served", ready)
-	history := m.Run(t, "readyd history served")
-	if dips := m.Run(t, "readyd deployments served --json; journalctl -u readyd -o cat | grep served"); !strings.Contains(history, "systemd") ||
-		strings.Contains(history, "degraded") || strings.Contains(history, "regressed") {
-		t.Errorf("the history should show blindness, and no dip:\n%s\n%s", history, dips)
+	if history := m.Run(t, "readyd history served"); !strings.Contains(history, "readyd could not look") || strings.Contains(history, "dipping") {
+		t.Errorf("the history should show blindness, and no dip:\n%s", history)
 	}
 }
