@@ -52,20 +52,20 @@ func TestFromAnUnknownHostToAnUnattendedReboot(t *testing.T) {
 		test func(*testing.T, *lab.Guest)
 	}{{"init", testInit}, {"good releases", testGoodReleases}, {"bad releases", testBadReleases}, {"reboot", testReboot}} {
 		if !t.Run(step.name, func(t *testing.T) { step.test(t, g) }) {
-			t.Fatal(g.Run(t, "readyd status || true; journalctl -u 'readyd*' -n 60 --no-pager"))
+			t.Log(g.Run(t, "readyd status || true; journalctl -u 'readyd*' -n 60 --no-pager"))
 		}
 	}
 }
 
 func testInit(t *testing.T, g *lab.Guest) {
-	g.Try(t, "readyd init | tee /tmp/all.toml; readyd check --config /tmp/all.toml").Expect(t, 0,
-		"\n[role.ssh.probe.greeting]", "\n[role.postgresql-15-main.probe.accepting]", "\n[role.ledger.probe.unit]")
 	r := g.Try(t, "readyd init nginx postgresql redis-server "+apps+" | tee /etc/readyd/conf.d/host.toml").Expect(t, 0,
 		"\n[role.nginx.probe.page]", "\nreloaded = ", "\n[role.postgresql.probe.accepting]", "\nlistens = [5432]",
 		"\n[role.redis-server.probe.data]", "\n[role.ledger.probe.health]", "\nenabled = true", "\ncurrent = true")
 	if r.Stderr != "" {
 		t.Errorf("a sound host got notes: %s", r)
 	}
+	g.Try(t, "readyd init | tee /tmp/all.toml; readyd check --config /tmp/all.toml").Expect(t, 0,
+		"\n[role.ssh.probe.greeting]", "\n[role.postgresql-15-main.probe.accepting]", "\n[role.ledger.probe.unit]")
 	g.Try(t, "readyd init haproxy").Expect(t, 2, "haproxy.service is inactive")
 }
 
@@ -99,7 +99,9 @@ func testBadReleases(t *testing.T, g *lab.Guest) {
 		"nginx":        {"a reload was refused"},
 		"redis-server": {"the command exited 1", "maxmemory plenty'", "stays held"},
 	} {
-		t.Log(g.Try(t, "cat /tmp/"+role+".out; exit $(cat /tmp/"+role+".code)").Expect(t, 1, reasons...))
+		t.Run(role, func(t *testing.T) {
+			t.Log(g.Try(t, "cat /tmp/"+role+".out; exit $(cat /tmp/"+role+".code)").Expect(t, 1, reasons...))
+		})
 	}
 	published := g.Run(t, "curl -s 127.0.0.1:7323/v1/roles | jq -r '.[] | ., (.jws | split(\".\")[1] | gsub(\"-\"; \"+\") | gsub(\"_\"; \"/\") | @base64d)'")
 	for _, line := range []string{"LEDGER_SECRET_URL", "already in use", "flux", "catalogue", "plenty"} {

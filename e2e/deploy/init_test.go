@@ -98,7 +98,7 @@ func TestInitWithoutSystemd(t *testing.T) {
 
 	b.sh(t, "readyd init ledger").Expect(t, 0, "\n[role.ledger.probe.health]")
 	b.sh(t, "readyd init ngnix").Expect(t, 2, `did you mean "nginx"?`)
-	b.sh(t, fmt.Sprintf(as, "nobody")+"readyd init nginx").Expect(t, 0, "\n[role.nginx.probe.process]", "run readyd init with sudo")
+	b.sh(t, fmt.Sprintf(as, "daemon")+"readyd init nginx").Expect(t, 0, "\n[role.nginx.probe.process]", "run readyd init with sudo")
 
 	// Each of these releases is bad in a way that an exit code does not show.
 	b.sh(t, "sleep 0.1; echo 'no such directive;' >>nginx.conf; kill -HUP $(cat nginx.pid); readyd check nginx --config all.toml").Expect(t, 1, "refused")

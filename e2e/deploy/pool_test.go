@@ -23,6 +23,7 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 		list += m.Node.IP + ":7323\n"
 		ssh += fmt.Sprintf("%s) cd %s; READYD_SOCKET=%s exec %s -c \"$2\" ;;\n",
 			m.Node.IP, strings.TrimSuffix(m.Install("")[0], "install"), m.Socket, strings.Join(m.Node.Command("sh").Args, " "))
+		m.Readyd(t, "prepare", "shop").Expect(t, 0)
 		m.Node.Run(t, m.Install("1.0")...).Expect(t, 0)
 		m.Readyd(t, "begin", "shop", "--deployment", "1.0").Expect(t, 0)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // versioned finds a version or a commit in a path, which the next release will not share.
-const versioned = `\d+(\.\d+)+|[0-9a-f]{7,}|/v?\d+/`
+const versioned = `\d+(\.\d+)+|/(v?\d+|[0-9a-f]{7,})/|\b[0-9a-f]{7,}\.`
 
 type writer struct {
 	host  *probe.Host
@@ -134,7 +134,7 @@ func (s Service) subject() []key {
 func alive(s Service, subject []key, listeners []Listener, random []uint16) table {
 	t := table{name: "process", about: "It runs.", keys: slices.Clone(subject)}
 	if s.Unit != "" {
-		t.name = "unit"
+		t.name, t.keys = "unit", append(t.keys, key{name: "timeout", value: "15s", about: "systemd is silent during a daemon-reload"})
 	}
 	var listens []any
 	for _, l := range listeners {
@@ -172,7 +172,7 @@ func fresh(s Service, subject []key, server server) []table {
 	}
 	enabled := extra("enabled", true, "it starts at boot")
 	if s.Unit != "" {
-		t.keys = append(t.keys, enabled)
+		t.keys = append(t.keys, enabled, key{name: "timeout", value: "30s", about: "for these, systemd reads its files"}, set("retry", "1s"))
 	} else if script := "/etc/init.d/" + s.Main.program(); !systemd.Booted() && isFile(script) {
 		return []table{t, {name: "boot", about: "Its init script agrees.", keys: []key{
 			set("type", "service"), set("name", s.Main.program()), set("phase", "start"), enabled,
