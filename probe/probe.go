@@ -124,6 +124,11 @@ func (p *Probe) Prepare(ctx context.Context, in Input) (memo string, err error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("readyd's probe crashed: %v", v)
+		}
+	}()
 	// The next deployment has no id yet, so a handle that needs one may stay unresolved.
 	for _, resolve := range p.handles {
 		if err := resolve(in.Deployment); err != nil && !errors.Is(err, errNoDeployment) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/readyd/readyd/config"
@@ -41,7 +42,8 @@ func (p *program) Send(ctx context.Context, messages []Message) error {
 		}
 		c.Env = append(c.Env, name+"="+value)
 	}
-	c.Env = append(c.Env, "READYD_ROLE="+s.Role, "READYD_DEPLOYMENT="+s.Deployment, "READYD_STATE="+string(s.State))
+	c.Env = append(c.Env, "READYD_ROLE="+s.Role, "READYD_DEPLOYMENT="+s.Deployment, "READYD_STATE="+string(s.State),
+		"READYD_SERVING="+strconv.FormatBool(s.Serving), "READYD_LAST_GOOD="+s.LastGood)
 	c.Stdin = asLine(messages[0].Document)
 	if result := script.Run(ctx, c); result.Cause != "" {
 		return errors.New(result.Cause) // not its output, which may repeat a secret

@@ -27,6 +27,8 @@ type roleFact struct {
 	Reason     readiness.Reason `json:"reason"`
 	Cause      string           `json:"cause"`
 	Deployment string           `json:"deployment"`
+	Serving    bool             `json:"serving"`
+	LastGood   string           `json:"last_good,omitempty"`
 	Leaving    bool             `json:"leaving"`
 	Sequence   uint64           `json:"sequence"`
 	Since      time.Time        `json:"since"`
@@ -43,7 +45,7 @@ func newFact(messages []Message) fact {
 		f.NodeID, f.BootID = s.Node.ID, s.Node.BootID
 		role := roleFact{
 			State: s.State, Reason: s.Reason, Cause: s.Cause, Deployment: s.Deployment,
-			Leaving: s.Leaving, Sequence: s.Sequence, Since: s.Since, ExpiresAt: s.ExpiresAt,
+			Serving: s.Serving, LastGood: s.LastGood, Leaving: s.Leaving, Sequence: s.Sequence, Since: s.Since, ExpiresAt: s.ExpiresAt,
 		}
 		if len(s.JWS) <= maxFactValue {
 			role.JWS = s.JWS

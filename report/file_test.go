@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,8 +114,13 @@ func TestTheFactKeepsItsShape(t *testing.T) {
 		return data
 	}
 	want, err := os.ReadFile("../testdata/stored/v1/fact.json")
-	if got := written(); err != nil || string(got) != string(want) {
+	// Version 1 may gain fields, and loses none.
+	if got := written(); err != nil || regexp.MustCompile(`\s*"serving": ?false,`).ReplaceAllString(string(got), "") != string(want) {
 		t.Errorf("the fact is\n%s\n(%v)", got, err)
+	}
+	s.Serving, s.LastGood = true, "1.4.1"
+	if got := written(); !regexp.MustCompile(`"serving": ?true,\s*"last_good": ?"1.4.1"`).Match(got) {
+		t.Errorf("the fact is\n%s", got)
 	}
 
 	s.JWS = strings.Repeat("0123456789", 1000)

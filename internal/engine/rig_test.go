@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/control"
@@ -43,6 +44,8 @@ type service struct {
 	runs     []seenRun
 	figure   probe.Figure
 	memo     string
+	// unrecorded keeps runs empty.
+	unrecorded bool
 	// check, if set, answers in place of the fields above.
 	check func(context.Context, probe.Input) probe.Result
 }
@@ -279,7 +282,7 @@ func (p standIn) Check(ctx context.Context, in probe.Input) probe.Result {
 	run.ended, run.result, run.instance = time.Now(), result.Outcome, result.Instance
 	run.blind = result.Gap != 0
 	p.with(p.name, func(s *service) {
-		if s.busy = false; !errors.Is(ctx.Err(), context.Canceled) {
+		if s.busy = false; !s.unrecorded && !errors.Is(ctx.Err(), context.Canceled) {
 			s.runs = append(s.runs, run)
 		}
 	})
@@ -307,6 +310,28 @@ func (r *rig) read(role string, reader roles.Reader) *readiness.Statement {
 	s := new(readiness.Statement)
 	r.must(json.Unmarshal(doc.JSON, s))
 	return s
+}
+
+// statement is read without the cost of a signature.
+func (r *rig) statement(role string) (s *readiness.Statement) {
+	r.t.Helper()
+	r.must(r.core.withRole(role, func(set *roles.Set, role *roles.Role) error {
+		s = set.Statement(role, 0, roles.Reader{})
+		return nil
+	}))
+	return s
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(line []byte) (int, error) {
+	f(line)
+	return len(line), nil
+}
+
+// callingLog hands each line to take.
+func callingLog(take func(line []byte)) *zap.Logger {
+	return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.AddSync(writerFunc(take)), zap.DebugLevel))
 }
 
 // expect checks a role's reason, or that it is "ready".

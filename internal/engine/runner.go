@@ -59,11 +59,11 @@ func (r *runner) Do(run *schedule.Run) {
 		}
 		defer r.turn.pass()
 	}
-	r.run(run.Started, func(answered bool) roles.Ending { return roles.Ending(run.End(answered)) })
+	r.run(run.Started, func(completed bool) roles.Ending { return roles.Ending(run.End(completed)) })
 }
 
 // run calls end exactly once, as soon as the probe has returned.
-func (r *runner) run(started verdict.Instant, end func(answered bool) roles.Ending) {
+func (r *runner) run(started verdict.Instant, end func(completed bool) roles.Ending) {
 	var launch roles.Launch
 	var ctx context.Context
 	r.core.updateAt(started, func(s *roles.Set) {

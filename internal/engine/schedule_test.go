@@ -111,6 +111,9 @@ func TestManyShortWaitsLeaveNoResultTooOld(t *testing.T) {
 	for i := range roles * perRole {
 		toml.WriteString(declare(fmt.Sprint("r", i/perRole), fmt.Sprint("p", i%perRole), "interval = 1", "timeout = 0.1"))
 	}
+	for i := range roles {
+		fmt.Fprintf(&toml, "[role.r%d]\nsettle = 0\n", i)
+	}
 	inBubble(t, toml.String(), func(r *rig) {
 		for i := range roles * perRole {
 			r.with(fmt.Sprintf("r%d.p%d", i/perRole, i%perRole), func(s *service) { s.takes = 4700 * time.Microsecond })

@@ -3,7 +3,7 @@ package schedule
 import "time"
 
 const (
-	// slowAnswer is the cost of a run above which a server counts as slow.
+	// slowAnswer is the time for an answer above which a server counts as slow.
 	slowAnswer = 20 * time.Millisecond
 	// leastSilence is how long a lane's runs may all hang before more are let in.
 	leastSilence = 200 * time.Millisecond
@@ -21,8 +21,9 @@ type lane struct {
 	width   int
 	turns   int // tasks let through, whose runs have not ended
 	running int
-	// cost is about how much one more run at once delays the others' answers.
-	cost time.Duration
+	// answer is about how long an answer takes, and cost how much one more run at
+	// once adds to that. Both follow a rise at once, and a fall slowly.
+	answer, cost time.Duration
 	// quietSince is the latest answer or widening, or when the lane was last empty.
 	quietSince Instant
 	// extra lets one task past the width.
@@ -68,9 +69,15 @@ func (s *Scheduler) letThrough(l *lane, now Instant) {
 	}
 }
 
-// learn takes in an answer that cost this much for each run that was under way.
-func (l *lane) learn(cost, timeout time.Duration, now Instant) {
-	l.cost, l.quietSince = max(cost, l.cost-l.cost/4), now
+// learn takes in a run that took this long, as one of crowd.
+func (l *lane) learn(took time.Duration, crowd int, timeout time.Duration, now Instant) {
+	if took >= timeout {
+		if l.answer > slowAnswer { // it may be working through requests that were given up on
+			l.width, l.quietSince = max(l.width/2, 1), now
+		}
+		return
+	}
+	l.answer, l.cost, l.quietSince = max(took, l.answer*3/4), max(took/time.Duration(crowd), l.cost*3/4), now
 	if bearable := max(int(timeout/timeoutShare/max(l.cost, time.Microsecond)), 1); l.width > bearable {
 		l.width = bearable
 	} else if l.width < bearable && l.running >= l.width {
@@ -81,10 +88,10 @@ func (l *lane) learn(cost, timeout time.Duration, now Instant) {
 // widenIfSilent keeps runs that hang from holding up the rest. A server that is
 // known to be slow may only be busy, so it gets just one more.
 func (l *lane) widenIfSilent(now Instant) {
-	if now-l.quietSince < max(leastSilence, 2*l.cost) {
+	if now-l.quietSince < max(leastSilence, 2*l.answer) {
 		return
 	}
-	if l.quietSince = now; l.cost > slowAnswer {
+	if l.quietSince = now; l.answer > slowAnswer {
 		l.extra = true
 	} else {
 		l.width = min(2*l.width, l.turns+l.waiting.len())

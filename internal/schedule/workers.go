@@ -106,9 +106,9 @@ type Ending struct {
 	Round time.Duration
 }
 
-// End gives up the run's turn and its place in the pool. answered says whether
-// the time that it took was that of an answer, and not of a time-out or a cancellation.
-func (r *Run) End(answered bool) Ending {
+// End gives up the run's turn and its place in the pool. completed is false for
+// a run that was cancelled, whose length says nothing of the server.
+func (r *Run) End(completed bool) Ending {
 	s := r.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -119,8 +119,8 @@ func (r *Run) End(answered bool) Ending {
 
 	ending, took := Ending{At: now, Paused: r.Started < s.thawedAt}, now-r.Started
 	if l := t.lane; l != nil {
-		if answered && !ending.Paused && took < t.needs.Timeout {
-			l.learn(took/time.Duration(max(r.crowd, l.running)), t.needs.Timeout, now)
+		if completed && !ending.Paused {
+			l.learn(took, max(r.crowd, l.running), t.needs.Timeout, now)
 		}
 		l.running--
 		ending.Round = l.round()

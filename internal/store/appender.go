@@ -24,6 +24,7 @@ type Appender struct {
 	due     chan struct{}
 	flushes chan chan struct{}
 	stopped chan struct{}
+	stop    func()
 	failing bool
 
 	mu        sync.Mutex
@@ -34,6 +35,7 @@ type Appender struct {
 // NewAppender starts an Appender, which the caller must close.
 func NewAppender(files HistoryFiles, log *zap.Logger) *Appender {
 	a := &Appender{files: files, log: log, due: make(chan struct{}, 1), flushes: make(chan chan struct{}), stopped: make(chan struct{})}
+	a.stop = sync.OnceFunc(func() { close(a.stopped) })
 	go a.run()
 	return a
 }
@@ -118,5 +120,5 @@ func (a *Appender) Flush(ctx context.Context, limit time.Duration) {
 // Close flushes, and ends the Appender unless it is stuck.
 func (a *Appender) Close() {
 	a.Flush(context.Background(), stallLimit)
-	close(a.stopped)
+	a.stop()
 }

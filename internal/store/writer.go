@@ -52,6 +52,7 @@ type Writer struct {
 	jobs    chan func()
 	due     chan struct{}
 	stopped chan struct{}
+	stop    func()
 
 	mu             sync.Mutex
 	edits, written uint64 // they differ while something is not stored
@@ -67,6 +68,7 @@ func NewWriter(file StateFile, source Source, log *zap.Logger) *Writer {
 		file: file, source: source, log: log,
 		jobs: make(chan func()), due: make(chan struct{}, 1), stopped: make(chan struct{}), tried: make(chan struct{}),
 	}
+	w.stop = sync.OnceFunc(func() { close(w.stopped) })
 	go w.run()
 	return w
 }
@@ -259,6 +261,6 @@ func (w *Writer) Trouble(ctx context.Context) error {
 
 // Close writes what is not stored yet, and ends the Writer unless it is stuck.
 func (w *Writer) Close() error {
-	defer close(w.stopped)
+	defer w.stop()
 	return w.do(context.Background(), stallLimit, func(context.Context, func() bool) error { return w.catchUp() })
 }
