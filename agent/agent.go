@@ -20,6 +20,7 @@ import (
 	"github.com/readyd/readyd/internal/logging"
 	"github.com/readyd/readyd/internal/roles"
 	"github.com/readyd/readyd/internal/schedule"
+	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/probe"
@@ -198,6 +199,7 @@ func (a *assembly) close() {
 			a.dir.Close()
 		}
 		a.host.Close()
+		script.RetireKeeper()
 	})
 	a.log.Close()
 }

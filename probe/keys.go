@@ -84,7 +84,7 @@ func (k *Keys) Pattern(key string) *Pattern {
 
 // beforeRun has the runner call resolve with the deployment's id, or "", before each run.
 func (k *Keys) beforeRun(resolve func(deployment string) error) {
-	k.probe.handles = append(k.probe.handles, resolve)
+	*k.probe.handles = append(*k.probe.handles, resolve)
 }
 
 // meansBytes reports whether text seems to have been written with escapes such as

@@ -34,8 +34,8 @@ type Probe struct {
 
 	negate  bool
 	checker Checker
-	// handles bring what [Keys] handed out up to date.
-	handles []func(deployment string) error
+	// handles bring what [Keys] handed out up to date. The pointer keeps a Probe comparable.
+	handles *[]func(deployment string) error
 }
 
 // Traits is what the agent must know to schedule a probe and to word a verdict.
@@ -59,6 +59,7 @@ func New(c *config.Probe, host *Host) *Probe { return Builtin().New(c, host) }
 // any mistake in its keys. It touches nothing on the machine.
 func (all Types) New(c *config.Probe, host *Host) *Probe {
 	p := &Probe{Name: c.Name, Interval: c.Interval, Attempts: c.Attempts, Optional: c.Optional, negate: c.Negate}
+	p.handles = new([]func(string) error)
 	if p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...); p.Type == "" {
 		return p
 	}
@@ -101,7 +102,7 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 }
 
 func (p *Probe) resolve(in Input) error {
-	for _, resolve := range p.handles {
+	for _, resolve := range *p.handles {
 		if err := resolve(in.Deployment); err != nil {
 			return err
 		}
@@ -130,7 +131,7 @@ func (p *Probe) Prepare(ctx context.Context, in Input) (memo string, err error) 
 		}
 	}()
 	// The next deployment has no id yet, so a handle that needs one may stay unresolved.
-	for _, resolve := range p.handles {
+	for _, resolve := range *p.handles {
 		if err := resolve(in.Deployment); err != nil && !errors.Is(err, errNoDeployment) {
 			return "", err
 		}

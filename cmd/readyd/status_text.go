@@ -89,6 +89,9 @@ func printTroubles(cmd *cobra.Command, agent *control.Client, statements []*read
 			lines = append(lines, fmt.Sprintf("report %s (%s) is behind, for %s: %s", r.Name, r.Type, text.Duration(time.Since(r.BehindSince)), r.Error))
 		}
 	}
+	if log := new(control.LogHealth); agent.Get(cmd.Context(), "/v1/log", log) == nil && log.Stalled {
+		lines = append(lines, fmt.Sprintf("nothing is reading the agent's log; %s dropped so far", count(int(log.Dropped), "line")))
+	}
 	if refusal, ok := errors.AsType[*control.Refusal](agent.Get(cmd.Context(), "/healthz", new(any))); ok {
 		lines = append(lines, refusal.Message)
 	}
