@@ -66,6 +66,8 @@ type Statement struct {
 	// of a ready role, and of some pending ones, such as one on trial. Agents
 	// older than 0.2 never set it.
 	Serving bool `json:"serving"`
+	// Latched means that the role stays failed until its next begin.
+	Latched bool `json:"latched,omitempty"`
 	// LastGood is the latest good deployment before this one.
 	LastGood string `json:"last_good,omitempty"`
 	// Hold is set while this role itself is out of service.

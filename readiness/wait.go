@@ -134,7 +134,7 @@ func (w *waiter) snapshot() (answers []Answer, cannotBeMet bool) {
 		}
 		answers[i] = a
 		if errors.Is(a.Err, ErrNotTrusted) || watch.local && errors.Is(a.Err, ErrNoRole) ||
-			errors.Is(a.Err, ErrFailed) && (w.goal.FailFast || watch.turned) {
+			errors.Is(a.Err, ErrFailed) && (w.goal.FailFast || watch.turned || w.goal.Deployment != "" && a.Statement != nil && a.Statement.Latched) {
 			lost[a.Role]++
 			cannotBeMet = cannotBeMet || lost[a.Role] > spare
 		}

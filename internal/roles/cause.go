@@ -75,7 +75,7 @@ func (r *Role) withLastBreak(cause string) string {
 
 func (r *Role) trialCause(now verdict.Instant) string {
 	if left := r.state.Trial.Ends - now; left > 0 {
-		return "on trial for another " + text.Duration(left.Truncate(time.Second)+time.Second)
+		return "on trial for another " + text.Duration((left + time.Second - 1).Truncate(time.Second))
 	}
 	if c := r.worstOnTrial(now); c != nil {
 		return "on trial, and waiting for " + c.named(now)

@@ -66,7 +66,7 @@ func (r *Role) record(st standing) store.Role {
 		Course: st.course, LastGood: st.lastGood, Departed: st.departed,
 		Probes: make(map[string]store.Probe, len(r.checks)),
 		Boot: store.Boot{
-			Allowance: s.Allowance.Reason, AllowanceEnds: s.Allowance.Ends,
+			Allowance: s.Allowance.Reason, AllowanceEnds: s.Allowance.Ends, HeldDeadline: s.HeldDeadline,
 			Dips: s.Dips, Settled: s.Settled, Started: s.Started, Failure: s.Failure,
 		},
 	}
@@ -108,8 +108,8 @@ func revive(name string, record store.Role) *Role {
 		// With no hold, it is left over from a drain that died before it was granted.
 		Leaving:  record.Leaving && record.Hold != nil,
 		UndoOwed: record.UndoOwed, Latched: record.Latched, Streak: record.Streak, DipCount: record.Dips,
-		Allowance: verdict.Allowance{Reason: record.Boot.Allowance, Ends: record.Boot.AllowanceEnds},
-		Dips:      record.Boot.Dips, Settled: record.Boot.Settled, Started: record.Boot.Started, Failure: record.Boot.Failure,
+		Allowance: verdict.Allowance{Reason: record.Boot.Allowance, Ends: record.Boot.AllowanceEnds}, HeldDeadline: record.Boot.HeldDeadline,
+		Dips: record.Boot.Dips, Settled: record.Boot.Settled, Started: record.Boot.Started, Failure: record.Boot.Failure,
 	}
 	if at := record.Boot.AllowancePausedAt; at != nil {
 		r.state.Allowance.Paused, r.state.Allowance.PausedAt = true, *at

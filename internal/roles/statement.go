@@ -24,7 +24,7 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 	st := &r.state
 	out := &readiness.Statement{
 		Version: 1, Node: s.node, Role: r.Name, Deployment: st.Deployment, ConfigHash: r.hash,
-		State: st.State, Reason: st.Reason, Cause: r.cause(s.now), Serving: st.Serving, LastGood: r.lastGood,
+		State: st.State, Reason: st.Reason, Cause: r.cause(s.now), Serving: st.Serving, Latched: st.Latched, LastGood: r.lastGood,
 		Hold: st.Hold, Leaving: st.Leaving, Sequence: r.sequence, Since: r.since, FirstReadyAt: r.firstReadyAt,
 		IssuedAt: s.wall, ExpiresAt: s.wall.Add(ttl), Nonce: reader.Nonce,
 		Probes: make([]readiness.Probe, len(r.checks)),

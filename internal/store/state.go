@@ -108,12 +108,14 @@ type Boot struct {
 	Allowance     readiness.Reason `json:"allowance,omitempty"`
 	AllowanceEnds time.Duration    `json:"allowance_ends,omitempty"`
 	// AllowancePausedAt is set while the role waits for one that it requires.
-	AllowancePausedAt *time.Duration    `json:"allowance_paused_at,omitempty"`
-	Dips              []time.Duration   `json:"dips,omitempty"`
-	Settled           bool              `json:"settled,omitempty"`
-	Started           bool              `json:"started,omitempty"`
-	Failure           readiness.Reason  `json:"failure,omitempty"`
-	Instances         map[string]string `json:"instances,omitempty"`
+	AllowancePausedAt *time.Duration `json:"allowance_paused_at,omitempty"`
+	// HeldDeadline is the length of the allowance that the end of the hold starts.
+	HeldDeadline *time.Duration    `json:"held_deadline,omitempty"`
+	Dips         []time.Duration   `json:"dips,omitempty"`
+	Settled      bool              `json:"settled,omitempty"`
+	Started      bool              `json:"started,omitempty"`
+	Failure      readiness.Reason  `json:"failure,omitempty"`
+	Instances    map[string]string `json:"instances,omitempty"`
 }
 
 // migrate brings a state of format 1 up to date. Format 2 only adds fields.

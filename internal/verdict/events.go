@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -79,6 +80,9 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 		s.EverReady, s.Started, s.Settled, s.Latched = false, false, false, false
 		s.newEpoch(now)
 		s.allow(e.Deadline, now)
+		if s.HeldDeadline = nil; s.held() {
+			s.HeldDeadline = &e.Deadline
+		}
 	case Mark:
 		if !s.Marked(e.Probe) {
 			s.Marks = append(slices.Clone(s.Marks), e.Probe)
@@ -121,7 +125,7 @@ func (s *State) observe(p Policy, o Observation, now Instant) {
 		return
 	}
 	if wasHeld {
-		s.allow(p.Deadline, now)
+		s.allowAfterHold(p, now)
 	}
 	s.Allowance.pauseIf(s.excused(), now)
 	if o.Health == Broken || o.Restarted {
@@ -147,7 +151,14 @@ func (s *State) observe(p Policy, o Observation, now Instant) {
 func (s *State) release(p Policy, now Instant) {
 	s.Hold = nil
 	s.newEpoch(now)
-	s.allow(p.Deadline, now)
+	s.allowAfterHold(p, now)
+}
+
+func (s *State) allowAfterHold(p Policy, now Instant) {
+	s.allow(*cmp.Or(s.HeldDeadline, &p.Deadline), now)
+	if !s.held() {
+		s.HeldDeadline = nil
+	}
 }
 
 // newEpoch discards what was seen: only runs that start from now on count.

@@ -45,7 +45,9 @@ type State struct {
 
 	// These outlast a restart of the agent.
 	Allowance Allowance
-	Dips      []Instant
+	// HeldDeadline is that of a Begin which came during a hold, for when that is lifted.
+	HeldDeadline *time.Duration
+	Dips         []Instant
 	// Settled means that the role has passed for long enough, and had no break since.
 	Settled bool
 	// Started means that the role has been ready since the latest Begin or boot.

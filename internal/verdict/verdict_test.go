@@ -72,7 +72,7 @@ func (b *bench) instantRun(result readiness.Result, instance string) Run {
 func (b *bench) play(t *testing.T, script string) {
 	t.Helper()
 	events := map[string]Event{
-		"begin": Begin{"v1", b.policy.Deadline}, "edit": Edit{}, "restart": Start{}, "reboot": Start{Afresh: true},
+		"begin": Begin{"v1", b.policy.Deadline}, "begin-5s": Begin{"v1", 5 * time.Second}, "edit": Edit{}, "restart": Start{}, "reboot": Start{Afresh: true},
 		"restart-edited": Start{Edited: true}, "stop": Stop{readiness.AgentStopped}, "remove": Stop{readiness.Removed},
 		"hold": Hold{By: "hold"}, "drain": Hold{By: "drain"}, "unhold": Unhold{"drain"}, "release": Release{},
 		"owe": OweUndo{}, "undone": Undone{}, "undo-fails": Undone{Failed: true}, "tick": Tick{},
@@ -152,6 +152,7 @@ func TestStateTable(t *testing.T) {
 		"dips outside the window do not count":      ready + "3 fail 4 pass 6 pass 7 fail 8 pass 10 pass 70 fail =dipping",
 		"begin starts over":                         flap + "12 begin =waiting fail 41 tick =waiting 42 tick =never_ready",
 		"begin discards ready":                      ready + "begin =waiting pass =settling",
+		"its own deadline waits for the release":    "hold begin-5s 60 release fail 65 tick =never_ready hold release fail 94 tick =waiting",
 		"begin lifts no hold":                       "hold begin pass 5 pass =held",
 		"no allowance runs while held":              "begin fail hold 90 tick =held release =waiting 119 tick =waiting 120 tick =never_ready",
 		"ready is earned again after a hold":        ready + "hold 5 pass release =waiting pass =settling 7 pass =ready",
