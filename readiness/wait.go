@@ -28,8 +28,8 @@ var (
 //
 // It gives up when ctx ends, or when so many nodes are untrusted or have turned
 // failed that the rest are too few. A role that had failed before the call has
-// until ctx ends, unless the goal says FailFast. The results are those of
-// [Client.Survey].
+// until ctx ends, unless the goal says FailFast or its deployment is latched.
+// The results are those of [Client.Survey].
 func (c *Client) Wait(ctx context.Context, g Goal) ([]Tally, error) {
 	if len(g.Roles) == 0 {
 		return nil, errors.New("there is no role to wait for")

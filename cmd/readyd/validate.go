@@ -29,7 +29,7 @@ func newValidate() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := agent.Validate(agent.Options{Config: path})
 			if asJSON {
-				return printValidity(cmd, err)
+				return printValidity(cmd, cfg, err)
 			}
 			if err != nil {
 				return configError(cmd, path, err)
@@ -78,13 +78,16 @@ func noConfigArgument(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func printValidity(cmd *cobra.Command, mistakes error) error {
+func printValidity(cmd *cobra.Command, cfg *config.Config, mistakes error) error {
 	result := struct {
-		Valid  bool     `json:"valid"`
-		Errors []string `json:"errors"`
-	}{mistakes == nil, []string{}}
+		Valid    bool     `json:"valid"`
+		Errors   []string `json:"errors"`
+		Warnings []string `json:"warnings,omitempty"`
+	}{Valid: mistakes == nil, Errors: []string{}}
 	if mistakes != nil {
 		result.Errors = strings.Split(mistakes.Error(), "\n")
+	} else {
+		result.Warnings = cfg.Warnings
 	}
 	if err := printJSON(cmd, result); err != nil || result.Valid {
 		return err
