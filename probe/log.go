@@ -24,6 +24,7 @@ type logProbe struct {
 
 	count   eventCount
 	matched bool
+	judged  bool // it has read a line of this span
 	// searching means that it is reading lines of unknown age, for expect alone.
 	searching bool
 	lastSeen  time.Time // when the log was last there; zero if never
@@ -96,6 +97,7 @@ func (p *logProbe) resume(ctx context.Context, in Input) error {
 	p.source.follow(from, memo.Lost)
 	p.count = p.rule.newCount(in.Span, time.Now(), memo.Count, memo.Alarm)
 	p.saved, p.matched, p.forbidden, p.lastSeen = memo, memo.Matched, nil, time.Time{}
+	p.judged = memo.Matched || memo.Count != tally.Count{}
 	if memo.At.exists() {
 		p.lastSeen = time.Now()
 	}
@@ -139,7 +141,7 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 }
 
 func (p *logProbe) take(line []byte, more *tally.Count, stage Stage) {
-	p.matched = p.matched || p.expect.finds(line)
+	p.judged, p.matched = true, p.matched || p.expect.finds(line)
 	if p.forbid == nil || p.searching {
 		return
 	}
@@ -167,6 +169,9 @@ func (p *logProbe) qualify(r Result, lost string, err error, in Input) Result {
 		return overrule(r, NotYet("readyd has not yet read %s to its end", p.source))
 	case err != nil:
 		return overrule(r, cannotRead(err))
+	}
+	if !p.judged && p.expect == nil {
+		r = withValue(r, "lines", "none judged yet: only new ones count")
 	}
 	if lost != "" {
 		r = withValue(r, "lines_lost", "true")

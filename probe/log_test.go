@@ -137,3 +137,15 @@ func TestLogSaysWhenLinesWereLost(t *testing.T) {
 		t.Errorf("the values are %v", r.Values)
 	}
 }
+
+func TestLogSaysThatItHasJudgedNoLine(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'hunter2'")
+	l.gets("hunter2\n")
+	if r := l.is("pass", ""); !strings.HasPrefix(r.Values["lines"], "none judged") {
+		t.Errorf("the values are %v", r.Values)
+	}
+	l.gets("fine\n")
+	if r := l.is("pass", ""); r.Values["lines"] != "" {
+		t.Errorf("after a line, the values are %v", r.Values)
+	}
+}

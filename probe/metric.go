@@ -32,7 +32,9 @@ type counterProbe struct {
 	// replaced is the start time of the process before the present one.
 	replaced      float64
 	fellAtRestart bool
-	saved         metricMemo
+	// believed is what was left out as old, only on the word of an unchanged start time.
+	believed tally.Count
+	saved    metricMemo
 }
 
 // metricMemo is a moment of a span from which counting can go on.
@@ -88,7 +90,7 @@ func (p *metricProbe) Check(ctx context.Context, in Input) Result {
 	case r.Outcome != readiness.Pass:
 		return r
 	case got.hits.series == 0:
-		return Unknown("no series matches %s", p.hits.source)
+		return Unknown("no series matches %s%s", p.hits.source, got.hits.hint())
 	}
 	return p.rule.judge(r, got.hits.sum, in)
 }
@@ -111,7 +113,7 @@ func (p *counterProbe) resume(span Span) {
 	if !stored {
 		memo = metricMemo{}
 	}
-	p.saved, p.seen, p.replaced = memo, memo.Seen, 0
+	p.saved, p.seen, p.replaced, p.believed = memo, memo.Seen, 0, tally.Count{}
 	if now := time.Now(); !stored || span.Stage == Sliding || memo.Began.After(now) {
 		memo.Began = now
 	}
@@ -158,8 +160,12 @@ func (p *counterProbe) isOfReplaced(got scraped) bool {
 
 // advance counts what is new in a reading, and reports whether counters may have been reset.
 func (p *counterProbe) advance(got scraped, stage Stage) (reset bool) {
-	before := p.counters.Last
+	before, unwatched := p.counters.Last, p.counters.Unwatched
+	p.counters.Relayed = got.exporter
 	rise := p.counters.Finish(got.started)
+	if unwatched && before != nil && got.started != 0 && got.started == before.Started && rise.Likely == rise.Possible && p.believed == (tally.Count{}) {
+		p.believed = before.Count
+	}
 	restarted := before != nil && before.Started != 0 && got.started != 0 && before.Started != got.started
 	if restarted {
 		p.replaced, p.fellAtRestart = before.Started, rise.Fell
@@ -177,22 +183,39 @@ func (p *counterProbe) advance(got scraped, stage Stage) (reset bool) {
 // qualify keeps a result from passing on series that may not be the right ones.
 func (p *counterProbe) qualify(r Result, got scraped, in Input) Result {
 	if got.hits.named == 0 {
-		r = withValue(r, "select", "no such metric yet")
+		r = withValue(r, "select", "no such metric yet, so it counts as 0"+got.hits.hint())
+	} else if got.hits.series == 0 {
+		r = withValue(r, "select", "no such series yet, so it counts as 0")
 	}
 	switch {
 	case r.Outcome == readiness.Fail:
 	case got.samples == 0:
 		return overrule(r, NotYet("the body holds no metrics"))
 	case p.total != nil && got.total.series == 0 && (!p.seen || in.Span.Stage != Sliding):
-		return overrule(r, NotYet("no series matches %s so far", p.total.source))
-	case r.Outcome == readiness.Pass && in.Span.Stage != Sliding && p.possible != p.count.sum:
-		if other := p.rule.judgeCount(p.possible, time.Since(p.count.began), in); other.Outcome != readiness.Pass {
-			doubt := NotYet("cannot tell whether the counters were reset, and it may be that %s", other.Cause)
-			if got.started == 0 {
-				doubt.Cause += "; export process_start_time_seconds"
-			}
-			return overrule(r, doubt)
+		return overrule(r, NotYet("no series matches %s so far%s", p.total.source, got.total.hint()))
+	case in.Span.Stage == Sliding:
+	case got.hits.hint() != "":
+		return overrule(r, NotYet("select names a metric that the page does not have%s If not, write {__name__=~\"NAME\"}", got.hits.hint()))
+	case r.Outcome == readiness.Pass:
+		return p.weighResets(r, got, in)
+	}
+	return r
+}
+
+// weighResets is for a pass, which might be none had the counters been reset unseen.
+func (p *counterProbe) weighResets(r Result, got scraped, in Input) Result {
+	judge := func(seen tally.Count) Result { return p.rule.judgeCount(seen, time.Since(p.count.began), in) }
+	if other := judge(p.possible); p.possible != p.count.sum && other.Outcome != readiness.Pass {
+		doubt := NotYet("cannot tell whether the counters were reset, and it may be that %s", other.Cause)
+		if got.exporter && in.Span.Stage == Starting {
+			doubt.Cause += `; behind an exporter, use phase = "trial"`
+		} else if got.started == 0 {
+			doubt.Cause += "; export process_start_time_seconds"
 		}
+		return overrule(r, doubt)
+	}
+	if judge(p.count.sum.Plus(p.believed)).Outcome != readiness.Pass {
+		return withValue(r, "counters", "taken as not reset, since process_start_time_seconds is unchanged; if they were, the limit is broken")
 	}
 	return r
 }

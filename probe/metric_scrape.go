@@ -37,6 +37,8 @@ type matches struct {
 	// the selector's labels that none of them has.
 	named  int
 	unseen []string
+	// similar is a name in the body that the selector seems to misspell.
+	similar string
 	// uncountable means that a value is one that no counter has.
 	uncountable bool
 }
@@ -49,7 +51,13 @@ func (sel *selection) start() matches {
 }
 
 func (m *matches) take(s *promtext.Sample) bool {
-	if m.selection == nil || !m.MatchesName(s) {
+	if m.selection == nil {
+		return false
+	}
+	if !m.MatchesName(s) {
+		if m.named == 0 && m.similar == "" && m.Misspells(s) {
+			m.similar = string(s.Name)
+		}
 		return false
 	}
 	m.named++
@@ -63,12 +71,23 @@ func (m *matches) take(s *promtext.Sample) bool {
 	return true
 }
 
+// hint is the end of a sentence that says that nothing matches, or "". The name
+// that it takes from the body is all but the same as the configured one.
+func (m *matches) hint() string {
+	if m.named > 0 || m.similar == "" {
+		return ""
+	}
+	return "; did you mean " + m.similar + "?"
+}
+
 // scraped is what one whole body holds.
 type scraped struct {
 	hits, total matches
 	samples     int
 	// started is the process's time of start, or 0.
 	started float64
+	// exporter means that the page has the marks of a process that reports on another.
+	exporter bool
 }
 
 // scrape reads the page, and gives the selected series to counters unless that is
@@ -85,6 +104,7 @@ func (p *metricProbe) scrape(ctx context.Context, counters *tally.Counters) (scr
 		if bytes.HasSuffix(s.Name, []byte("process_start_time_seconds")) && s.Value > got.started && !math.IsInf(s.Value, 0) {
 			got.started = s.Value
 		}
+		got.exporter = got.exporter || marksAnExporter(s)
 		var side tally.Side
 		if got.hits.take(s) {
 			side |= tally.Hits
@@ -100,7 +120,10 @@ func (p *metricProbe) scrape(ctx context.Context, counters *tally.Counters) (scr
 		if answer.status != http.StatusOK {
 			return Unknown("status %d, not 200", answer.status)
 		}
-		err := promtext.Scan(answer.body, take)
+		body, err := answer.content()
+		if err == nil {
+			err = promtext.Scan(body, take)
+		}
 		if wrong, ok := errors.AsType[*promtext.FormatError](err); ok {
 			return Unknown("the body is not in Prometheus's text format: %v", wrong)
 		} else if err != nil {
@@ -121,4 +144,9 @@ func (p *metricProbe) scrape(ctx context.Context, counters *tally.Counters) (scr
 		}
 	}
 	return got, r
+}
+
+// marksAnExporter goes by Prometheus's conventions, as in nginx_up and redis_exporter_build_info.
+func marksAnExporter(s *promtext.Sample) bool {
+	return len(s.Labels) == 0 && bytes.HasSuffix(s.Name, []byte("_up")) || bytes.HasSuffix(s.Name, []byte("_exporter_build_info"))
 }

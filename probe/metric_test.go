@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -233,4 +234,74 @@ func TestMistakesInCountingKeys(t *testing.T) {
 			t.Errorf("%s\ngave %v, want %q", keys, err, want)
 		}
 	}
+}
+
+func TestMetricCatchesAMisspeltName(t *testing.T) {
+	for name, meant := range map[string]bool{
+		"shop_erors_total": true, "shop_errros_total": true, "shop_errars_total": true, "shop_errorss_total": true,
+		"shop_errors": true, "Shop_Errors_total": true, "shoperrors_total": true, "shop_errors_totl": true,
+		"shop_panics_total": false, "shop_5xx_total": false, "shop_tx_total": false, "shop_https_total": false,
+		`{__name__=~"shop_erors_total"}`: false,
+	} {
+		page := newMetricsPage(t)
+		s := newSpanned(t, page.url, keyIs("select", name), "per = 'requests'", "max = 0.01")
+		const others = "shop_4xx_total 1\nshop_rx_total 1\nshop_http_total 1\n"
+		page.body.Store(others + "requests 0\n")
+		s.prepare()
+		page.body.Store(others + "requests 200\nshop_errors_total 90\n")
+		if !meant {
+			if r := s.is("pass", ""); r.Values["select"] != "no such metric yet, so it counts as 0" {
+				t.Errorf("%s: the values are %v", name, r.Values)
+			}
+			continue
+		}
+		s.is("not yet", "did you mean shop_errors_total?")
+		s.in.Span.Stage = Sliding // a new metric of a similar name must not empty a pool
+		if r := s.is("pass", ""); !strings.Contains(r.Values["select"], "did you mean shop_errors_total?") {
+			t.Errorf("%s: the values are %v", name, r.Values)
+		}
+	}
+}
+
+func TestMetricSaysThatItsLabelsMatchNothing(t *testing.T) {
+	page := newMetricsPage(t)
+	s := newSpanned(t, page.url, `select = 'requests{code="5xx"}'`, "per = 'requests'", "max = 0.01")
+	page.shows(1, 0, 1)
+	s.prepare()
+	page.shows(1, 100, 101)
+	if r := s.is("pass", ""); r.Values["select"] != "no such series yet, so it counts as 0" {
+		t.Errorf("the values are %v", r.Values)
+	}
+}
+
+func TestMetricBehindAnExporterThatOutlivesItsService(t *testing.T) {
+	for sign, outcome := range map[string]string{"nginx_up": "not yet", "shop_exporter_build_info": "not yet", "other": "pass"} {
+		s, page := errorShare(t)
+		shows := func(bad, good int) {
+			page.shows(1, bad, good)
+			page.body.Store(page.body.Load().(string) + sign + " 1\n")
+		}
+		shows(60, 100)
+		s.prepare()
+		shows(61, 900)
+		r := s.is(outcome, "")
+		if outcome == "pass" && !strings.Contains(r.Values["counters"], "taken as not reset") || outcome != "pass" && !strings.Contains(r.Cause, `phase = "trial"`) {
+			t.Errorf("%s: gave %+v", sign, r)
+		}
+		shows(61, 9000) // within the limit either way
+		if r := s.is("pass", ""); r.Values["counters"] != "" {
+			t.Errorf("%s: the values are %v", sign, r.Values)
+		}
+	}
+}
+
+func TestMetricReadsABodyThatIsCompressedUnasked(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		packed := gzip.NewWriter(w)
+		defer packed.Close()
+		_, _ = io.WriteString(packed, "depth 4\n")
+	}))
+	defer server.Close()
+	seesIt.with(t, "", "type = 'metric'", keyIs("url", server.URL), "select = 'depth'", "max = 10")
 }

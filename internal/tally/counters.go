@@ -50,6 +50,9 @@ type Counters struct {
 	Last *Reading
 	// Unwatched, until the next reading, means that the process may have restarted unseen.
 	Unwatched bool
+	// Relayed, until the next reading, means that the start time is an exporter's, and
+	// stays the same when the process behind it restarts.
+	Relayed bool
 
 	series  map[uint64]series // of Last, unless that was a stored one
 	rest    Count             // the sum of the series that did not fit
@@ -125,7 +128,7 @@ func (c *Counters) riseTo(now Reading) (rise Rise, restarted bool) {
 	switch {
 	case dated && now.Started != c.Last.Started, !dated && fell:
 		return Rise{now.Count, kept, fell}, true
-	case fell, gone, !dated && c.Unwatched && !stood:
+	case fell, gone, (!dated || c.Relayed) && c.Unwatched && !stood:
 		return Rise{kept, now.Count, fell}, false
 	}
 	return Rise{kept, kept, false}, false
