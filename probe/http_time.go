@@ -38,7 +38,7 @@ func readTimeLimit(k *Keys, q *requestTemplate) *timeLimit {
 		k.Errorf("max_time", "max_time must be longer than 0")
 	}
 	if len(l.max.multiples) > 0 {
-		l.words = "the usual response time"
+		l.words, l.max.noise = "the usual response time", timeNoise.Seconds()
 	}
 	return &timeLimit{limits: l}
 }
@@ -60,9 +60,7 @@ func (l *timeLimit) judgeRun(r Result, took time.Duration, in Input) Result {
 	case earlier.Of == "":
 		r = l.judge(r, usual, in)
 	default:
-		lenient := l.limits
-		lenient.max.fixed = append(slices.Clip(l.max.fixed), earlier.Value+timeNoise.Seconds())
-		if r = lenient.judge(r, usual, in); !enough && (r.Outcome != readiness.Pass || in.Span.Stage != Sliding) {
+		if r = l.judge(r, usual, in); !enough && (r.Outcome != readiness.Pass || in.Span.Stage != Sliding) {
 			values := r.Values
 			r = NotYet("timed %d of the %d runs that max_time needs", len(l.recent), leastTimed)
 			r.Values = values

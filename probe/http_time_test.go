@@ -68,3 +68,25 @@ func TestMaxTimeAsADurationHoldsForEachRun(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestMaxTimeShowsItsAllowanceForNoise(t *testing.T) {
+	for _, c := range []struct {
+		limit         string
+		before, after time.Duration
+		want          readiness.Result
+		shown         string
+	}{
+		{"'2x'", 300 * time.Microsecond, 2 * time.Millisecond, readiness.Pass, "2.3ms (the last good 300µs, and 2ms for noise)"},
+		{"'2x'", 40 * time.Millisecond, 81 * time.Millisecond, readiness.Fail, "80ms (2x the last good 40ms)"},
+		{"'0.5x'", 40 * time.Millisecond, 40 * time.Millisecond, readiness.Fail, "22ms (0.5x the last good 40ms, and 2ms for noise)"},
+	} {
+		l := timeLimitOf(t, c.limit)
+		var r Result
+		for range leastTimed {
+			r = l.judgeRun(Pass(), c.after, Input{LastGood: Figure{l.id, c.before.Seconds()}})
+		}
+		if r.Outcome != c.want || r.Values["max_time"] != c.shown {
+			t.Errorf("%+v gave %+v", c, r)
+		}
+	}
+}

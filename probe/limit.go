@@ -72,6 +72,8 @@ type limit struct {
 	// side is 1 for an upper limit and -1 for a lower one, so that side*n grows with leniency.
 	side             float64
 	fixed, multiples []float64
+	// noise is the least that an upper multiple allows over the earlier figure.
+	noise float64
 }
 
 // readLimits reads the keys of a lower and an upper limit. Either may be "", for
@@ -126,27 +128,32 @@ type bound struct {
 	value float64
 	// factor is the multiple of earlier that counted, or 0 if none did.
 	factor, earlier float64
+	// noisy means that value includes the limit's noise.
+	noisy bool
 }
 
 // given returns the most lenient item. A multiple of an earlier 0 is 0: were it
 // no limit, anything could follow a flawless release.
 func (l limit) given(earlier Figure) bound {
 	b := bound{key: l.key, value: math.Inf(int(l.side))}
-	offer := func(value, factor float64) {
+	offer := func(value, factor float64, noisy bool) {
 		if math.IsInf(b.value, 0) || l.side*value > l.side*b.value {
-			b = bound{l.key, value, factor, earlier.Value}
+			b = bound{l.key, value, factor, earlier.Value, noisy}
 		}
 	}
 	for _, n := range l.fixed {
-		offer(n, 0)
+		offer(n, 0, false)
 	}
 	for _, factor := range l.multiples {
 		switch {
 		case earlier.Of == "":
 		case earlier.Value < 0: // "2x" is above the figure, whatever its sign
-			offer((2-factor)*earlier.Value, factor)
+			offer((2-factor)*earlier.Value, factor, false)
 		default:
-			offer(factor*earlier.Value, factor)
+			offer(factor*earlier.Value, factor, false)
+			if l.noise > 0 { // "0.5x" still asks for half
+				offer(min(factor, 1)*earlier.Value+l.noise, min(factor, 1), true)
+			}
 		}
 	}
 	return b
@@ -226,7 +233,14 @@ func (l limits) describe(b bound) string {
 	if b.factor == 0 {
 		return l.unit.format(b.value)
 	}
-	return fmt.Sprintf("%s (%sx the last good %s)", l.unit.format(b.value), text.Number(b.factor), l.unit.format(b.earlier))
+	why := "the last good " + l.unit.format(b.earlier)
+	if !b.noisy || b.factor != 1 {
+		why = text.Number(b.factor) + "x " + why
+	}
+	if b.noisy {
+		why += ", and " + l.unit.format(l.max.noise) + " for noise"
+	}
+	return fmt.Sprintf("%s (%s)", l.unit.format(b.value), why)
 }
 
 func withValue(r Result, name, value string) Result {
