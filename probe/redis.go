@@ -113,5 +113,7 @@ func (p *redisProbe) failure(ctx context.Context, err error) Result {
 	if refused := redisclient.Explain(p.server.Server, err); refused != nil {
 		return Fail("%v", refused)
 	}
-	return p.server.failure(ctx, err)
+	r := p.server.failure(ctx, err)
+	r.clearNo = r.clearNo && p.role == "" // a dead server does not show that it has the other role
+	return r
 }

@@ -25,6 +25,7 @@ type sqlProbe struct {
 	database, query string
 	expect          *Pattern
 	limits          limits
+	mysql, hasQuery bool
 	session         detach.Slot[sqlAnswer]
 }
 
@@ -38,7 +39,7 @@ func newSQL(k *Keys) Checker {
 	p, port := &sqlProbe{ask: sqlclient.AskPostgres}, "5432"
 	system := k.Kind("system", "postgres", "postgresql", "mysql", "mariadb")
 	if system == "mysql" || system == "mariadb" {
-		p.ask, port = new(sqlclient.MySQL).Ask, "3306"
+		p.ask, port, p.mysql = new(sqlclient.MySQL).Ask, "3306", true
 	}
 	k.Require("user")
 	refuseEmpty(k, "database", "query")
@@ -51,7 +52,7 @@ func newSQL(k *Keys) Checker {
 	p.limits = readLimits(k, "min", "max", measure{
 		name: "value", words: "the query's value", of: []string{p.server.Address, p.database, p.query}, negatable: true,
 	})
-	if !k.Has("query") && (p.expect != nil || p.limits.isSet()) {
+	if p.hasQuery = k.Has("query"); !p.hasQuery && (p.expect != nil || p.limits.isSet()) {
 		k.Errorf("query", "expect, min and max judge the value of a query; add query = …")
 	}
 	return p
@@ -75,7 +76,9 @@ func (p *sqlProbe) Check(ctx context.Context, in Input) Result {
 		return r
 	}
 	if !ok || answer.err != nil {
-		return p.server.failure(ctx, answer.err)
+		r := p.server.failure(ctx, answer.err)
+		r.clearNo = r.clearNo && !p.hasQuery // a dead server does not show that the query's answer is no
+		return r
 	}
 	r := p.judge(answer.Value, in)
 	if r.Outcome != readiness.Pass {
@@ -96,6 +99,8 @@ func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
 		r.clearNo = p.expect.canRead([]byte(v.Text))
 	case p.expect == nil && v.IsBool && v.Text == "f":
 		return No("the query returned false")
+	case p.expect == nil && !p.limits.isSet() && p.mysql && v.Text == "0":
+		return withValue(r, "value", "0, which passes; if it means false, add expect = 1")
 	}
 	if !p.limits.isSet() {
 		return r

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/readyd/readyd/internal/sqlclient"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -61,4 +62,19 @@ func TestMySQLCannotAskForAFile(t *testing.T) {
 	if heard := strings.Join(<-said, " "); r.Outcome == readiness.Pass || !strings.Contains(heard, "SELECT 1") || strings.Contains(heard, "hunter2") {
 		t.Errorf("got %+v, and the server heard %q", r, heard)
 	}
+}
+
+func TestSQLSaysThatMySQLsFalsePasses(t *testing.T) {
+	p := newSubject(t, "type = 'sql'", "system = 'mysql'", "user = 'u'", "query = 'select count(*) > 0 from t'").checker.(*sqlProbe)
+	if r := p.judge(sqlclient.Value{Text: "0"}, Input{}); r.Values["value"] != "0, which passes; if it means false, add expect = 1" {
+		t.Errorf("gave %+v", r)
+	}
+}
+
+func TestADeadServerAnswersNoQuestion(t *testing.T) {
+	const sql, redis = "type = 'sql'\nsystem = 'postgres'\nuser = 'u'\naddress = '127.0.0.1:1'", "type = 'redis'\naddress = '127.0.0.1:1'"
+	seesItIsNot.with(t, "refused", sql)
+	seesAMess.with(t, "refused", sql, "query = 'select pg_is_in_recovery()'")
+	seesItIsNot.with(t, "refused", redis)
+	seesAMess.with(t, "refused", redis, "role = 'replica'")
 }
