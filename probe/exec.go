@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/readiness"
 )
 
 // execProbe passes when a command exits as it should, and its output is as expected.
@@ -27,7 +28,8 @@ func newExec(k *Keys) Checker {
 	k.Expands("command", "env")
 	refuseEmpty(k, "user", "dir")
 	p := &execProbe{user: k.String("user", ""), dir: k.Path("dir"), env: map[string]*Text{}, expect: readExpectation(k)}
-	for _, arg := range k.Command("command") {
+	command := k.Command("command")
+	for _, arg := range command {
 		p.args = append(p.args, k.template(arg))
 	}
 	env := k.Secrets("env")
@@ -40,6 +42,10 @@ func newExec(k *Keys) Checker {
 		p.env[name] = k.secretTemplate(env[name].Value)
 	}
 	p.readCodes(k)
+	passesOnANo := k.probe.negate || slices.ContainsFunc(p.passing, func(code int) bool { return code != 0 }) || p.expect.onlyForbids()
+	if passesOnANo && hidesErrors(strings.Join(command, " ")) {
+		k.Warnf("command", "command hides its errors, so a check that breaks may pass as a clear no; remove 2>/dev/null, grep's -s or the like")
+	}
 	return p
 }
 
@@ -87,7 +93,7 @@ func (p *execProbe) judge(ran script.Result) Result {
 	case passes && ran.Truncated && p.expect.isSet():
 		return Fail("the output is over the limit of 1 MiB for expect, json and capture")
 	case passes:
-		return p.expect.judge("the standard output", ran.Stdout)
+		return p.judgeOutput(ran)
 	case ran.ExitCode == 0:
 		return No("the command exited 0, which codes does not list")
 	case !p.nagios:
@@ -98,4 +104,16 @@ func (p *execProbe) judge(ran script.Result) Result {
 		return scriptSaidNo(ran, "%s (CRITICAL)", ran.Cause)
 	}
 	return Unknown("%s (UNKNOWN)", ran.Cause)
+}
+
+// judgeOutput allows for a pipe, which exits 0 and prints nothing if its first command breaks.
+func (p *execProbe) judgeOutput(ran script.Result) Result {
+	r := p.expect.judge("the standard output", ran.Stdout)
+	switch {
+	case r.clearNo:
+		r.clearNo = !complainsOnStderr(ran)
+	case r.Outcome == readiness.Pass && p.expect.onlyForbids() && complainsOnStderr(ran):
+		return Unknown("the command printed nothing that is forbidden, but after an error of its own; see its output")
+	}
+	return r
 }

@@ -104,3 +104,15 @@ func TestExecGetsTheTimeOfBegin(t *testing.T) {
 	s.in.BeganAt = time.Date(2030, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600))
 	s.passes(t)
 }
+
+func TestAScriptsOwnErrorIsSeenWhereverItComes(t *testing.T) {
+	const broken = "grep -q x /no/such/file"
+	for _, command := range []string{"seq 5000; sleep 0.05; " + broken, "printf 'looking: '; sleep 0.05; " + broken} {
+		seesAMess.with(t, "exited 2", "type = 'exec'", keyIs("command", command+" "))
+	}
+	// A pipe exits as its last command does.
+	piped := keyIs("command", "grep x /no/such/file | sort")
+	seesAMess.with(t, "does not match", "type = 'exec'", piped, "expect = 'x'")
+	seesNothing.with(t, "an error of its own", "type = 'exec'", piped, "forbid = 'x'")
+	seesIt.with(t, "", "type = 'exec'", keyIs("command", "echo Permission denied"), "forbid = 'x'")
+}

@@ -32,6 +32,11 @@ func readExpectation(k *Keys) expectation {
 
 func (e *expectation) isSet() bool { return e.pattern != nil || e.forbid != nil || e.needsJSON() }
 
+// onlyForbids reports whether an empty reply would pass a check of it.
+func (e *expectation) onlyForbids() bool {
+	return e.forbid != nil && e.pattern == nil && !e.needsJSON()
+}
+
 func (e *expectation) needsJSON() bool { return len(e.fields)+len(e.bounds)+len(e.captures) > 0 }
 
 // judge looks at a complete reply, which causes call what.

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -97,4 +98,13 @@ func FuzzJSONField(f *testing.F) {
 			t.Errorf("passed, but a is %#v (%v)", got["a"], err)
 		}
 	})
+}
+
+func TestAForbiddenLineIsFoundWhateverEndsIt(t *testing.T) {
+	for _, content := range []string{"a\ndebug = on\nb\n", "a\r\ndebug = on\r\nb\r\n"} {
+		path := saveFile(t, filepath.Join(t.TempDir(), "shop.ini"), content)
+		newSubject(t, "type = 'file'", keyIs("path", path), "forbid = '^debug = on$'").gives(t, readiness.Fail, "forbidden")
+		newSubject(t, "type = 'file'", keyIs("path", path), "expect = '^debug = on$'").passes(t)
+		newSubject(t, "type = 'exec'", keyIs("command", "cat "+path), "forbid = '(?m)^debug = on$'").gives(t, readiness.Fail, "forbidden")
+	}
 }

@@ -60,16 +60,21 @@ type Pattern struct {
 	source     string
 	deployment string // the one that compiled is for
 	compiled   *regexp.Regexp
+	endsLines  bool // it has (?m) and $
 }
 
 // pattern is to Pattern as template is to Text.
 func (k *Keys) pattern(key, source string) *Pattern {
 	p := &Pattern{source: source}
+	p.endsLines = strings.Contains(withDeployment(source, ""), "$") && regexp.MustCompile(`\(\?[isU]*m`).MatchString(source)
 	if err := p.compile("ID"); err != nil {
 		k.Errorf(key, `%s is not a valid regexp: %s; put \ before a character that is meant literally`,
 			key, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
 	if usesDeployment(source) {
+		if !standsAlone(source) {
+			k.Warnf(key, `%s has ${deployment} inside [ ] or \Q \E, where it does not match the id; for a bracket, write \[`, key)
+		}
 		k.beforeRun(func(id string) error {
 			if id == "" {
 				return errNoDeployment
@@ -83,6 +88,14 @@ func (k *Keys) pattern(key, source string) *Pattern {
 	return p
 }
 
+// standsAlone reports whether each ${deployment} in a regexp is where a group may be.
+// In a character class, any one character of the id would match.
+func standsAlone(source string) bool {
+	with, err := regexp.Compile(withDeployment(source, "(a)"))
+	without, other := regexp.Compile(withDeployment(source, "(?:a)"))
+	return err != nil || other != nil || with.NumSubexp()-without.NumSubexp() == strings.Count(source, deploymentVariable)
+}
+
 func (p *Pattern) compile(deployment string) error {
 	compiled, err := regexp.Compile(withDeployment(p.source, "(?:"+regexp.QuoteMeta(deployment)+")"))
 	if err == nil {
@@ -92,9 +105,13 @@ func (p *Pattern) compile(deployment string) error {
 }
 
 // Match reports whether the regexp is found in text. As in most tools, $ also
-// matches before a last line end.
+// matches before a last line end. After (?m), it also matches before CRLF.
 func (p *Pattern) Match(text []byte) bool {
 	if p.compiled.Match(text) {
+		return true
+	}
+	if p.endsLines && bytes.Contains(text, []byte("\r\n")) &&
+		p.compiled.Match(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))) {
 		return true
 	}
 	line, ended := bytes.CutSuffix(text, []byte("\n"))

@@ -1,9 +1,12 @@
 package probe
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -49,5 +52,28 @@ func TestADeploymentCannotLeaveItsFolder(t *testing.T) {
 	p := newSubject(t, "type = 'file'", keyIs("path", t.TempDir()+"/${deployment}")).Probe
 	if r := p.Run(t.Context(), Input{Deployment: ".."}); r.Outcome != readiness.Unknown {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestKeysThatCouldPassByMistakeGetAWarning(t *testing.T) {
+	const run, hidden, class = "type = 'exec'\n", "hides its errors", "inside [ ]"
+	for keys, want := range map[string]string{
+		run + "negate = true\ncommand = 'grep -q x /f 2>/dev/null'":           hidden,
+		run + "negate = true\ncommand = 'pgrep x >/dev/null 2>&1'":            hidden,
+		run + "negate = true\ncommand = ['bash', '-c', 'ls /f &> /dev/null']": hidden,
+		run + "negate = true\ncommand = ['grep', '-qs', 'x', '/f']":           hidden,
+		run + "codes = [1]\ncommand = 'grep -q x /f 2>&-'":                    hidden,
+		run + "forbid = 'x'\ncommand = 'cat /f 2>/dev/null | sort'":           hidden,
+		run + "negate = true\ncommand = 'pgrep -s 1 x >/dev/null'":            "",
+		run + "command = 'grep -q x /f 2>/dev/null'":                          "",
+		run + "command = 'true'\nexpect = '[${deployment}]'":                  class,
+		run + "command = 'true'\nexpect = '\\[${deployment}] [a-z]'":          "",
+	} {
+		path := saveFile(t, filepath.Join(t.TempDir(), "readyd.toml"), "[role.web.probe.p]\n"+keys)
+		c, err := config.Load(path, func(c *config.Config) { New(c.Roles[0].Probes[0], NewHost()) })
+		succeeds(t, err)
+		if got := fmt.Sprint(c.Warnings); !strings.Contains(got, want) || want == "" && len(c.Warnings) > 0 {
+			t.Errorf("%s\nwarns %s, want %q", keys, got, want)
+		}
 	}
 }

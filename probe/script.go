@@ -41,12 +41,22 @@ var (
 )
 
 func couldNotFork(ran script.Result) bool {
-	return ran.ExitCode != 0 && forkFailure().MatchString(ran.Output)
+	return ran.ExitCode != 0 && (forkFailure().MatchString(ran.Stderr) || forkFailure().MatchString(ran.Output))
 }
 
 // complains reports whether the output shows that the check itself went wrong.
 func complains(ran script.Result) bool {
-	return complaint().MatchString(ran.Output)
+	return complainsOnStderr(ran) || complaint().MatchString(ran.Output)
+}
+
+// complainsOnStderr is for a command that exited 0, whose stdout is its answer.
+func complainsOnStderr(ran script.Result) bool {
+	return ran.Stderr != "" && complaint().MatchString(ran.Stderr)
+}
+
+// hidesErrors reports whether a command throws away what complains looks for.
+func hidesErrors(command string) bool {
+	return regexp.MustCompile(`(2|&)>>?\s*(/dev/null|&-)|>\s*/dev/null\s+2>&1|\b[ef]?grep\s+(-\w+\s+)*(-[a-zA-Z]*s|--no-messages)`).MatchString(command)
 }
 
 // scriptSaidNo is the result for an exit code that means "no", if the script meant it.

@@ -56,6 +56,8 @@ type Result struct {
 	Truncated bool
 	// Output is stdout and stderr together.
 	Output string
+	// Stderr is the first 4 KiB of it, however much stdout came first.
+	Stderr string
 }
 
 // Run runs c until it exits or ctx ends. Either way, every process that it
@@ -70,7 +72,7 @@ func Run(ctx context.Context, c Command) Result {
 	}
 	out := &recorder{limit: cmp.Or(c.MaxOutput, defaultMaxOutput)}
 	end, err := j.supervise(ctx, c.Stdin, out)
-	r := Result{ExitCode: -1, Stdout: out.stdout, Truncated: out.truncated, Output: string(out.both)}
+	r := Result{ExitCode: -1, Stdout: out.stdout, Truncated: out.truncated, Output: string(out.both), Stderr: string(out.stderr)}
 	switch {
 	case errors.Is(err, errNoTurn):
 		r.Cause, r.Starved = err.Error(), true
@@ -151,9 +153,9 @@ func drain(from *os.File, write func([]byte)) {
 
 // recorder keeps the start of a command's output.
 type recorder struct {
-	limit     int
-	stdout    []byte
-	truncated bool
+	limit          int
+	stdout, stderr []byte
+	truncated      bool
 
 	mu   sync.Mutex
 	both []byte
@@ -162,10 +164,15 @@ type recorder struct {
 func (r *recorder) writeStdout(p []byte) {
 	r.truncated = r.truncated || len(r.stdout)+len(p) > r.limit
 	r.stdout = r.keep(r.stdout, p)
-	r.writeStderr(p)
+	r.writeBoth(p)
 }
 
 func (r *recorder) writeStderr(p []byte) {
+	r.stderr = append(r.stderr, p[:min(len(p), defaultMaxOutput-len(r.stderr))]...)
+	r.writeBoth(p)
+}
+
+func (r *recorder) writeBoth(p []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.both = r.keep(r.both, p)
