@@ -53,7 +53,9 @@ func (p *packageProbe) Check(ctx context.Context, _ Input) Result {
 	if found.err != nil {
 		r := Unknown("%v", found.err)
 		if failed, ok := errors.AsType[*packages.QueryError](found.err); ok {
-			r.Output = failed.Output
+			if r.Output = failed.Output; failed.Starved {
+				r.Gap = CouldNotLook
+			}
 		}
 		return r
 	}

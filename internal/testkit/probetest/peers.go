@@ -50,7 +50,7 @@ func (s suite) tryPeers(t *testing.T) {
 			t.Errorf("Traits.Address is %q, want %q", got, address)
 		}
 	})
-	scene(t, "out of descriptors", func(t *testing.T) { s.starved(t, s.At(t, Closed())) })
+	scene(t, "out of descriptors", func(t *testing.T) { s.starved(t, s.At(t, Closed()), false) })
 }
 
 // ownLoopback is an address that no other test process uses.

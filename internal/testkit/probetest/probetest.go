@@ -68,6 +68,9 @@ func Run(t *testing.T, types probe.Types, name string, e Entry) {
 			s.neverPasses(ended, t, keys, time.Minute)
 		})
 	}
+	if e.Sound != nil && e.At == nil {
+		scene(t, "out of descriptors", func(t *testing.T) { s.starved(t, e.Sound(t), true) })
+	}
 	if e.Absent != nil {
 		scene(t, "absent", func(t *testing.T) { s.gives(t, e.Absent(t), readiness.Fail, readiness.Pass) })
 	}
@@ -187,14 +190,16 @@ func (s suite) hangs(t *testing.T, keys string) {
 	s.neverPasses(ctx, t, keys, time.Hour)
 }
 
-// starved checks that a run without a descriptor to spare blames nobody.
-func (s suite) starved(t *testing.T, keys string) {
+// starved checks that a run without a descriptor to spare blames nobody. In a
+// sound scene, a type that needs none may pass.
+func (s suite) starved(t *testing.T, keys string, sound bool) {
 	p := s.load(t, keys, time.Minute, false)
 	var limit syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
 	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
-	if r := s.run(t.Context(), t, p); r.Outcome != readiness.Unknown || r.Gap != probe.CouldNotLook {
+	r := s.run(t.Context(), t, p)
+	if blind := r.Outcome == readiness.Unknown && r.Gap == probe.CouldNotLook; !blind && (!sound || r.Outcome != readiness.Pass) {
 		t.Errorf("out of descriptors it gave %s (%s), want Blind", r.Outcome, r.Cause)
 	}
 }
