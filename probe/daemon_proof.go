@@ -50,6 +50,9 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		}
 		r = d.memory.judge(r, float64(bytes), in)
 	}
+	if len(own) == 0 && (d.current || d.memory.isSet()) {
+		r = withValue(r, "processes", "none, so no code or memory was looked at")
+	}
 	return r
 }
 

@@ -89,3 +89,12 @@ func TestReloadedWithoutWorkers(t *testing.T) {
 	saveFile(t, file, "new")
 	s.gives(t, readiness.Fail, "no workers that could show a reload")
 }
+
+func TestProofsSayThatAUnitHasNoProcessToLookAt(t *testing.T) {
+	for _, key := range []string{"current = true", "max_memory = '1MiB'"} {
+		p := newSubject(t, "type = 'service'", "name = 'stack'", "manager = 'systemd'", key).checker.(*unitProbe)
+		if r := p.prove(t.Context(), Input{}, "stack.service", &running{what: "stack.service"}); !strings.HasPrefix(r.Values["processes"], "none") {
+			t.Errorf("%s gave %+v", key, r)
+		}
+	}
+}
