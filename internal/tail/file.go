@@ -6,11 +6,12 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/readyd/readyd/internal/host/files"
 )
 
 const (
@@ -20,9 +21,6 @@ const (
 	maxLine = 1 << 20
 	chunk   = 32 << 10
 )
-
-// ErrNotAFile means that the path names a folder, a pipe or a device.
-var ErrNotAFile = errors.New("not a regular file")
 
 var errRewritten = errors.New("truncated")
 
@@ -53,13 +51,7 @@ type file struct {
 }
 
 func open(path string) (*file, error) {
-	// Even opening a pipe or a device has effects.
-	if info, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, ErrNotAFile
-	}
-	handle, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	handle, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +70,7 @@ func open(path string) (*file, error) {
 func (f *file) stat() error {
 	var s unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &s); err != nil {
-		return &fs.PathError{Op: "stat", Path: f.Name(), Err: err}
-	}
-	if s.Mode&unix.S_IFMT != unix.S_IFREG {
-		return ErrNotAFile
+		return err
 	}
 	f.Inode, f.size, f.modified = s.Ino, s.Size, s.Mtim.Nano()
 	return nil
