@@ -145,12 +145,6 @@ func cannotLook(ctx context.Context, doing string, err error) Result {
 	return Unknown("cannot %s: %v", doing, text.WithoutPath(err))
 }
 
-// overruled returns r with the outcome and cause of another result.
-func overruled(r, by Result) Result {
-	r.Outcome, r.Cause, r.Gap, r.clearNo = by.Outcome, by.Cause, by.Gap, by.clearNo
-	return r
-}
-
 // readPidfile passes if the pidfile names a working process, and returns that.
 func (d *daemon) readPidfile() (p procfs.Stat, r Result) {
 	pid, err := procs.ReadPidfile(d.pidfile)

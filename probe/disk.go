@@ -10,9 +10,9 @@ import (
 	"github.com/shirou/gopsutil/v3/disk"
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/detach"
 	"github.com/readyd/readyd/internal/host/mounts"
 	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -23,7 +23,7 @@ type diskProbe struct {
 	mounted, writable bool
 	minBytes          int64
 	minShare          float64
-	call              detach.Slot[Result]
+	call              stall.Slot[Result]
 }
 
 func newDisk(k *Keys) Checker {

@@ -181,12 +181,6 @@ func (e *eventRule) judgeRate(hits float64, over time.Duration, in Input) Result
 // notYet keeps r's cause and values.
 func notYet(r Result) Result { return overrule(r, NotYet("%s", r.Cause)) }
 
-// overrule gives r the outcome of another result.
-func overrule(r, by Result) Result {
-	r.Outcome, r.Cause, r.Gap, r.clearNo = by.Outcome, by.Cause, by.Gap, by.clearNo
-	return r
-}
-
 // refuseNegate is for probes that keep count. Their opposite would pass on any mishap.
 func refuseNegate(t *Keys, instead string) {
 	if t.probe.negate {

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/readyd/readyd/internal/detach"
 	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -26,7 +26,7 @@ type fileProbe struct {
 	sha256       string
 	content      expectation
 
-	call    detach.Slot[fileSeen]
+	call    stall.Slot[fileSeen]
 	digest  files.Digest
 	hashing atomic.Bool
 }

@@ -42,13 +42,7 @@ func (k *Keys) PathText(key string) *Text {
 	return k.template(k.Path(key))
 }
 
-// SecretText is Text for a secret, such as a request that holds a token.
-func (k *Keys) SecretText(key string) *Text {
-	k.Expands(key)
-	return k.secretTemplate(k.Secret(key).Value)
-}
-
-// message is SecretText for what a probe sends. See [config.Secret.Message].
+// message is Text for what a probe sends, which may be a secret. See [config.Secret.Message].
 func (k *Keys) message(key string) *Text {
 	k.Expands(key)
 	secret := k.Secret(key)

@@ -242,11 +242,3 @@ func (l limits) describe(b bound) string {
 	}
 	return fmt.Sprintf("%s (%s)", l.unit.format(b.value), why)
 }
-
-func withValue(r Result, name, value string) Result {
-	if r.Values == nil {
-		r.Values = map[string]string{}
-	}
-	r.Values[name] = value
-	return r
-}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/detach"
 	"github.com/readyd/readyd/internal/host/packages"
+	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -17,7 +17,7 @@ type packageProbe struct {
 	names   []string
 	version *Text
 	finder  *packages.Finder
-	search  detach.Slot[packagesFound]
+	search  stall.Slot[packagesFound]
 }
 
 type packagesFound struct {

@@ -106,3 +106,17 @@ func NotYet(format string, args ...any) Result {
 	r.Gap = TooFewSamples
 	return r
 }
+
+// overrule gives r the outcome of another result.
+func overrule(r, by Result) Result {
+	r.Outcome, r.Cause, r.Gap, r.clearNo = by.Outcome, by.Cause, by.Gap, by.clearNo
+	return r
+}
+
+func withValue(r Result, name, value string) Result {
+	if r.Values == nil {
+		r.Values = map[string]string{}
+	}
+	r.Values[name] = value
+	return r
+}

@@ -59,7 +59,7 @@ func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
 	r := p.judge(ctx, in, ran)
 	if r.Outcome == readiness.Pass && p.enabled && !sysv.StartsAtBoot(path.Base(p.path)) {
-		r = overruled(r, Fail("%s does not start at boot: no default runlevel links to it", p.path))
+		r = overrule(r, Fail("%s does not start at boot: no default runlevel links to it", p.path))
 	}
 	if r.Outcome != readiness.Pass {
 		r.Output = excerpt([]byte(ran.Output))

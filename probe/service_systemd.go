@@ -77,7 +77,7 @@ func (p *unitProbe) judge(ctx context.Context, in Input, q *systemd.Query) (r Re
 		return p.withHolders(ctx, r)
 	}
 	if r = p.prove(ctx, in, p.name, parts...); r.Outcome == readiness.Pass {
-		r = overruled(r, l.judgeFiles(parts))
+		r = overrule(r, l.judgeFiles(parts))
 	}
 	for _, up := range parts {
 		l.unannounced = append(l.unannounced, up.workers...)

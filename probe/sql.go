@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/detach"
 	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/sqlclient"
+	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -26,7 +26,7 @@ type sqlProbe struct {
 	expect          *Pattern
 	limits          limits
 	mysql, hasQuery bool
-	session         detach.Slot[sqlAnswer]
+	session         stall.Slot[sqlAnswer]
 }
 
 type sqlAnswer struct {

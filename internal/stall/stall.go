@@ -1,4 +1,5 @@
-// Package stall gets past calls that the kernel may never return from, as on a dead NFS mount.
+// Package stall gets past calls that the kernel may never return from, as on a dead NFS mount,
+// and calls that should not be cut short, such as a login to MySQL.
 package stall
 
 import (

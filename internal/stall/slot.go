@@ -1,10 +1,9 @@
-// Package detach waits for calls that cannot be interrupted, such as a stat on a
-// dead mount, or should not be, such as a login to MySQL.
-package detach
+package stall
 
 import "context"
 
-// Slot runs one call at a time. The zero Slot is ready, and is not for concurrent use.
+// Slot runs one call at a time, so that unlike those of a [Guard] its calls may share
+// state. The zero Slot is ready, and is not for concurrent use.
 type Slot[T any] struct {
 	returned chan struct{} // of the latest call
 }
