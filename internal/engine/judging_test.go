@@ -322,6 +322,35 @@ func TestATrialWithoutTrafficFails(t *testing.T) {
 	})
 }
 
+func TestTimeForWhichATrialProbeIsBlindIsNoTrial(t *testing.T) {
+	inBubble(t, onTrial+declare("web", "p")+declare("web", "page", "phase = 'trial'"), func(r *rig) {
+		r.set("web.page", blind)
+		r.begin("web", "v2")
+		r.sleep(22 * time.Second)
+		r.set("web.page", readiness.Pass)
+		r.sleep(19 * time.Second)
+		r.expect("web", "trial")
+		r.sleep(2 * time.Second)
+		r.expect("web", "ready")
+	})
+}
+
+func TestAPauseWhileSamplesAreLackingDoesNotLengthenTheTrial(t *testing.T) {
+	inBubble(t, onTrial+declare("web", "p")+declare("web", "errors", "phase = 'trial'"), func(r *rig) {
+		r.begin("web", "v2")
+		r.sleep(15 * time.Second)
+		r.with("web.errors", func(s *service) {
+			s.check = func(context.Context, probe.Input) probe.Result {
+				r.freeze(time.Second)
+				r.with("web.errors", func(s *service) { s.check = nil })
+				return probe.NotYet("only 9 of 100 samples")
+			}
+		})
+		r.sleep(8 * time.Second)
+		r.expect("web", "ready")
+	})
+}
+
 func TestADependentServesTheTrialOfWhatItRequires(t *testing.T) {
 	inBubble(t, onTrial+"[role.proxy]\nrequires = 'web'"+declare("web", "p")+declare("proxy", "p"), func(r *rig) {
 		r.sleep(time.Minute)

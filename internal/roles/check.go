@@ -204,7 +204,7 @@ func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
 	c.counters.Runs, c.counters.Total, c.counters.Last = c.counters.Runs+1, c.counters.Total+took, took
 	if run.epoch == c.Role.state.Epoch && run.Input.Span.ID == c.span {
 		passed := result.Outcome == readiness.Pass
-		if end.Paused && !passed || passed && took > c.Timeout+verdict.Slack {
+		if end.Paused && !passed && result.Gap != probe.TooFewSamples || passed && took > c.Timeout+verdict.Slack {
 			result, c.rush = probe.Blind("the agent was paused during the run"), true
 		}
 		s.count(c, result)
@@ -228,7 +228,8 @@ func (s *Set) count(c *Check, result probe.Result) {
 	r, old := c.Role, c.track
 	var restarted bool
 	c.track, restarted = old.Record(verdict.Run{
-		Result: result.Outcome, Blind: result.Gap != 0, Started: c.started, Ended: c.ended, Instance: result.Instance, Age: result.Age,
+		Result: result.Outcome, Blind: result.Gap != 0, Gathering: result.Gap == probe.TooFewSamples,
+		Started: c.started, Ended: c.ended, Instance: result.Instance, Age: result.Age,
 	}, c.Attempts, c.pace().MaxAge())
 	last, changed := c.describeRun(result), c.track.Result != old.At(s.now)
 	if changed {

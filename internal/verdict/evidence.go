@@ -80,7 +80,7 @@ type TrialEvidence struct {
 	Failed bool
 	// Passed is the earliest if all of them pass, and otherwise 0.
 	Passed Instant
-	// Lacked is the latest that did not pass, and Unknown the latest that could not tell.
+	// Lacked is the latest that did not pass, and Unknown the latest that could not tell, or not look.
 	Lacked, Unknown Instant
 }
 
@@ -105,13 +105,13 @@ func (o *Observation) AddProbe(t *Track, now Instant) {
 // AddTrialProbe takes into account a probe of phase trial, while the trial runs.
 func (o *Observation) AddTrialProbe(t *Track, now Instant) {
 	e := &o.Trial
-	switch health := t.Health(now); {
-	case health == Passing:
+	switch {
+	case t.Health(now) == Passing:
 		e.Passed = min(e.Passed, t.Passed)
 		return
 	case t.Result == readiness.Fail:
 		e.Failed = true
-	case health == Broken:
+	case t.Result == readiness.Unknown && !t.Gathering:
 		e.Unknown = max(e.Unknown, t.Ran)
 	}
 	if e.Passed = 0; t.Result != readiness.Pass {
@@ -122,8 +122,9 @@ func (o *Observation) AddTrialProbe(t *Track, now Instant) {
 // Track is one probe's standing within an epoch.
 type Track struct {
 	Result readiness.Result // "" before the first run
-	// Blind means that an unknown Result is no evidence against the service.
-	Blind bool
+	// Blind means that an unknown Result is no evidence against the service, and
+	// Gathering that the probe did look, and only lacks samples.
+	Blind, Gathering bool
 	// Ran is when the latest run started, Passed when the latest passing one did,
 	// and Evidence when what that relied on did.
 	Ran, Passed, Evidence Instant
@@ -136,10 +137,10 @@ type Track struct {
 
 // Run is one finished run of a probe.
 type Run struct {
-	Result         readiness.Result
-	Blind          bool
-	Started, Ended Instant
-	Instance       string
+	Result           readiness.Result
+	Blind, Gathering bool
+	Started, Ended   Instant
+	Instance         string
 	// Age is how old, at the end, any second-hand evidence was.
 	Age time.Duration
 }
@@ -180,6 +181,7 @@ func (t Track) Record(run Run, attempts int, maxAge time.Duration) (_ Track, res
 	if run.Result == readiness.Pass {
 		t.Passed, t.Evidence = run.Started, min(run.Started, run.Ended-run.Age)
 	}
-	t.Blind, t.Ran, t.Expires = run.Blind && run.Result == readiness.Unknown, run.Started, run.Ended+maxAge
+	t.Blind, t.Gathering = run.Blind && run.Result == readiness.Unknown, run.Gathering
+	t.Ran, t.Expires = run.Started, run.Ended+maxAge
 	return t, restarted
 }

@@ -57,11 +57,11 @@ func (b *bench) run(result readiness.Result, instance string) {
 	b.look(restarted)
 }
 
-// instantRun also takes the result "blind".
+// instantRun also takes the results "blind" and "early", which lacks samples.
 func (b *bench) instantRun(result readiness.Result, instance string) Run {
 	run := Run{Result: result, Started: b.now, Ended: b.now, Instance: instance}
-	if result == "blind" {
-		run.Result, run.Blind = readiness.Unknown, true
+	if result == "blind" || result == "early" {
+		run.Result, run.Blind, run.Gathering = readiness.Unknown, true, result == "early"
 	}
 	return run
 }
