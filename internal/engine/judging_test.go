@@ -187,6 +187,20 @@ func TestProbesTakeTurnsAtASlowServer(t *testing.T) {
 	}
 }
 
+func TestASlowPageDoesNotThinOutTheSamplesOfAQuickOne(t *testing.T) {
+	inBubble(t, declare("web", "quick", "address = 'app:80'")+declare("web", "slow", "address = 'app:80'"), func(r *rig) {
+		r.sleep(time.Minute)
+		before := len(r.runs("web.quick"))
+		r.begin("web", "v2")
+		for r.statement("web").State != readiness.Ready {
+			r.sleep(10 * time.Millisecond)
+		}
+		if runs := len(r.runs("web.quick")) - before; runs < 15 {
+			t.Errorf("ready after %d runs of the quick probe", runs)
+		}
+	}, func(r *rig) { r.with("web.slow", func(s *service) { s.takes = 300 * time.Millisecond }) })
+}
+
 func TestADistantServerThatKeepsUpIsNotProbedOneAtATime(t *testing.T) {
 	toml, point := pages(100, func(context.Context, probe.Input) probe.Result {
 		time.Sleep(200 * time.Millisecond)

@@ -44,6 +44,7 @@ type Check struct {
 
 	started, ended verdict.Instant
 	round          time.Duration
+	sharers        int
 	counters       Counters
 }
 
@@ -95,7 +96,9 @@ func (c *Check) waitsForTrial() bool {
 func (c *Check) note() *store.Probe { return &c.Role.notes[c.index] }
 
 func (c *Check) pace() verdict.Pace {
-	return verdict.Pace{Interval: c.Interval, Retry: c.Retry, Timeout: c.Timeout, Started: c.started, Ended: c.ended, Round: c.round}
+	return verdict.Pace{
+		Interval: c.Interval, Retry: c.Retry, Timeout: c.Timeout, Started: c.started, Ended: c.ended, Round: c.round, Sharers: c.sharers,
+	}
 }
 
 // forget drops all that the check has seen, but for the life of what it probes.
@@ -190,8 +193,9 @@ type Ending struct {
 	At verdict.Instant
 	// Paused means that the agent was stopped during the run.
 	Paused bool
-	// Round is that of [verdict.Pace].
-	Round time.Duration
+	// Round and Sharers are those of [verdict.Pace].
+	Round   time.Duration
+	Sharers int
 }
 
 // Finish counts a run's result, if the run still counts, and asks for the next.
@@ -199,7 +203,7 @@ func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
 	if c.running = false; c.dropped || s.stopped {
 		return
 	}
-	c.started, c.ended, c.round = run.started, end.At, end.Round
+	c.started, c.ended, c.round, c.sharers = run.started, end.At, end.Round, end.Sharers
 	took := c.ended - c.started
 	c.counters.Runs, c.counters.Total, c.counters.Last = c.counters.Runs+1, c.counters.Total+took, took
 	if run.epoch == c.Role.state.Epoch && run.Input.Span.ID == c.span {

@@ -104,6 +104,8 @@ type Ending struct {
 	Paused bool
 	// Round is how long one run of every task at the address takes, if that is slow.
 	Round time.Duration
+	// Sharers is how many tasks the address has.
+	Sharers int
 }
 
 // End gives up the run's turn and its place in the pool. completed is false for
@@ -123,7 +125,7 @@ func (r *Run) End(completed bool) Ending {
 			l.learn(took, max(r.crowd, l.running), t.needs.Timeout, now)
 		}
 		l.running--
-		ending.Round = l.round()
+		ending.Round, ending.Sharers = l.round(), l.members
 	}
 	s.vacate(t, now)
 	t.slow = took > t.needs.Timeout/2

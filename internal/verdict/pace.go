@@ -21,6 +21,8 @@ type Pace struct {
 	Started, Ended           Instant
 	// Round is how long one run of every probe of its address takes, if that is slow.
 	Round time.Duration
+	// Sharers is how many probes that address has.
+	Sharers int
 }
 
 func (p Pace) took() time.Duration { return min(p.Ended-p.Started, p.Timeout) }
@@ -49,7 +51,9 @@ func (s *State) NextRun(p Policy, pace Pace, t *Track, counts bool, now Instant)
 		pause = (now - s.unreadySince) / backoff
 	}
 	// Neither a probe nor a slow server is kept busy for more than half of the time.
-	pause = min(max(pause, pace.Retry, 2*pace.Round-pace.took()), pace.Interval)
+	// A quick probe stays within its share of that without waiting for slow ones.
+	round := min(pace.Round, time.Duration(pace.Sharers)*pace.took())
+	pause = min(max(pause, pace.Retry, 2*round-pace.took()), pace.Interval)
 	due := pace.Ended + pause
 	if pause == pace.Interval && (pace.Retry < pace.Interval || s.Resting() && t.Failures == 0) {
 		// Starts are rounded down to a quarter of the interval, so that probes fall due
