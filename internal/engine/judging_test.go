@@ -365,6 +365,21 @@ func TestAPauseWhileSamplesAreLackingDoesNotLengthenTheTrial(t *testing.T) {
 	})
 }
 
+func TestOneRestartBreaksOneTrial(t *testing.T) {
+	inBubble(t, onTrial+declare("web", "unit")+declare("web", "memory", "phase = 'trial'"), func(r *rig) {
+		r.begin("web", "v2")
+		r.sleep(10 * time.Second)
+		r.with("web.unit", func(s *service) { s.instance = "2" })
+		for r.statement("web").Serving {
+			r.sleep(time.Millisecond)
+		}
+		r.sleep(10 * time.Millisecond)
+		r.with("web.memory", func(s *service) { s.instance = "2" })
+		r.sleep(35 * time.Second) // six times settle, and the trial
+		r.expect("web", "ready")
+	})
+}
+
 func TestADependentServesTheTrialOfWhatItRequires(t *testing.T) {
 	inBubble(t, onTrial+"[role.proxy]\nrequires = 'web'"+declare("web", "p")+declare("proxy", "p"), func(r *rig) {
 		r.sleep(time.Minute)

@@ -112,6 +112,7 @@ func (s *Set) startSpan(c *Check) {
 	c.span++
 	c.note().Memo = ""
 	c.forget(s.now)
+	c.track.Instance = "" // a restart while it rested is no part of this trial
 	c.rush = true
 }
 
