@@ -189,3 +189,19 @@ func TestAProbeNeverVanishesSilently(t *testing.T) {
 		}
 	})
 }
+
+func TestARestartUnderAHoldIsNotHeldAgainstTheDeployment(t *testing.T) {
+	inBubble(t, declare("web", "unit"), func(r *rig) {
+		r.begin("web", "v1")
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Hold(background, "web", control.Hold{}))
+		r.with("web.unit", func(s *service) { s.instance = "2" })
+		r.sleep(time.Minute)
+		r.begin("web", "v2")
+		list, err := r.Records.Deployments(background, "web")
+		r.must(err)
+		if list[0].Restarts != 0 {
+			t.Errorf("%+v", list[0])
+		}
+	})
+}

@@ -253,7 +253,9 @@ func (s *Set) count(c *Check, result probe.Result) {
 	if restarted = restarted && (duty == counts || duty == countsOnTrial); restarted {
 		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
 		c.restart, r.lastBreak = &restart{news.Restart, result.Output}, "probe "+c.Name+": "+news.Restart
-		r.course.Restarts++
+		if r.state.Reason != readiness.Held { // under a hold it was meant
+			r.course.Restarts++
+		}
 	}
 	s.effects.Store = s.effects.Store || !c.Optional && c.track.Instance != old.Instance
 	if changed || restarted || last.cause != c.last.cause {
