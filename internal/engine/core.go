@@ -54,13 +54,14 @@ type liveRole struct {
 func (c *core) update(change func(*roles.Set)) { c.updateAt(c.machine.Uptime(), change) }
 
 func (c *core) updateAt(now verdict.Instant, change func(*roles.Set)) {
+	var effects roles.Effects
+	defer logEffects(c.log, &effects) // once the lock is free
 	c.mu.Lock()
+	defer c.mu.Unlock() // some callers recover from a panic
 	c.set.Advance(now, c.machine.Wall())
 	change(c.set)
-	effects := c.set.TakeEffects()
+	effects = c.set.TakeEffects()
 	c.handOver(&effects)
-	c.mu.Unlock()
-	logEffects(c.log, &effects)
 }
 
 // withRole is update for one role, which must exist.

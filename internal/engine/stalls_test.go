@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/roles"
 	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/probe"
@@ -249,4 +250,22 @@ func TestRemovedRolesAreBounded(t *testing.T) {
 	if !strings.Contains(logged.String(), "role r0 is forgotten, with its hold") {
 		t.Errorf("the log has %q", logged.String())
 	}
+}
+
+// net/http and the reports recover from a panic, so the agent lives on after one.
+func TestAPanicUnderTheLockFreezesNothing(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		r.sleep(time.Minute)
+		func() {
+			defer func() { _ = recover() }()
+			r.core.update(func(*roles.Set) { panic("a bug") })
+		}()
+		if !r.core.mu.TryLock() {
+			t.Error("the lock is still held")
+		}
+		r.core.mu.Unlock()
+		r.set("web.p", readiness.Fail)
+		r.sleep(11 * time.Second)
+		r.expect("web", "dipping")
+	})
 }
