@@ -128,7 +128,7 @@ func (w *worker) deliver(first *slot, now time.Time) {
 		for i, m := range messages {
 			s := issuedFor[i]
 			s.lastReady = readyClaimOf(m.Statement)
-			s.maySayReady = s.maySayReady || s.lastReady != nil
+			s.maySayReady = s.maySayReady || s.saidReady()
 		}
 		w.p.mu.Unlock()
 		return r.Sender.Send(ctx, messages)

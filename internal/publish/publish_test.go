@@ -156,6 +156,21 @@ func TestANewDeploymentOrADrainRetractsAtOnceToo(t *testing.T) {
 	})
 }
 
+func TestTheEndOfServingRetractsAtOnceToo(t *testing.T) {
+	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
+		n.Set("web", pending)
+		for range 20 { // uses up the burst
+			n.Say(readiness.Statement{Role: "web", State: pending, Reason: readiness.Trial, Serving: true})
+			synctest.Wait()
+		}
+		if !r.holds("web").Serving {
+			t.Fatal("the trial was not delivered")
+		}
+		n.Set("web", failed)
+		r.expect(t, "web", failed)
+	})
+}
+
 func TestFlappingDoesNotFloodAFailingReceiver(t *testing.T) {
 	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
 		r.behave(0, always(errors.New("down")))

@@ -52,7 +52,7 @@ type slot struct {
 	unchecked bool
 	// retracts means that it is known to be one.
 	retracts bool
-	// lastReady is what the last try said, if that was "ready".
+	// lastReady is what the last try said, if that was "ready" or "serving".
 	lastReady *readyClaim
 	// maySayReady means that "ready" was sent, and nothing else has arrived since.
 	maySayReady bool
@@ -68,23 +68,26 @@ type slot struct {
 	err          error
 }
 
-// readyClaim is the part of a "ready" that readers act on.
+// readyClaim is the part of a "ready" or a "serving" that readers act on.
 type readyClaim struct {
-	deployment string
-	leaving    bool
+	deployment              string
+	ready, serving, leaving bool
 }
 
 func readyClaimOf(s *readiness.Statement) *readyClaim {
-	if s.State != readiness.Ready {
+	if s.State != readiness.Ready && !s.Serving {
 		return nil
 	}
-	return &readyClaim{s.Deployment, s.Leaving}
+	return &readyClaim{s.Deployment, s.State == readiness.Ready, s.Serving, s.Leaving}
 }
+
+func (s *slot) saidReady() bool { return s.lastReady != nil && s.lastReady.ready }
 
 // retractedBy reports whether next takes back what the receiver was last told.
 func (s *slot) retractedBy(next *readiness.Statement) bool {
 	p := s.lastReady
-	return p != nil && (next.State != readiness.Ready || next.Deployment != p.deployment || next.Leaving && !p.leaving)
+	return p != nil && (p.ready && next.State != readiness.Ready || p.serving && !next.Serving ||
+		next.Deployment != p.deployment || next.Leaving && !p.leaving)
 }
 
 // unsent reports whether the receiver lacks the role's latest state.
@@ -114,7 +117,7 @@ func (s *slot) succeeded(now time.Time, refresh time.Duration) {
 		refresh = min(refresh, recheck)
 	}
 	s.failures, s.err, s.refreshAt = 0, nil, now.Add(refresh)
-	s.maySayReady, s.lackingSince = s.lastReady != nil, time.Time{}
+	s.maySayReady, s.lackingSince = s.saidReady(), time.Time{}
 	if s.changed {
 		s.lackingSince = s.changedAt
 	}
