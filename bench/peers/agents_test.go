@@ -34,9 +34,9 @@ type agent struct {
 	statusURL string
 	// passing reports whether the agent says that its probes pass.
 	passing func() bool
-	// begin tells the agent of a deployment, if it knows of such things.
-	begin    func()
-	stateDir string
+	// prepare and begin tell the agent of a deployment, if it knows of such things.
+	prepare, begin func()
+	stateDir       string
 }
 
 func contenders() []contender {
@@ -59,20 +59,23 @@ func startReadyd(t *testing.T, node *lab.Node, n int, path string) agent {
 			fmt.Fprintf(&toml, "type = 'tcp'\naddress = '%s'\n", targetAddress)
 		}
 	}
-	a := node.StartAgent(t, toml.String())
-	url := "http://" + a.Address + "/v1/roles/r0"
+	return runReadyd(t, node, toml.String(), "r0")
+}
+
+// runReadyd starts an agent that passes while role is ready.
+func runReadyd(t *testing.T, node *lab.Node, toml, role string) agent {
+	a := node.StartAgent(t, toml)
+	url := "http://" + a.Address + "/v1/roles/" + role
 	return agent{
 		Process: a.Process, statusURL: url, stateDir: a.StateDir,
 		passing: func() bool { _, err := node.Get(url); return err == nil },
-		begin:   func() { a.Readyd(t, "begin", "r0", "--deployment", "next").Expect(t, 0) },
+		begin:   func() { a.Readyd(t, "begin", role, "--deployment", "next").Expect(t, 0) },
+		prepare: func() { a.Readyd(t, "prepare", role).Expect(t, 0) },
 	}
 }
 
 func startMonit(t *testing.T, node *lab.Node, n int, path string) agent {
-	dir := lab.Dir(t)
 	var rc strings.Builder
-	fmt.Fprintf(&rc, "set daemon 1\nset pidfile %s/pid\nset idfile %[1]s/id\nset statefile %[1]s/state\n", dir)
-	rc.WriteString("set httpd port 2812 use address 127.0.0.1 allow 127.0.0.1\n")
 	for i := range n {
 		if path == scriptPath {
 			fmt.Fprintf(&rc, "check program p%d with path %s\n  if status != 0 then alert\n", i, path)
@@ -84,7 +87,18 @@ func startMonit(t *testing.T, node *lab.Node, n int, path string) agent {
 		}
 		fmt.Fprintf(&rc, "check host p%d with address 127.0.0.1\n  if failed port 8080 %s then alert\n", i, protocol)
 	}
-	file := lab.WriteFile(t, filepath.Join(dir, "monitrc"), rc.String())
+	return runMonit(t, node, rc.String(), n)
+}
+
+// runMonit starts a Monit that passes once n of its checks do.
+func runMonit(t *testing.T, node *lab.Node, checks string, n int) agent {
+	dir := lab.Dir(t)
+	file := lab.WriteFile(t, filepath.Join(dir, "monitrc"), fmt.Sprintf(`set daemon 1
+set pidfile %s/pid
+set idfile %[1]s/id
+set statefile %[1]s/state
+set httpd port 2812 use address 127.0.0.1 allow 127.0.0.1
+`, dir)+checks)
 	if err := os.Chmod(file, 0o600); err != nil {
 		t.Fatal(err)
 	}

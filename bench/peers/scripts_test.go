@@ -41,6 +41,12 @@ func measureScripts(t *testing.T, c contender, n int) float64 {
 	a := c.start(t, node, n, scriptPath)
 	a.await(t, true)
 	time.Sleep(warmUp)
+	return measureFamily(t, node, a, c.name, n, window)
+}
+
+// measureFamily returns the milliseconds of processor time that an agent and its
+// children take each second, in which readyd must make n runs.
+func measureFamily(t *testing.T, node *lab.Node, a agent, name string, n int, window time.Duration) float64 {
 	runs := func() (total float64) {
 		page, _ := node.Get("http://127.0.0.1:7323/metrics")
 		for line := range strings.Lines(page) {
@@ -55,8 +61,8 @@ func measureScripts(t *testing.T, c contender, n int) float64 {
 	time.Sleep(window)
 	used, seconds := familyCPU(pid)-used, time.Since(began).Seconds()
 	// Monit counts no runs. If it made fewer, that would only make it look cheaper.
-	if rate := (runs() - ran) / seconds; !a.passing() || c.name == "readyd" && rate < 0.95*float64(n) {
-		t.Errorf("%s did not do the work: %.1f of %d runs a second", c.name, rate, n)
+	if rate := (runs() - ran) / seconds; !a.passing() || name == "readyd" && rate < 0.95*float64(n) {
+		t.Errorf("%s did not do the work: %.1f of %d runs a second", name, rate, n)
 	}
 	return used.Seconds() * 1000 / seconds
 }

@@ -19,7 +19,7 @@ import (
 
 var soakFor = flag.Duration("soak", 20*time.Minute, "length of the soak")
 
-// soakConfig has roles that flap, one that is edited, and one that comes and goes.
+// soakConfig has roles that flap, one that is edited, one that comes and goes, and one that is deployed.
 func soakConfig(reports string, edition int) string {
 	toml := fmt.Sprintf(`[report.file]
 type = "file"
@@ -33,6 +33,22 @@ grace = %d
 probe.script = { type = "exec", command = "sleep 10 & true", interval = 1 }
 probe.process = { type = "process", name = "faults.test", interval = 1 }
 probe.hung = { type = "tcp", address = "127.0.0.1:81", expect = "never", timeout = 1, optional = true }
+[role.shop]
+settle = 0.2
+trial = 1
+ports = [84]
+probe.up = { type = "http", url = "http://127.0.0.1:83/", interval = 0.5, max_time = ["2x", "2s"] }
+probe.self = { type = "process", name = "faults.test", listens = [83], current = true, max_memory = "9x", interval = 1 }
+probe.file = { type = "file", path = "%[1]s/shop.log", interval = 0.5 }
+probe.package = { type = "package", name = "dpkg", phase = "start" }
+probe.disk = { type = "disk", path = "/", min_free = "1KiB", interval = 0.5 }
+probe.redis = { type = "redis", address = "127.0.0.1:6379", interval = 0.5 }
+probe.snapshot = { type = "snapshot", optional = true }
+probe.log = { type = "log", path = "%[1]s/shop.log", expect = "${deployment} is up", forbid = "ERROR", retry = 0.1 }
+probe.runs = { type = "metric", phase = "trial", url = "http://127.0.0.1:7323/metrics", select = "readyd_probe_runs_total", per = "100ms", min = 0.1 }
+probe.sql = { type = "sql", system = "postgres", address = "127.0.0.1:81", user = "u", timeout = 0.2, optional = true }
+probe.grpc = { type = "grpc", address = "127.0.0.1:83", optional = true }
+probe.dns = { type = "dns", name = "shop.test", server = "127.0.0.1:81", timeout = 0.2, optional = true }
 `, reports, edition)
 	for i := range 5 + edition%2 {
 		toml += fmt.Sprintf("[role.web%d]\nsettle = 0.2\ngrace = 0.5\nflap_limit = %d\nflap_window = 20\n", i, i)
@@ -49,6 +65,9 @@ func TestSoakStaysFlat(t *testing.T) {
 	_, health := countingServer(t, node, "127.0.0.1:80")
 	deliveries, receiver := countingServer(t, node, "127.0.0.1:82")
 	node.Listen(t, "127.0.0.1:81")
+	countingServer(t, node, "127.0.0.1:83")
+	node.Start(t, "redis-server", "--bind", "127.0.0.1", "--save", "")
+	log := lab.WriteFile(t, reports+"/shop.log", "")
 	agent := node.StartAgent(t, soakConfig(reports, 0))
 	figure := func(pattern, text string) float64 {
 		m := regexp.MustCompile(pattern).FindStringSubmatch(text)
@@ -68,6 +87,13 @@ func TestSoakStaysFlat(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		agent.Readyd(t, "wait", "web0").Expect(t, 0)
+		// Every fourth release logs an error, and must not be ready.
+		release, code, timeout := fmt.Sprint("v", rounds), 0, "1m"
+		line := release + " is up"
+		if rounds%4 == 3 {
+			line, code, timeout = line+" with an ERROR", 3, "3s"
+		}
+		agent.Readyd(t, "deploy", "shop", "--deployment", release, "--timeout", timeout, "--", "sh", "-c", `echo "$0" >>"$1"`, line, log).Expect(t, code)
 		metrics, _ := node.Get("http://" + agent.Address + "/metrics")
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", agent.PID()))
 		files, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", agent.PID()))
