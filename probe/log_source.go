@@ -3,7 +3,6 @@ package probe
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -155,4 +154,4 @@ func (e noEntries) Error() string {
 	return "the journal has nothing of " + e.unit + "; check its name, and that readyd may read the journal"
 }
 
-func (noEntries) Is(target error) bool { return errors.Is(fs.ErrNotExist, target) }
+func (noEntries) Is(target error) bool { return target == fs.ErrNotExist }

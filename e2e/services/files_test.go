@@ -61,6 +61,7 @@ func TestFiles(t *testing.T) {
 		clearlyNot("path = '/run/s/stale', max_age = '1h'", "over max_age"),
 		broken("path = '/run/s/early', max_age = '1h'", "in the future"),
 	)
+	s.sees(t, "type = 'exec'", works("user = 'ldap', command = 'id -u', expect = '^61234$'"))
 	s.run(t, "chmod 700 /run/userdb").Expect(t, 0)
 	s.seesThrough(t, "setpriv --reuid nobody --regid nogroup --clear-groups", "type = 'file'",
 		cannotTell(conf+"forbid = 'x'", "permission denied"), cannotTell("path = '/run/userdb/gone'", "permission denied"))

@@ -11,7 +11,7 @@ import (
 )
 
 func TestJSONMeansTheSameAsTOML(t *testing.T) {
-	flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.seed", "1")
 	key := rapid.OneOf(rapid.SampledFrom([]string{"role", "probe", "report", "a.b", "x]\n[y"}), rapid.StringN(1, -1, -1))
 	var value *rapid.Generator[any]
 	inner := rapid.Deferred(func() *rapid.Generator[any] { return value })

@@ -33,7 +33,7 @@ func standInAgent(t *testing.T, handler http.HandlerFunc) string {
 		t.Fatal(err)
 	}
 	server := &http.Server{Handler: handler}
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close(); os.RemoveAll(dir) })
 	return listener.Addr().String()
 }
@@ -63,7 +63,9 @@ func TestValidationSeesTheNewFileAndLeavesTheOld(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "etc")
 	wantOutcome(t, change(root, "a", "old").Apply(t.Context()), Done)
 	wantOutcome(t, change(root, "b", "other").Apply(t.Context()), Done)
-	os.WriteFile(filepath.Join(root, "../key.pem"), nil, 0o600)
+	if err := os.WriteFile(filepath.Join(root, "../key.pem"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	var stage string
 	c := change(root, "a", "new")
 	c.Validate = func(folder string) (*config.Config, error) {
@@ -147,7 +149,9 @@ func TestTheFileBelongsToTheFoldersOwner(t *testing.T) {
 	f, owner := file{t.TempDir(), "a.toml"}, os.Geteuid()
 	if owner == 0 {
 		owner = 4242
-		os.Chown(f.root, owner, -1)
+		if err := os.Chown(f.root, owner, -1); err != nil {
+			t.Fatal(err)
+		}
 	}
 	c := change(f.root, "a", "x")
 	wantOutcome(t, c.Apply(t.Context()), Done)

@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,7 +31,7 @@ type job struct {
 	searchPath string
 }
 
-func newJob(c Command) (*job, error) {
+func newJob(ctx context.Context, c Command) (*job, error) {
 	if len(c.Args) == 0 {
 		return nil, errors.New("the command is empty")
 	}
@@ -38,7 +39,7 @@ func newJob(c Command) (*job, error) {
 	env := map[string]string{"PATH": defaultPath, "LANG": "C.UTF-8", "HOME": "/"}
 	account, err := user.Current()
 	if c.User != "" {
-		if account, err = LookupUser(c.User); err != nil {
+		if account, err = lookupUser(ctx, c.User); err != nil {
 			return nil, err
 		}
 		if j.Credential, err = credential(account, strings.Contains(c.User, ":")); err != nil {
@@ -86,16 +87,19 @@ func (j *job) find(name string) (path string) {
 	return path
 }
 
-// LookupUser finds NAME, UID or UID:GID. Numbers need not be in /etc/passwd,
-// which is the only user database that a static binary can read.
-func LookupUser(name string) (*user.User, error) {
+// lookupUser finds NAME, UID or UID:GID. Numbers need not be in any user database.
+func lookupUser(ctx context.Context, name string) (*user.User, error) {
 	uid, gid, hasGroup := strings.Cut(name, ":")
 	if !isID(uid) || hasGroup && !isID(gid) {
-		account, err := user.Lookup(name)
-		if err != nil {
-			return nil, fmt.Errorf("there is no user %q in /etc/passwd; for one from a directory, write UID:GID", name)
+		if account, err := user.Lookup(name); err == nil {
+			return account, nil
 		}
-		return account, nil
+		fields, err := Getent(ctx, "passwd", name)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, "", "", "")
+		return &user.User{Username: fields[0], Uid: fields[2], Gid: fields[3], HomeDir: fields[5]}, nil
 	}
 	account := user.User{Uid: uid, Gid: uid}
 	if known, err := user.LookupId(uid); err == nil {
@@ -103,6 +107,23 @@ func LookupUser(name string) (*user.User, error) {
 	}
 	account.Gid = cmp.Or(gid, account.Gid)
 	return &account, nil
+}
+
+// Getent returns the fields of a "passwd" or "group" entry, of which the third is its
+// id. A static binary reads only the files in /etc, so this is how to reach LDAP and the like.
+func Getent(ctx context.Context, database, name string) ([]string, error) {
+	kind := strings.Replace(database, "passwd", "user", 1)
+	r := Run(ctx, Command{Args: []string{"getent", database, "--", name}, MaxOutput: 1024})
+	fields := strings.Split(string(r.Stdout), ":")
+	switch {
+	case r.ExitCode == 2:
+		return nil, fmt.Errorf("there is no %s %q", kind, name)
+	case r.ExitCode != 0:
+		return nil, fmt.Errorf("cannot look up the %s %q with getent: %s", kind, name, r.Cause)
+	case len(fields) < 3 || !isID(fields[2]):
+		return nil, fmt.Errorf("getent's answer for the %s %q could not be understood", kind, name)
+	}
+	return fields, nil
 }
 
 func isID(s string) bool {

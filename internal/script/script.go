@@ -66,7 +66,7 @@ type Result struct {
 // A running command costs one task and three descriptors, four with Stdin. All
 // commands share a keeper, which costs about ten tasks and three descriptors.
 func Run(ctx context.Context, c Command) Result {
-	j, err := newJob(c)
+	j, err := newJob(ctx, c)
 	if err != nil {
 		return Result{ExitCode: -1, Cause: err.Error(), Starved: isShortage(err)}
 	}

@@ -4,10 +4,8 @@ package accounts
 
 import (
 	"context"
-	"fmt"
 	"os/user"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/script"
@@ -39,18 +37,11 @@ func (n *Name) ID(ctx context.Context) (uint32, error) {
 	if time.Since(n.asked) < remembered {
 		return n.id, nil
 	}
-	kind := strings.Replace(n.database, "passwd", "user", 1)
-	r := script.Run(ctx, script.Command{Args: []string{"getent", n.database, "--", n.name}, MaxOutput: 1024})
-	fields := append(strings.Split(string(r.Stdout), ":"), "", "")
-	id, err := strconv.ParseUint(fields[2], 10, 32)
-	switch {
-	case r.ExitCode == 2:
-		return 0, fmt.Errorf("there is no %s %q", kind, n.name)
-	case r.ExitCode != 0:
-		return 0, fmt.Errorf("cannot look up the %s %q with getent: %s", kind, n.name, r.Cause)
-	case err != nil:
-		return 0, fmt.Errorf("getent's answer for the %s %q could not be understood", kind, n.name)
+	fields, err := script.Getent(ctx, n.database, n.name)
+	if err != nil {
+		return 0, err
 	}
+	id, _ := strconv.ParseUint(fields[2], 10, 32) // Getent has checked it
 	n.id, n.asked = uint32(id), time.Now()
 	return n.id, nil
 }

@@ -29,8 +29,6 @@ var ErrNoJournalctl = errors.New("journalctl is not installed")
 type Query struct {
 	// Unit selects what a unit wrote, and what systemd wrote about it.
 	Unit string
-	// Invocation selects what one run of a unit wrote: its InvocationID, in hex.
-	Invocation string
 	// After is the Cursor of the last entry that is not wanted.
 	After string
 	// Last, unless 0, keeps only so many of the newest entries.
@@ -65,9 +63,6 @@ func (q Query) args() []string {
 	}
 	if q.Last > 0 {
 		args = append(args, "--lines="+strconv.Itoa(q.Last))
-	}
-	if q.Invocation != "" {
-		args = append(args, "_SYSTEMD_INVOCATION_ID="+q.Invocation)
 	}
 	return args
 }
@@ -108,12 +103,6 @@ func Read(ctx context.Context, q Query, each func(Entry)) error {
 		return fmt.Errorf("journalctl failed (%w): %s", failed, text.Line(strings.TrimSpace(string(complaint)), 200))
 	}
 	return err
-}
-
-// Lines returns the messages that q selects, which should set Last.
-func Lines(ctx context.Context, q Query) (lines []string, err error) {
-	err = Read(ctx, q, func(e Entry) { lines = append(lines, e.Message) })
-	return lines, err
 }
 
 func decode(r io.Reader, each func(Entry)) error {
