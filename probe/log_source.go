@@ -50,6 +50,9 @@ func readLogSource(t *Keys) logSource {
 	case strings.ContainsAny(path, "*?"):
 		t.Errorf("path", "path names one file, and is no pattern; add a probe for each file")
 	case t.Has("unit"):
+		if t.Bool("publish_output", false) {
+			t.Errorf("publish_output", "the output of a log probe with unit holds journal lines, which are never published; remove publish_output")
+		}
 		t.Declare(Traits{Script: true})
 		return &unitLog{unit: unit}
 	}
