@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,13 +124,8 @@ func (c Change) apply(ctx context.Context, f file) (Result, Outcome, error) {
 		return Result{}, Failed, err
 	}
 	content := c.Document.bytes()
-	stage, err := f.stage(content)
-	if err != nil {
-		return Result{}, Failed, err
-	}
-	defer os.RemoveAll(stage)
-	if _, err := c.Validate(filepath.Join(stage, c.Folder)); err != nil {
-		return Result{}, Invalid, errors.New(strings.ReplaceAll(err.Error(), stage, ""))
+	if outcome, err := c.validateWith(f, content); err != nil {
+		return Result{}, outcome, err
 	}
 
 	result := Result{Outcome: Done, Path: f.path(), Settings: compare(old, content), Roles: none(), Agent: "not_asked", Errors: []string{}}

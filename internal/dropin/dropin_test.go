@@ -161,3 +161,20 @@ func TestTheFileBelongsToTheFoldersOwner(t *testing.T) {
 	c.Owner = "no-such-user"
 	wantOutcome(t, c.Apply(t.Context()), BadInput)
 }
+
+// Whatever is on disk during the validation stays there if the caller is killed.
+func TestTheStageHoldsNoSecret(t *testing.T) {
+	root, temp := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	c := change(root, "a", "password")
+	c.Validate = func(folder string) (*config.Config, error) {
+		wantFolder(t, folder, "a.toml=password")
+		return nil, filepath.WalkDir(temp, func(path string, e os.DirEntry, err error) error {
+			if err == nil && e.Type().IsRegular() {
+				t.Errorf("%s is on disk", path)
+			}
+			return err
+		})
+	}
+	wantOutcome(t, c.Apply(t.Context()), Done)
+}

@@ -9,10 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
-
-	"github.com/readyd/readyd/internal/text"
 )
 
 var errBusy = errors.New("another process keeps it locked")
@@ -181,40 +178,4 @@ func remove(path string) error {
 		return nil
 	}
 	return os.Remove(path)
-}
-
-// stage returns a private folder that shows the file system as it would be with content in
-// place. Validating there means that an agent never starts beside a bad file. All else is
-// linked, up to the root, since a configuration may name other files by relative paths.
-func (f file) stage(content []byte) (string, error) {
-	stage, err := os.MkdirTemp("", "readyd-config-")
-	if err != nil {
-		return "", fmt.Errorf("cannot make a folder in %s to validate in: %w", os.TempDir(), text.WithoutPath(err))
-	}
-	err = os.MkdirAll(filepath.Join(stage, f.folder()), 0o700)
-	for path := f.path(); err == nil && path != "/"; path = filepath.Dir(path) {
-		err = linkSiblings(path, stage)
-		// A folder above the configuration may be closed to listing, and holds none of it.
-		if errors.Is(err, fs.ErrNotExist) || !strings.HasPrefix(filepath.Dir(path), f.root) {
-			err = nil
-		}
-	}
-	if err == nil && content != nil {
-		err = os.WriteFile(filepath.Join(stage, f.path()), content, 0o600)
-	}
-	if err != nil {
-		return "", errors.Join(err, os.RemoveAll(stage))
-	}
-	return stage, nil
-}
-
-func linkSiblings(path, stage string) error {
-	folder, name := filepath.Split(path)
-	entries, err := os.ReadDir(folder)
-	for _, e := range entries {
-		if sibling := filepath.Join(folder, e.Name()); e.Name() != name {
-			err = errors.Join(err, os.Symlink(sibling, filepath.Join(stage, sibling)))
-		}
-	}
-	return err
 }
