@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,7 +37,8 @@ the id of the latest good one before the current one, or exit 1 if there is none
 				fmt.Fprintf(cmd.OutOrStdout(), "%s has had no begin yet\n", args[0])
 				return nil
 			}
-			return printDeployments(cmd.OutOrStdout(), list)
+			printDeployments(render.New(cmd.OutOrStdout()), list)
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&lastGood, "last-good", false, "print only the deployment to go back to")
@@ -70,11 +68,8 @@ func printLastGood(cmd *cobra.Command, a *app, role string, list []store.Deploym
 	return printJSON(cmd, good)
 }
 
-// printDeployments puts each cause on lines of its own, so that the table fits a terminal.
-func printDeployments(out io.Writer, list []store.Deployment) error {
-	var rows strings.Builder
-	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BEGAN\tDEPLOYMENT\tREADY IN\tDIPS\tRESTARTS\tOUTCOME")
+func printDeployments(out *render.Printer, list []store.Deployment) {
+	rows := []render.Row{{Cells: []string{"BEGAN", "DEPLOYMENT", "READY IN", "DIPS", "RESTARTS", "OUTCOME"}}}
 	for _, d := range list {
 		began, readyIn, outcome := "-", "-", string(d.Outcome)
 		if !d.BeganAt.IsZero() {
@@ -86,13 +81,8 @@ func printDeployments(out io.Writer, list []store.Deployment) error {
 		if d.Current {
 			outcome += " (current)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", began, d.ID, readyIn, d.Dips, d.Restarts, outcome)
+		cells := []string{began, d.ID, readyIn, fmt.Sprint(d.Dips), fmt.Sprint(d.Restarts), outcome}
+		rows = append(rows, render.Row{Cells: cells, Note: render.Safe(d.Cause)})
 	}
-	err := table.Flush()
-	for i, row := range strings.SplitAfter(rows.String(), "\n") {
-		if fmt.Fprint(out, row); i > 0 && i <= len(list) && list[i-1].Cause != "" {
-			fmt.Fprintln(out, "  "+render.Safe(list[i-1].Cause))
-		}
-	}
-	return err
+	out.Table(rows)
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,7 +50,8 @@ Breaks that repeat are folded into one row.`,
 			if asJSON {
 				return printJSON(cmd, past)
 			}
-			return printHistory(cmd.OutOrStdout(), past)
+			printHistory(render.New(cmd.OutOrStdout()), past)
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&since, "since", "", "only rows from `WHEN` on: 2h, or \"2026-01-31 14:00\"")
@@ -88,19 +87,26 @@ func checkHistoryFilter(filter control.HistoryFilter) error {
 	return nil
 }
 
-func printHistory(out io.Writer, past []store.Transition) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TIME\tROLE\tDEPLOYMENT\tVERDICT\tEVENT\tCAUSE")
+// printHistory gives the causes a column only on a wide screen, or where there is no width.
+func printHistory(out *render.Printer, past []store.Transition) {
+	const wide = 140
+	rows := []render.Row{{Cells: []string{"TIME", "ROLE", "DEPLOYMENT", "VERDICT", "EVENT"}}}
 	for _, t := range past {
-		verdict, cause := render.Verdict(t.State, t.Reason), cmp.Or(render.Safe(t.Cause), "-")
+		verdict, cause := render.Verdict(t.State, t.Reason), render.Safe(t.Cause)
 		if t.Leaving {
 			verdict += ", leaving"
 		}
 		if t.Repeats > 0 {
-			cause = fmt.Sprintf("%d times in %s, last: %s", t.Repeats+1, text.Duration(t.Until.Sub(t.Time)), cause)
+			cause = fmt.Sprintf("%d times in %s, last: %s", t.Repeats+1, text.Duration(t.Until.Sub(t.Time)), cmp.Or(cause, "-"))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.Time.Local().Format(time.DateTime), t.Role,
-			cmp.Or(t.Deployment, "-"), verdict, cmp.Or(t.Event, "-"), cause)
+		cells := []string{t.Time.Local().Format(time.DateTime), t.Role, cmp.Or(t.Deployment, "-"), verdict, cmp.Or(t.Event, "-")}
+		rows = append(rows, render.Row{Cells: cells, Note: cause})
 	}
-	return table.Flush()
+	if out.Width == 0 || out.Width >= wide {
+		rows[0].Note = "CAUSE"
+		for i, row := range rows {
+			rows[i] = render.Row{Cells: append(row.Cells, cmp.Or(row.Note, "-"))}
+		}
+	}
+	out.Table(rows)
 }

@@ -88,3 +88,20 @@ func TestWrappingFitsAndLosesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestATableThatIsTooWideLosesNothing(t *testing.T) {
+	var out strings.Builder
+	(&Printer{Writer: &out, Width: 20}).Table([]Row{
+		{Cells: []string{"ID", "STATE"}},
+		{Cells: []string{"0123456789abcdef", "failed"}, Note: "the port is taken by another"},
+	})
+	const want = `ID            STATE
+0123456789ab  failed
+cdef
+  the port is taken
+  by another
+`
+	if out.String() != want {
+		t.Errorf("got\n%s", &out)
+	}
+}
