@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/board"
+	"github.com/readyd/readyd/internal/cli/progress"
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
@@ -58,9 +59,11 @@ The page has no login, so by default only this host can reach it.`,
 				defer stop()
 				served <- b.Serve(ctx, l)
 			}()
+			warn := progress.NameWarner(render.New(cmd.ErrOrStderr()))
 			err = monitor(ctx, func(tallies []readiness.Tally) {
 				b.Update(tallies)
 				announce()
+				warn(tallies)
 			})
 			stop()
 			if failure := <-served; failure != nil {

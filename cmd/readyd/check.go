@@ -36,7 +36,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			defer host.Close()
 			plan, err := engine.Load(path, engine.Types{Probes: probe.Builtin(), Reports: report.Builtin()}, host)
 			if err != nil {
-				return failCheck(cmd, format, configError(cmd, path, err))
+				return failAs(cmd, format, configError(cmd, path, err))
 			}
 			printNotes(cmd.ErrOrStderr(), plan.Warnings)
 			ctx := cmd.Context()
@@ -47,7 +47,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			}
 			statements, err := check.Run(ctx, plan, engine.ThisMachine())
 			if err != nil {
-				return failCheck(cmd, format, exitf(exitUsage, "%w", err))
+				return failAs(cmd, format, exitf(exitUsage, "%w", err))
 			}
 			switch format {
 			case "json":
@@ -68,12 +68,4 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 	durationFlag(cmd, &timeout, "timeout", 0, "probe until ready, for at most this long")
 	formatFlags(cmd, &format, "junit")
 	return cmd
-}
-
-// failCheck gives a CI server a report to show, also when no probe could run.
-func failCheck(cmd *cobra.Command, format string, failure error) error {
-	if format == "junit" {
-		return printJUnit(cmd, nil, failure)
-	}
-	return failure
 }

@@ -21,6 +21,14 @@ func printJUnit(cmd *cobra.Command, tallies []readiness.Tally, failure error) er
 	return failure
 }
 
+// failAs gives a CI server a report to show, also when nothing could be asked.
+func failAs(cmd *cobra.Command, format string, failure error) error {
+	if format == "junit" {
+		return printJUnit(cmd, nil, failure)
+	}
+	return failure
+}
+
 // localTallies judges this host's statements as worst does.
 func localTallies(statements []*readiness.Statement, deployment string) (tallies []readiness.Tally) {
 	for _, s := range statements {

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/netclient"
 	"github.com/readyd/readyd/internal/nodes"
 	"github.com/readyd/readyd/internal/text"
@@ -199,24 +198,6 @@ func (r *remoteFlags) token() (string, error) {
 		return "", fmt.Errorf("--token-file: %s must hold the token, on one line", r.tokenFile)
 	}
 	return token, nil
-}
-
-// warnOfOtherNames says where one node may have answered for another.
-func warnOfOtherNames(cmd *cobra.Command, tallies []readiness.Tally) {
-	const most = 5
-	warned := map[string]bool{}
-	for _, t := range tallies {
-		for _, a := range t.Answers {
-			if a.Warning != "" && !warned[a.Node] {
-				if warned[a.Node] = true; len(warned) <= most {
-					render.New(cmd.ErrOrStderr()).Say(fmt.Sprintf("readyd: warning: %s: %s; --match-names refuses that", a.Node, render.Safe(a.Warning)))
-				}
-			}
-		}
-	}
-	if len(warned) > most {
-		fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: and so for %s\n", count(len(warned)-most, "more node"))
-	}
 }
 
 func checkCount(cmd *cobra.Command, g readiness.Goal) error {

@@ -25,12 +25,12 @@ func (r *remoteStatus) wanted(cmd *cobra.Command) bool {
 
 func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format string) error {
 	tallies, verdict := r.survey(cmd, a, roles)
-	warnOfOtherNames(cmd, tallies)
+	progress.NameWarner(render.New(cmd.ErrOrStderr()))(tallies)
 	switch {
 	case format == "nagios":
 		return printNagiosTallies(cmd, tallies, verdict)
 	case tallies == nil:
-		return verdict
+		return failAs(cmd, format, verdict)
 	case format == "junit":
 		if err := printJUnit(cmd, tallies, nil); err != nil {
 			return err

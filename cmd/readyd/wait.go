@@ -63,14 +63,14 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 	if w.etcd.given() {
 		follow, err := w.etcdSource(cmd)
 		if err != nil {
-			return err
+			return failAs(cmd, w.format, err)
 		}
 		_, err = w.app.await(cmd, follow, w.goal, w.timeout, w.format)
 		return err
 	}
 	client, err := w.connect(cmd, w.app, &w.goal)
 	if err != nil {
-		return err
+		return failAs(cmd, w.format, err)
 	}
 	if w.given() {
 		_, err = w.app.await(cmd, client.Wait, w.goal, w.timeout, w.format)

@@ -36,9 +36,9 @@ func (a *app) await(cmd *cobra.Command, wait waitFunc, goal readiness.Goal, time
 	goal.Progress = display.Update
 	tallies, verdict := wait(ctx, goal)
 	took := display.Stop()
-	warnOfOtherNames(cmd, tallies)
+	progress.NameWarner(render.New(cmd.ErrOrStderr()))(tallies)
 	if tallies == nil {
-		return nil, verdict
+		return nil, failAs(cmd, format, verdict)
 	}
 	ending, shown := "gave up", took
 	if cmd.Context().Err() != nil {

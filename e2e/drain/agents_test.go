@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -250,6 +251,18 @@ func TestPeersWithOtherNames(t *testing.T) {
 		ask := []string{"compute", "--node", nodes[1].Address, "--trust", ca.File}
 		for _, command := range []string{"wait", "status"} {
 			nodes[0].Readyd(t, append([]string{command}, ask...)...).Expect(t, 0, "warning", "--match-names")
+		}
+		for _, command := range [][]string{{"board", "--listen", "127.0.0.1:0"}, {"status", "--watch", "--json"}} {
+			display := lab.Host().Start(t, slices.Concat([]string{lab.Binary(t)}, command, ask)...)
+			lab.Eventually(t, "a warning", func() error {
+				if said := display.Output(); !strings.Contains(said, "--match-names refuses that") {
+					return errors.New(said)
+				}
+				return nil
+			})
+			if r := display.Stop(t); strings.Count(r.Stderr, "warning") != 1 {
+				t.Errorf("want one warning, got %s", r)
+			}
 		}
 		nodes[0].Readyd(t, append([]string{"wait", "--match-names", "--timeout", "3s"}, ask...)...).Expect(t, 5, `names "node1.example.com"`)
 		saved := lab.WriteFile(t, filepath.Join(nodes[1].dir, "jws"), nodes[1].Statement(t, "compute").JWS)
