@@ -31,10 +31,11 @@ func listener(address string, holder Process) Listener {
 }
 
 // protocolOf returns the probes that would talk to a program at address, as text.
-func protocolOf(t *testing.T, p Process, address string) string {
+// The port is its own, unless a holder is given.
+func protocolOf(t *testing.T, p Process, address string, holder ...Process) string {
 	w := &writer{host: probe.NewHost()}
 	defer w.host.Close()
-	s := Service{Main: p, Listeners: []Listener{listener(address, p)}}
+	s := Service{Main: p, Listeners: []Listener{listener(address, append(holder, p)[0])}}
 	for _, table := range w.protocol(t.Context(), s, recognise(s), s.Listeners) {
 		w.prove(t.Context(), &table)
 		table.write(&w.out, table.name)
@@ -92,6 +93,7 @@ func TestNoConnectionWhereItCouldHarm(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"nginx.conf": "# http {\nhttp { server { listen 80; return 200 '}'; } }\nstream { include *.stream; }",
+		"web.conf":   "http { }",
 		"db.stream":  "server { listen " + address + "; proxy_pass db:3306; }",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
@@ -106,6 +108,14 @@ func TestNoConnectionWhereItCouldHarm(t *testing.T) {
 	} {
 		if got := protocolOf(t, p, address); connections.Load() > 0 || strings.Contains(got, "\n[") || !strings.Contains(got, "\n#[") {
 			t.Fatalf("%v: %d connections, and:%s", p.Args, connections.Load(), got)
+		}
+	}
+	// One unit may run several servers, and is taken for the first that is known.
+	for _, main := range []Process{process("nginx", "-c", dir+"/web.conf"), process("redis-server"), process("etcd"), process("sshd")} {
+		for _, holder := range []string{"mysqld", "docker-proxy", "haproxy"} {
+			if got := protocolOf(t, main, address, process(holder)); connections.Swap(0) > 0 {
+				t.Errorf("%s was asked beside %s:%s", holder, main.Name, got)
+			}
 		}
 	}
 	if protocolOf(t, process("shop"), address); connections.Load() == 0 {

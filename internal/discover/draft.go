@@ -3,15 +3,14 @@ package discover
 import (
 	"context"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	"golang.org/x/sys/unix"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/memfile"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
@@ -124,23 +123,17 @@ func (w *writer) try(ctx context.Context, keys []key) string {
 	var source strings.Builder
 	// A role cannot consist of a start probe.
 	table{keys: slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return k.name == "phase" })}.write(&source, "role.r.probe.p")
-	fd, err := unix.MemfdCreate("role", unix.MFD_CLOEXEC)
+	file, err := memfile.New([]byte(source.String()))
 	if err != nil {
 		return "readyd cannot try it: " + err.Error()
 	}
-	file := os.NewFile(uintptr(fd), fmt.Sprint("/proc/self/fd/", fd))
 	defer file.Close()
-	if _, err = file.WriteString(source.String()); err == nil {
-		err = file.Chmod(0o600)
-	}
 	var p *probe.Probe
-	if err == nil {
-		_, err = config.Load(file.Name(), func(c *config.Config) {
-			for _, role := range c.Roles {
-				p = probe.New(role.Probes[0], w.host)
-			}
-		})
-	}
+	_, err = config.Load(file.Name(), func(c *config.Config) {
+		for _, role := range c.Roles {
+			p = probe.New(role.Probes[0], w.host)
+		}
+	})
 	if err != nil {
 		return regexp.MustCompile(`/proc/self/fd/[\d:]+ (\[role\.r\S*\] )?`).ReplaceAllString(err.Error(), "")
 	}

@@ -62,6 +62,10 @@ func (w *writer) protocol(ctx context.Context, s Service, known server, listener
 			tables = append(tables, template(l, "a connection would start the service"))
 		case !local:
 			tables = append(tables, template(l, "this host does not have that address"))
+		case l.Holder.is(relays):
+			tables = append(tables, template(l, "the connection would be passed on"))
+		case l.Holder.is(mysqlNames+"|haproxy") && !l.Holder.is(known.names): // one unit may run several servers
+			tables = append(tables, template(l, "it is "+l.Holder.program()+"'s, where a connection could do harm"))
 		case l.port() == known.port && l.port() != 0:
 			usable = slices.Insert(usable, 0, l)
 		default:
@@ -168,8 +172,6 @@ func (w *writer) unknown(ctx context.Context, _ Service, at []Listener) (tables 
 	const mostPorts = 8
 	for _, l := range at[:min(len(at), mostPorts)] {
 		switch {
-		case l.Holder.is(relays):
-			tables = append(tables, template(l, "the connection would be passed on"))
 		case isMySQLPort(l.port()):
 			tables = append(tables, template(l, "it may be MySQL, which blocks a host that connects without logging in"))
 		case l.Holder.is("p910nd|lpd"):
