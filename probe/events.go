@@ -28,19 +28,19 @@ type eventRule struct {
 	// period is the unit of a rate, and otherwise 0.
 	period time.Duration
 	window time.Duration
+	// own is set for a ratio.
+	own *ownRequests
 }
 
 func readWindow(t *Keys) time.Duration { return t.Duration("window", 5*time.Minute, time.Second) }
 
-func readSamples(t *Keys, isRatio bool) float64 {
+func (e *eventRule) readSamples(t *Keys, isRatio bool) {
 	samples := t.Int("samples", 100, 1)
 	if isRatio {
-		return float64(samples)
-	}
-	if t.Has("samples") {
+		e.samples, e.own = float64(samples), &t.host.requests
+	} else if t.Has("samples") {
 		t.Errorf("samples", "samples counts the events that per selects; set per to those, or remove samples")
 	}
-	return 0
 }
 
 // eventCount is what one span has seen.
@@ -54,6 +54,7 @@ type eventCount struct {
 	figure Figure
 	// alarm is the window as it was when it last failed, for the memo.
 	alarm alarm
+	own   ownShare
 }
 
 // alarm lets a window that fails outlast the agent.
@@ -88,6 +89,7 @@ func (e *eventRule) judgeSpan(c *eventCount, in Input) (r Result, alarmed bool) 
 	if r = e.judgeCount(seen, over, in); r.Figure.Of != "" {
 		c.figure = r.Figure
 	}
+	r = e.withoutOwn(r, c, in)
 	r.Figure = c.figure
 	if in.Span.Stage != Sliding || r.Outcome != readiness.Fail {
 		return r, false

@@ -66,6 +66,14 @@ type Pattern struct {
 // pattern is to Pattern as template is to Text.
 func (k *Keys) pattern(key, source string) *Pattern {
 	p := &Pattern{source: source}
+	if strings.Contains(source, "\b") {
+		// Only expect and cmdline ever accepted it, and with those it fails closed.
+		report := k.Errorf
+		if key == "expect" || key == "cmdline" {
+			report = k.Warnf
+		}
+		report(key, `%s holds a backspace, which is what \b means in double quotes; write the regexp in single quotes`, key)
+	}
 	p.endsLines = strings.Contains(withDeployment(source, ""), "$") && regexp.MustCompile(`\(\?[isU]*m`).MatchString(source)
 	if err := p.compile("ID"); err != nil {
 		k.Errorf(key, `%s is not a valid regexp: %s; put \ before a character that is meant literally`,

@@ -12,6 +12,7 @@ type Host struct {
 	buffers   replyPool
 	files     filedates.Dates
 	logs      openLogs
+	requests  ownRequests
 	systemd   *systemd.Bus
 	processes *procs.Table
 	deaths    procs.Deaths

@@ -54,10 +54,10 @@ func readExpectedHeaders(k *Keys) (headers []expectedHeader) {
 
 func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	if p.maxTime == nil {
-		return p.page.fetch(ctx, p.judge)
+		return p.page.fetch(ctx, in.Role, p.judge)
 	}
 	began := time.Now()
-	r := p.page.fetch(ctx, p.judge)
+	r := p.page.fetch(ctx, in.Role, p.judge)
 	return p.maxTime.judgeRun(r, time.Since(began), in)
 }
 

@@ -20,6 +20,9 @@ type page struct {
 	follow  bool
 	h2      bool
 	buffers *replyPool
+	// name is the probe's, under which requests are counted.
+	name     string
+	requests *ownRequests
 
 	secure *tls.Config // of the present run, if the URL is https or tls is set
 }
@@ -31,6 +34,7 @@ func readPage(k *Keys) *page {
 		follow:  k.Bool("follow_redirects", false),
 		h2:      k.Choice("protocol", "http/1.1", "http/1.1", "h2") == "h2",
 		buffers: &k.host.buffers,
+		name:    k.probe.Name, requests: &k.host.requests,
 	}
 	u := p.request.url
 	if u == nil {
@@ -54,7 +58,7 @@ func readPage(k *Keys) *page {
 // fetch sends the request, follows any redirects, and returns what judge makes of
 // the last response, whatever its status. The body comes as judge reads it, and is
 // bounded only by the time-out.
-func (p *page) fetch(ctx context.Context, judge func(*response) Result) Result {
+func (p *page) fetch(ctx context.Context, role string, judge func(*response) Result) Result {
 	var serverName string
 	if p.secure != nil {
 		serverName = p.secure.ServerName
@@ -64,6 +68,7 @@ func (p *page) fetch(ctx context.Context, judge func(*response) Result) Result {
 		return Unknown("%v", err)
 	}
 	request := first
+	p.requests.note(role, p.name)
 	for range 1 + maxRedirects {
 		var next *httpRequest
 		r := p.exchange(ctx, request, func(answer *response) (r Result) {

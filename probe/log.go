@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 
@@ -30,6 +31,9 @@ type logProbe struct {
 	lastSeen  time.Time // when the log was last there; zero if never
 	forbidden []byte    // the first such line, or in a window the latest
 	saved     logMemo
+	recurring recurrences
+	// early is the count of forbidden lines that were written before begin.
+	early float64
 }
 
 // logMemo is a moment of a span from which reading can go on.
@@ -45,6 +49,10 @@ type logMemo struct {
 	Count   tally.Count `json:"count,omitzero"`
 	Alarm   alarm       `json:"alarm,omitzero"`
 	Lost    string      `json:"lost,omitempty"`
+	// Prepared means that the lines from At on have not been read yet, and may be the
+	// earlier release's. Leftovers are the shapes of the errors that it kept logging.
+	Prepared  bool     `json:"prepared,omitempty"`
+	Leftovers []string `json:"leftovers,omitempty"`
 }
 
 func (p *logProbe) Prepare(ctx context.Context, _ Input) (string, error) {
@@ -52,7 +60,7 @@ func (p *logProbe) Prepare(ctx context.Context, _ Input) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return encodeMemo(logMemo{Source: memoKey(p.source.String()), Start: end}), nil
+	return encodeMemo(logMemo{Source: memoKey(p.source.String()), Start: end, Prepared: true, Leftovers: p.recurring.shapes()}), nil
 }
 
 // resume takes up a span, from its memo if it has one.
@@ -97,6 +105,7 @@ func (p *logProbe) resume(ctx context.Context, in Input) error {
 	p.source.follow(from, memo.Lost)
 	p.count = p.rule.newCount(in.Span, time.Now(), memo.Count, memo.Alarm)
 	p.saved, p.matched, p.forbidden, p.lastSeen = memo, memo.Matched, nil, time.Time{}
+	p.recurring, p.early = recurrences{}, 0
 	p.judged = memo.Matched || memo.Count != tally.Count{}
 	if memo.At.exists() {
 		p.lastSeen = time.Now()
@@ -117,11 +126,14 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 		defer cancel()
 	}
 	var more tally.Count
-	at, lost, err := p.source.read(ctx, func(line []byte) { p.take(line, &more, in.Span.Stage) })
-	if err == nil {
-		p.lastSeen, p.searching = time.Now(), false
+	run, prepared := time.Now(), p.saved.Prepared
+	at, lost, err := p.source.read(ctx, func(line []byte) { p.take(line, &more, in.Span.Stage, run) })
+	if p.count.add(more); prepared {
+		p.early = p.count.sum.Hits
 	}
-	p.count.add(more)
+	if err == nil {
+		p.lastSeen, p.searching, p.saved.Prepared, p.saved.Leftovers = time.Now(), false, false, nil
+	}
 
 	r, alarmed := Pass(), false
 	if p.forbid != nil {
@@ -129,18 +141,20 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 	}
 	if r.Outcome != readiness.Fail {
 		r = p.qualify(r, lost, err, in)
+	} else if in.Span.Stage == Starting && p.early > 0 && p.early == p.count.sum.Hits {
+		r.Cause += "; all came between prepare and begin, so if they are the earlier release's, deploy again"
 	}
 	if r.Outcome != readiness.Pass {
 		r.Output = string(p.forbidden)
 	}
-	if alarmed || p.matched != p.saved.Matched || p.hasNews(r, at, lost, in) {
+	if alarmed || prepared != p.saved.Prepared || p.matched != p.saved.Matched || p.hasNews(r, at, lost, in) {
 		s := &p.saved
 		s.At, s.Matched, s.Count, s.Alarm, s.Lost = at, p.matched, p.count.sum, p.count.alarm, lost
 	}
 	return withMemo(r, encodeMemo(p.saved), in.Span)
 }
 
-func (p *logProbe) take(line []byte, more *tally.Count, stage Stage) {
+func (p *logProbe) take(line []byte, more *tally.Count, stage Stage, run time.Time) {
 	p.judged, p.matched = true, p.matched || p.expect.finds(line)
 	if p.forbid == nil || p.searching {
 		return
@@ -148,11 +162,19 @@ func (p *logProbe) take(line []byte, more *tally.Count, stage Stage) {
 	if p.per.finds(line) {
 		more.Total++
 	}
-	if p.forbid.finds(line) {
-		more.Hits++
-		if p.forbidden == nil || stage == Sliding {
-			p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)
+	if !p.forbid.finds(line) {
+		return
+	}
+	// In a flood, the first few of each run show what recurs.
+	if len(p.saved.Leftovers) > 0 || more.Hits < maxShapes {
+		shape := shapeOf(line)
+		if slices.Contains(p.saved.Leftovers, shape) {
+			return // if the new release has the same fault, that recurs too
 		}
+		p.recurring.note(shape, run)
+	}
+	if more.Hits++; p.forbidden == nil || stage == Sliding {
+		p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)
 	}
 }
 

@@ -10,7 +10,8 @@ func newLog(t *Keys) Checker {
 	if p.per != nil {
 		m.words = "the share of lines that match forbid"
 	}
-	p.rule = eventRule{limits: readLimits(t, "", "max", m), samples: readSamples(t, p.per != nil), window: readWindow(t)}
+	p.rule = eventRule{limits: readLimits(t, "", "max", m), window: readWindow(t)}
+	p.rule.readSamples(t, p.per != nil)
 	if !p.rule.max.isSet() {
 		p.rule.max.fixed = []float64{0}
 	}

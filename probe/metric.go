@@ -69,7 +69,7 @@ func newMetric(t *Keys) Checker {
 		p.total = readSelection(t, "per", per)
 		m.words += " per " + per
 	}
-	p.rule.samples = readSamples(t, p.total != nil)
+	p.rule.readSamples(t, p.total != nil)
 	if p.rule.limits = readLimits(t, "min", "max", m); !t.Has("min") && !t.Has("max") {
 		t.Errorf("max", "there is no limit to judge by; add min or max")
 	}
@@ -85,7 +85,7 @@ func newMetric(t *Keys) Checker {
 }
 
 func (p *metricProbe) Check(ctx context.Context, in Input) Result {
-	got, r := p.scrape(ctx, nil)
+	got, r := p.scrape(ctx, in.Role, nil)
 	switch {
 	case r.Outcome != readiness.Pass:
 		return r
@@ -96,10 +96,10 @@ func (p *metricProbe) Check(ctx context.Context, in Input) Result {
 }
 
 // Prepare never fails: before a first deployment there is nothing to read.
-func (p *counterProbe) Prepare(ctx context.Context, _ Input) (string, error) {
+func (p *counterProbe) Prepare(ctx context.Context, in Input) (string, error) {
 	memo := metricMemo{Key: p.key, Began: time.Now()}
 	var counters tally.Counters
-	if got, r := p.scrape(ctx, &counters); r.Outcome == readiness.Pass {
+	if got, r := p.scrape(ctx, in.Role, &counters); r.Outcome == readiness.Pass {
 		counters.Finish(got.started)
 		memo.Last, memo.Seen = counters.Last, got.total.series > 0
 	}
@@ -128,7 +128,7 @@ func (p *counterProbe) Check(ctx context.Context, in Input) Result {
 	if !p.count.isOf(in.Span) {
 		p.resume(in.Span)
 	}
-	got, r := p.scrape(ctx, &p.counters)
+	got, r := p.scrape(ctx, in.Role, &p.counters)
 	if r.Outcome == readiness.Pass && p.isOfReplaced(got) {
 		r = Unknown("several processes answer in turn, each with counters of its own; have the service add them up")
 	}

@@ -25,6 +25,9 @@ func readSelection(t *Keys, key, source string) *selection {
 	if err != nil && source != "" {
 		t.Errorf(key, `%s is not a selector: %v; write it as in 'http_requests_total{code=~"5.."}'`, key, err)
 	}
+	if err == nil && selector.ComparesWithPattern() {
+		t.Errorf(key, `%s compares a label by = or != with what looks like a regexp, and so would never match it; write =~ or !~`, key)
+	}
 	return &selection{key, strings.TrimSpace(source), selector}
 }
 
@@ -93,7 +96,7 @@ type scraped struct {
 // scrape reads the page, and gives the selected series to counters unless that is
 // nil. It never fails: a page that cannot be read says nothing of the figure, and
 // a failure in a trial is final.
-func (p *metricProbe) scrape(ctx context.Context, counters *tally.Counters) (scraped, Result) {
+func (p *metricProbe) scrape(ctx context.Context, role string, counters *tally.Counters) (scraped, Result) {
 	got := scraped{hits: p.hits.start(), total: p.total.start()}
 	if counters != nil {
 		counters.Begin()
@@ -116,7 +119,7 @@ func (p *metricProbe) scrape(ctx context.Context, counters *tally.Counters) (scr
 			counters.Add(s.ID(p.seed), side, s.Value)
 		}
 	}
-	r := p.page.fetch(ctx, func(answer *response) Result {
+	r := p.page.fetch(ctx, role, func(answer *response) Result {
 		if answer.status != http.StatusOK {
 			return Unknown("status %d, not 200", answer.status)
 		}

@@ -84,6 +84,9 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	} else {
 		r = p.checker.Check(ctx, in)
 	}
+	if r.Outcome != readiness.Pass && r.Outcome != readiness.Fail && r.Outcome != readiness.Unknown {
+		r = Unknown("the probe's type has a fault: it gave no outcome")
+	}
 	deadline, _ := ctx.Deadline()
 	late := ctx.Err() != nil || !time.Now().Before(deadline)
 	switch {

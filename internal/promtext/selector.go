@@ -56,6 +56,12 @@ func (sel *Selector) Labels() (names []string) {
 	return names
 }
 
+// ComparesWithPattern reports whether = or != is given a value such as "5..", which is meant for =~.
+func (sel *Selector) ComparesWithPattern() bool {
+	pattern := regexp.MustCompile(`^\d\.\.$|\.[*+]|\\d|\[\d-\d\]|^\d+\|\d+`)
+	return slices.ContainsFunc(sel.labels, func(m matcher) bool { return m.pattern == nil && pattern.MatchString(m.value) })
+}
+
 // ParseSelector reads `name{label="v", other=~"a|b"}`.
 func ParseSelector(text string) (*Selector, error) {
 	sel := &Selector{}

@@ -18,6 +18,9 @@ func Suggest(word string, choices []string) string {
 		if len(strings.TrimLeft(word, "-")) >= 3 && strings.HasPrefix(strings.ToLower(c), word) {
 			d = min(d, 1) // cut short
 		}
+		if swapsTwo(word, c) {
+			d = 1
+		}
 		if d < least && d < len(c) {
 			best, least = c, d
 		}
@@ -31,6 +34,16 @@ func Suggest(word string, choices []string) string {
 		return fmt.Sprintf("use one of %s, and %d more", strings.Join(choices[:listed], ", "), len(choices)-listed)
 	}
 	return "use one of " + strings.Join(choices, ", ")
+}
+
+// swapsTwo reports whether a is b with two neighbouring letters swapped.
+func swapsTwo(a, b string) bool {
+	for i := 1; i < len(a) && len(a) == len(b); i++ {
+		if a[i-1] != b[i-1] {
+			return a[i-1] == b[i] && a[i] == b[i-1] && a[i+1:] == b[i+1:]
+		}
+	}
+	return false
 }
 
 // distance counts the insertions, deletions and substitutions between a and b.
