@@ -118,7 +118,7 @@ func (d *deployRun) run(ctx context.Context) error {
 
 func (d *deployRun) takeOut(ctx context.Context) error {
 	if d.outline.Drains {
-		result, err := d.app.runDrain(d.cmd, d.role, drain.Request{})
+		result, err := d.app.runDrain(d.cmd, d.role, drain.Request{ForDeploy: true})
 		if err != nil {
 			return err
 		} else if result.Step != drain.Granted {
@@ -140,7 +140,7 @@ func (d *deployRun) takeOut(ctx context.Context) error {
 		return err
 	case s.Hold == nil:
 		return releasedError(d.role)
-	case s.Hold.By == byDeploy:
+	case s.Hold.By == control.ByDeploy:
 		return d.hold(ctx, "has started its command")
 	}
 	return nil
@@ -159,19 +159,13 @@ func (d *deployRun) begin(ctx context.Context) error {
 
 // putBack lifts the hold that this deploy made or took over.
 func (d *deployRun) putBack(ctx context.Context) error {
-	holders := []string{byDeploy}
-	if d.outline.Drains {
-		holders = append(holders, byDrain)
-	}
 	var s readiness.Statement
-	for _, holder := range holders {
-		err := d.app.rideOut(ctx, agentStart, func() (err error) {
-			s, err = d.tell(ctx, "release", control.Release{Holder: holder})
-			return err
-		})
-		if err != nil {
-			return d.stopped(ctx, err, "has begun, but did not lift its hold")
-		}
+	err := d.app.rideOut(ctx, agentStart, func() (err error) {
+		s, err = d.tell(ctx, "release", control.Release{Holder: control.ByDeploy})
+		return err
+	})
+	if err != nil {
+		return d.stopped(ctx, err, "has begun, but did not lift its hold")
 	}
 	if s.Hold != nil {
 		return exitf(exitPending, "deployment %s has begun, but deploy lifts no hold but its own, and %s is %s\nThen: readyd wait %[2]s --deployment %[1]s",
@@ -183,7 +177,7 @@ func (d *deployRun) putBack(ctx context.Context) error {
 
 // hold holds the role, or changes the words that status shows for this deploy's hold.
 func (d *deployRun) hold(ctx context.Context, step string) error {
-	_, err := d.tell(ctx, "hold", control.Hold{By: byDeploy, Why: fmt.Sprintf("the deploy of %s %s", d.id, step)})
+	_, err := d.tell(ctx, "hold", control.Hold{By: control.ByDeploy, Why: fmt.Sprintf("the deploy of %s %s", d.id, step)})
 	return err
 }
 

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/cli/render"
+	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/deploy"
+	"github.com/readyd/readyd/internal/drain"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -28,9 +30,9 @@ func (d *deployRun) stopped(ctx context.Context, err error, step string) error {
 		return exitf(code, "%w\nreadyd status %s says whether it is held", err, d.role)
 	case statements[0].Hold == nil:
 		return exitf(code, "%w\n%s is not held", err, d.role)
-	case statements[0].Hold.By == byDeploy:
+	case statements[0].Hold.By == control.ByDeploy:
 		_ = d.hold(ctx, step) // the earlier words do, too
-	case statements[0].Hold.By != byDrain || !d.outline.Drains:
+	case !drain.Unfinished(statements[0].Hold):
 		return exitf(code, "%w\n%s stays held until readyd release %[2]s", err, d.role)
 	}
 	return exitf(code, "%w\n%s stays held until the next deploy, or readyd release %[2]s", err, d.role)

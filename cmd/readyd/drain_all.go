@@ -15,10 +15,6 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// whyHostDrained marks the hold of a role with no drain table, which release --only-drained lifts.
-// It is made as a deploy's, since that takes over no operator's.
-const whyHostDrained = "the whole host is drained"
-
 // drainAll takes every role out of service, or else none.
 func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 	ctx := cmd.Context()
@@ -77,7 +73,7 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 		if s.Hold != nil || slices.Contains(clustered, s.Role) {
 			continue
 		}
-		if _, _, err := a.tell(ctx, s.Role, "hold", control.Hold{By: byDeploy, Why: whyHostDrained}); err != nil {
+		if _, _, err := a.tell(ctx, s.Role, "hold", control.Hold{By: control.ByDrain, Why: "the whole host is drained"}); err != nil {
 			return err
 		}
 		sayOf(cmd, s.Role)("held, as it has no drain table")
@@ -96,12 +92,10 @@ func (a *app) undoDrainAll(cmd *cobra.Command, before []*readiness.Statement) er
 		if was.Hold != nil {
 			continue
 		}
-		for _, holder := range []string{byDrain, byDeploy} {
-			if answer, _, err := a.tell(ctx, was.Role, "release", control.Release{Holder: holder}); err != nil {
-				return errors.Join(err, errors.New("some roles may stay held until readyd release --all --only-drained"))
-			} else if answer.Changed {
-				sayOf(cmd, was.Role)("released again")
-			}
+		if answer, _, err := a.tell(ctx, was.Role, "release", control.Release{Holder: control.ByDrain}); err != nil {
+			return errors.Join(err, errors.New("some roles may stay held until readyd release --all --only-drained"))
+		} else if answer.Changed {
+			sayOf(cmd, was.Role)("released again")
 		}
 	}
 	return nil

@@ -100,9 +100,5 @@ func (a *app) release(ctx context.Context, s *readiness.Statement, onlyDrained b
 	if _, err := a.outline(ctx, s.Role); err != nil {
 		return control.Change{}, *s, err
 	}
-	holder := byDrain
-	if s.Hold != nil && *s.Hold == (readiness.Hold{By: byDeploy, Why: whyHostDrained}) {
-		holder = byDeploy
-	}
-	return a.tell(ctx, s.Role, "release", control.Release{Holder: holder})
+	return a.tell(ctx, s.Role, "release", control.Release{Holder: control.ByDrain})
 }

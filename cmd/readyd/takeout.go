@@ -22,12 +22,6 @@ import (
 
 // What deploy, drain, hold and release share.
 
-// The holders other than an operator.
-const (
-	byDeploy = "deploy"
-	byDrain  = "drain"
-)
-
 // agentStart is how long an agent that is starting is waited for.
 const agentStart = time.Minute
 

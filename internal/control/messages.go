@@ -7,6 +7,14 @@ import (
 	"time"
 )
 
+// The holders, as a statement's hold names them.
+const (
+	// ByOperator's hold takes over any other.
+	ByOperator = "hold"
+	ByDrain    = "drain"
+	ByDeploy   = "deploy"
+)
+
 // Begin asks the agent to start judging a deployment.
 type Begin struct {
 	Deployment string         `json:"deployment"`
@@ -23,8 +31,7 @@ type Mark struct {
 // Hold asks the agent to take a role out of service.
 type Hold struct {
 	Why string `json:"why,omitempty"`
-	// By is "" for an operator, whose hold takes over any other, or "deploy", whose
-	// hold takes over only that of an earlier deploy.
+	// By is "" for an operator. Any other holder takes over only a hold of its own.
 	By string `json:"by,omitempty"`
 }
 

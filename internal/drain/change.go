@@ -1,13 +1,14 @@
 package drain
 
 import (
+	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/verdict"
 	"github.com/readyd/readyd/readiness"
 )
 
 const (
 	// holder marks the holds that a drain may lift.
-	holder = "drain"
+	holder = control.ByDrain
 	// A drain's hold is stored as unfinished, so that no crash can leave it saying more.
 	whyUnfinished = "drain not finished"
 	whyDrained    = "drained"
@@ -42,9 +43,12 @@ func (d *Drain) hold(s *verdict.State) (events []verdict.Event) {
 	return events
 }
 
-func finish(s *verdict.State) []verdict.Event {
+func (d *Drain) finish(s *verdict.State) []verdict.Event {
 	if !Unfinished(s.Hold) {
 		return nil
+	}
+	if d.ForDeploy {
+		return []verdict.Event{verdict.Hold{By: control.ByDeploy, Why: "drained for a deploy"}}
 	}
 	return []verdict.Event{verdict.Hold{By: holder, Why: whyDrained}}
 }

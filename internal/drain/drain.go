@@ -80,6 +80,7 @@ type Plan struct {
 	HasUndo    bool
 	Timeout    time.Duration
 	DryRun     bool
+	ForDeploy  bool
 }
 
 // Drain is one run of the protocol.
@@ -108,6 +109,8 @@ func (d *Drain) Run(ctx context.Context) Status {
 	d.Progress(d.status(Asking))
 	before := d.Node.Statement()
 	drained := before.Leaving && before.Hold != nil
+	// Whoever had drained the role already keeps the say over when it returns.
+	d.ForDeploy = d.ForDeploy && (before.Hold == nil || Unfinished(before.Hold))
 	var err error
 	if d.DryRun {
 		err = d.await(ctx, d.Clock.Now(), everyone)
@@ -178,7 +181,7 @@ func (d *Drain) attempt(ctx context.Context) error {
 	if err := d.checkAgain(ctx, since); err != nil {
 		return err
 	}
-	return d.Node.Commit(ctx, finish)
+	return d.Node.Commit(ctx, d.finish)
 }
 
 // await asks until enough peers show evidence newer than since. A peer's probes

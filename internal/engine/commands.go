@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/readyd/readyd/internal/control"
@@ -127,12 +128,12 @@ func (c *Commands) Mark(ctx context.Context, name string, req control.Mark) (Out
 
 // Hold takes a role out of service.
 func (c *Commands) Hold(ctx context.Context, name string, req control.Hold) (Outcome, error) {
-	hold := readiness.Hold{By: cmp.Or(req.By, roles.ByOperator), Why: text.Line(req.Why, maxWhy)}
+	hold := readiness.Hold{By: cmp.Or(req.By, control.ByOperator), Why: text.Line(req.Why, maxWhy)}
 	if len(req.Why) > maxWhy {
 		return Outcome{}, roles.Refuse(roles.Invalid, "the reason is over the limit of %d bytes", maxWhy)
 	}
-	if hold.By != roles.ByOperator && hold.By != roles.ByDeploy {
-		return Outcome{}, roles.Refuse(roles.Invalid, "a hold is by %q or %q", roles.ByOperator, roles.ByDeploy)
+	if holders := []string{control.ByOperator, control.ByDrain, control.ByDeploy}; !slices.Contains(holders, hold.By) {
+		return Outcome{}, roles.Refuse(roles.Invalid, "a hold is by one of %q", holders)
 	}
 	return c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) { return s.Hold(r, hold), nil })
 }

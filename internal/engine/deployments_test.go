@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -171,6 +172,39 @@ func TestWhoseHoldOutranksWhose(t *testing.T) {
 	})
 }
 
+func TestCommandsSayWhatGoesUnjudged(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		says := func(want string) func(Outcome, error) {
+			return func(o Outcome, err error) {
+				t.Helper()
+				if got := strings.Join(o.Notes, "\n"); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+					t.Errorf("got %q, %v; want %q", got, err, want)
+				}
+			}
+		}
+		says("no prepare of web came before")(r.Commands.Begin(background, "web", control.Begin{Deployment: "v1"}))
+		r.with("web.p", func(s *service) { s.memo = "seen" })
+		r.prepare()
+		says("")(r.Commands.Begin(background, "web", control.Begin{Deployment: "v2"}))
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Hold(background, "web", control.Hold{By: "deploy"}))
+		says(`now passes for deployment "v2"`)(r.Commands.Release(background, "web", control.Release{}))
+	})
+}
+
+func TestARenamedProbeKeepsItsFigure(t *testing.T) {
+	inBubble(t, declare("web", "time"), func(r *rig) {
+		figure := probe.Figure{Of: "time", Value: 3}
+		r.with("web.time", func(s *service) { s.figure = figure })
+		r.sleep(time.Minute)
+		r.prepare()
+		r.write(declare("web", "latency"))
+		if r.begin("web", "v2"); r.lastInput("web.latency").LastGood != figure {
+			t.Errorf("the figure is %+v", r.lastInput("web.latency").LastGood)
+		}
+	})
+}
+
 func TestAProbeNeverVanishesSilently(t *testing.T) {
 	both := declare("web", "p") + declare("web", "payments")
 	inBubble(t, both, func(r *rig) {
@@ -183,7 +217,8 @@ func TestAProbeNeverVanishesSilently(t *testing.T) {
 		r.start()
 		for _, want := range [][]string{{"role web has lost these probes since its last begin: payments"}, nil} {
 			outcome, err := r.Commands.Begin(background, "web", control.Begin{Deployment: "v2"})
-			if err != nil || !slices.Equal(outcome.Notes, want) {
+			// The last note is that there was no prepare.
+			if err != nil || !slices.Equal(outcome.Notes[:len(outcome.Notes)-1], want) {
 				t.Errorf("begin said %q, %v", outcome.Notes, err)
 			}
 		}

@@ -101,6 +101,21 @@ func TestARunThatAPauseTimedOutIsNoDip(t *testing.T) {
 	})
 }
 
+func TestAPauseCountsTowardsNoSettleAndNoTrial(t *testing.T) {
+	for _, verdict := range []string{"settling", "trial"} {
+		settings := map[string]string{"settling": "settle = 8", "trial": "settle = 0\ntrial = 8"}[verdict]
+		inBubble(t, "[role.web]\n"+settings+declare("web", "p"), func(r *rig) {
+			r.begin("web", "v2")
+			r.sleep(3050 * time.Millisecond)
+			r.freeze(9 * time.Second)
+			r.sleep(7 * time.Second)
+			r.expect("web", verdict)
+			r.sleep(2 * time.Second)
+			r.expect("web", "ready")
+		})
+	}
+}
+
 func TestSilentSystemdIsNoDip(t *testing.T) {
 	inBubble(t, declare("web", "unit", "interval = 1"), func(r *rig) {
 		r.sleep(time.Minute)

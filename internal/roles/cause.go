@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/drain"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/internal/verdict"
@@ -60,7 +61,7 @@ func (r *Role) holdCause() string {
 		return "out of service while a drain runs"
 	case drain.Unfinished(hold):
 		return "out of service (the drain did not finish); drain again, or readyd release " + r.Name
-	case hold.By == ByDeploy:
+	case hold.By == control.ByDeploy:
 		return "out of service" + why + "; if that deploy has ended, deploy again, or readyd release " + r.Name
 	}
 	return "out of service" + why + " until readyd release " + r.Name

@@ -194,6 +194,8 @@ type Ending struct {
 	At verdict.Instant
 	// Paused means that the agent was stopped during the run.
 	Paused bool
+	// Resumed is when it last came back from a long pause.
+	Resumed verdict.Instant
 	// Round and Sharers are those of [verdict.Pace].
 	Round   time.Duration
 	Sharers int
@@ -211,6 +213,8 @@ func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
 		passed := result.Outcome == readiness.Pass
 		if end.Paused && !passed && result.Gap != probe.TooFewSamples || passed && took > c.Timeout+verdict.Slack {
 			result, c.rush = probe.Blind("the agent was paused during the run"), true
+		} else if st := &c.Role.state; passed && c.duty() == counts && st.Proving() && st.PassingSince < end.Resumed {
+			result, c.rush = probe.Blind("the agent was paused, and time that nobody watched proves nothing"), true
 		}
 		s.count(c, result)
 	}

@@ -7,17 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/store"
 	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/internal/verdict"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
-)
-
-// The holders. An operator's hold outranks the others.
-const (
-	ByOperator = "hold"
-	ByDeploy   = "deploy"
 )
 
 // Command is a change that has been decided on. The caller stores what Stage
@@ -91,6 +87,16 @@ func (s *Set) Begin(r *Role, deployment string, deadline *time.Duration, ifNew b
 	if at := r.course.Change.At; !at.IsZero() && !r.changeIsLive(s.wall) {
 		c.Notes = append(c.Notes, fmt.Sprintf("the last prepare of %s was %s ago, which is too long to count", r.Name, text.Duration(s.wall.Sub(at))))
 	}
+	var unprepared []string
+	for _, check := range r.checks {
+		if check.Prepares() && check.Phase != config.Trial && (check.note().Prepared == "" || !r.changeIsLive(s.wall)) {
+			unprepared = append(unprepared, check.Name)
+		}
+	}
+	if len(unprepared) > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("no prepare of %s came before this change, so these probes miss all that happened until now, such as an error at start: %s",
+			r.Name, strings.Join(unprepared, ", ")))
+	}
 	return c
 }
 
@@ -115,10 +121,10 @@ func (s *Set) Mark(r *Role, name, deployment string) (*Command, error) {
 }
 
 // Hold takes a role out of service. An operator takes over any other hold, and a
-// deploy only that of an earlier deploy.
+// deploy or a drain only one of its own kind.
 func (s *Set) Hold(r *Role, hold readiness.Hold) *Command {
 	if old := r.state.Hold; old != nil {
-		if old.By != hold.By && hold.By != ByOperator || old.By == hold.By && (hold.Why == "" || hold.Why == old.Why) {
+		if old.By != hold.By && hold.By != control.ByOperator || old.By == hold.By && (hold.Why == "" || hold.Why == old.Why) {
 			return nil
 		}
 	}
@@ -133,7 +139,12 @@ func (s *Set) Release(r *Role, holder string) *Command {
 	case hold == nil && !r.state.Leaving && !r.Draining:
 		return nil
 	}
-	return s.Command(r, "release", verdict.Release{})
+	c := s.Command(r, "release", verdict.Release{})
+	if hold := r.state.Hold; hold != nil && hold.By == control.ByDeploy && holder == "" && r.state.EverReady {
+		c.Notes = []string{fmt.Sprintf("a deploy did not finish, so whatever it changed now passes for deployment %q, with no trial and no probes of phase start; "+
+			"to judge it in full, run readyd begin %s", r.state.Deployment, r.Name)}
+	}
+	return c
 }
 
 // Command wraps events of the state machine. name is their word in the history.

@@ -123,7 +123,15 @@ func (s *Set) setChecks(r *Role, spec Spec, kept store.Role, diff *Diff) {
 	for _, c := range r.checks {
 		c.dropped, old[c.Name] = true, c
 	}
-	gone := maps.Clone(kept.Probes)
+	gone, heir := maps.Clone(kept.Probes), store.Probe{}
+	for _, p := range spec.Probes {
+		delete(gone, p.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		if note := gone[name]; note.Figure.Of != "" || note.LastGood.Of != "" {
+			heir = note
+		}
+	}
 	r.hash, r.fingerprint, r.policy = spec.Hash, spec.Fingerprint, spec.Policy
 	r.checks, r.notes = make([]*Check, len(spec.Probes)), make([]store.Probe, len(spec.Probes))
 	for i, p := range spec.Probes {
@@ -131,6 +139,10 @@ func (s *Set) setChecks(r *Role, spec Spec, kept store.Role, diff *Diff) {
 		// A probe that was pointed elsewhere finds another process, which is no restart.
 		if note.Fingerprint == p.Fingerprint || kept.Fingerprint == spec.Fingerprint {
 			c.track.Instance = kept.Boot.Instances[p.Name]
+		}
+		if _, known := kept.Probes[p.Name]; !known {
+			// It may be one that was renamed. A figure of something else is never compared with.
+			note.Figure, note.AtChange, note.LastGood = heir.Figure, heir.AtChange, heir.LastGood
 		}
 		if note.Type != p.Type {
 			note.Memo, note.Prepared = "", ""
@@ -142,7 +154,6 @@ func (s *Set) setChecks(r *Role, spec Spec, kept store.Role, diff *Diff) {
 		s.effects.Added = append(s.effects.Added, Added{c, old[p.Name]})
 		r.departed = slices.DeleteFunc(slices.Clone(r.departed), func(name string) bool { return name == p.Name })
 		delete(old, p.Name)
-		delete(gone, p.Name)
 	}
 	s.effects.Dropped = slices.AppendSeq(s.effects.Dropped, maps.Values(old))
 	for _, name := range slices.Sorted(maps.Keys(gone)) {

@@ -104,7 +104,8 @@ func (r *Role) observe(now verdict.Instant) verdict.Observation {
 			o.AddTrialProbe(&c.track, now)
 		}
 	}
-	if r.outOfSequence() {
+	// A break still ends the serving of a role that was ready.
+	if r.outOfSequence() && (o.Health != verdict.Broken || !r.state.Settled) {
 		o.Health = verdict.Blind
 	}
 	return o

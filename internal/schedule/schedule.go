@@ -19,6 +19,8 @@ const (
 	// silence of pauseLimit then shows that the process itself was stopped.
 	heartbeat  = 100 * time.Millisecond
 	pauseLimit = 500 * time.Millisecond
+	// longPause is a gap that leaves the time before it unwatched, also with no run under way.
+	longPause = 2 * time.Second
 	// stuckAfter is how long a run may outlast its time-out before it is taken to be
 	// stuck in the kernel, as on a dead NFS mount.
 	stuckAfter = time.Second
@@ -41,9 +43,10 @@ type Scheduler struct {
 	workers workers
 	stopped bool
 
-	wakeAt   Instant
-	heardAt  Instant // the latest reading of the clock
-	thawedAt Instant // the end of the latest pause
+	wakeAt  Instant
+	heardAt Instant // the latest reading of the clock
+	// thawedAt is the end of the latest pause during a run, and resumedAt of the latest long one.
+	thawedAt, resumedAt Instant
 }
 
 // Start returns a Scheduler, which the caller must stop.
@@ -75,6 +78,9 @@ func (s *Scheduler) now() Instant {
 	now := s.clock()
 	if len(s.runs) > 0 && now-s.heardAt > pauseLimit {
 		s.thawedAt = now
+	}
+	if now-max(s.heardAt, s.wakeAt) > longPause {
+		s.resumedAt = now
 	}
 	s.heardAt = now
 	return now

@@ -102,6 +102,8 @@ type Ending struct {
 	At Instant
 	// Paused means that the process was stopped during the run, so that a time-out proves nothing.
 	Paused bool
+	// Resumed is when the process last came back from being stopped for seconds.
+	Resumed Instant
 	// Round is how long one run of every task at the address takes, if that is slow.
 	Round time.Duration
 	// Sharers is how many tasks the address has.
@@ -119,7 +121,7 @@ func (r *Run) End(completed bool) Ending {
 	s.runs[r.index], last.index = last, r.index
 	s.runs[len(s.runs)-1], s.runs = nil, s.runs[:len(s.runs)-1]
 
-	ending, took := Ending{At: now, Paused: r.Started < s.thawedAt}, now-r.Started
+	ending, took := Ending{At: now, Paused: r.Started < s.thawedAt, Resumed: s.resumedAt}, now-r.Started
 	if l := t.lane; l != nil {
 		if completed && !ending.Paused {
 			l.learn(took, max(r.crowd, l.running), t.needs.Timeout, now)

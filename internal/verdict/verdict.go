@@ -209,6 +209,9 @@ func (s *State) Next(p Policy, now Instant) Instant {
 	return next
 }
 
+// Proving reports whether the role is settling or on trial.
+func (s *State) Proving() bool { return s.PassingSince != Never && !s.Settled || s.Trial.Running }
+
 // Sound reports whether the role is ready, or was and has shown no fault of its own since.
 func (s *State) Sound() bool {
 	return s.EverReady && s.Settled && s.Failure == ""
