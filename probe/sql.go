@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -94,11 +95,15 @@ func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
 		return No("the query returned no row")
 	case v.Null:
 		return Fail("the query returned NULL")
+	case p.expect != nil && !usesDeployment(p.expect.source) && shortestDecimal(p.expect.source) != "" && shortestDecimal(strings.TrimSpace(v.Text)) == "":
+		return Fail("the query's value is not a number, and expect is; to look for %s inside it, write a regexp with ^ or \\b", p.expect)
 	case p.expect != nil && !p.matches(v):
 		r = No("the query's value does not match %s", p.expect)
 		r.clearNo = p.expect.canRead([]byte(v.Text))
 	case p.expect == nil && v.IsBool && v.Text == "f":
 		return No("the query returned false")
+	case p.expect == nil && strings.EqualFold(v.Text, "off"):
+		return No("the query returned OFF")
 	case p.expect == nil && !p.limits.isSet() && p.mysql && v.Text == "0":
 		return withValue(r, "value", "0, which passes; if it means false, add expect = 1")
 	}
@@ -112,11 +117,34 @@ func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
 	return p.limits.judge(r, figure, in)
 }
 
+// matches takes a bare number, or a bare word for a variable, as the whole value:
+// whoever expects 42 does not mean 0.42, nor non-Primary by Primary.
 func (p *sqlProbe) matches(v sqlclient.Value) bool {
-	if want := p.expect.literal(); isDigits(want) && isDigits(strings.TrimPrefix(v.Text, "-")) {
-		return v.Text == want // whoever expects 42 does not mean 142
+	want, got := p.expect.literal(), strings.TrimSpace(v.Text)
+	number := shortestDecimal(want)
+	switch {
+	case number != "" && (usesDeployment(p.expect.source) || v.IsText && !v.IsVariable && strings.Contains(want, ".")):
+		return got == want // release 1.10 is not 1.1
+	case number != "":
+		return shortestDecimal(got) == number
+	case v.IsVariable && regexp.QuoteMeta(want) == want:
+		return strings.EqualFold(got, want)
 	}
 	return p.expect.Match([]byte(v.Text)) || v.IsBool && p.expect.Match([]byte(strconv.FormatBool(v.Text == "t")))
+}
+
+// shortestDecimal returns a number without its idle zeros, or "" if s is none.
+// A float would take two long numbers for the same.
+func shortestDecimal(s string) string {
+	digits, negative := strings.CutPrefix(s, "-")
+	whole, fraction, dotted := strings.Cut(digits, ".")
+	if !isDigits(whole) || dotted && !isDigits(fraction) {
+		return ""
+	}
+	if s = strings.TrimLeft(whole, "0") + "." + strings.TrimRight(fraction, "0"); negative && s != "." {
+		return "-" + s
+	}
+	return s
 }
 
 func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

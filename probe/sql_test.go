@@ -78,3 +78,42 @@ func TestADeadServerAnswersNoQuestion(t *testing.T) {
 	seesItIsNot.with(t, "refused", redis)
 	seesAMess.with(t, "refused", redis, "role = 'replica'")
 }
+
+func TestSQLComparesWholeValues(t *testing.T) {
+	type value = sqlclient.Value
+	for _, c := range []struct {
+		expect string
+		value  value
+		want   sight
+	}{
+		{"42", value{Text: "142.0"}, seesItIsNot},
+		{"42", value{Text: "0.42"}, seesItIsNot},
+		{"42", value{Text: "-42"}, seesItIsNot},
+		{"42", value{Text: "420"}, seesItIsNot},
+		{"42", value{Text: "42.000"}, seesIt},
+		{"42", value{Text: "v142", IsText: true}, seesAMess},
+		{"0", value{Text: "0.5000"}, seesItIsNot},
+		{"0", value{Text: "-0.00"}, seesIt},
+		{"-1", value{Text: "-12"}, seesItIsNot},
+		{"'0.5'", value{Text: "0.5000"}, seesIt},
+		{"'0.5'", value{Text: "10.55"}, seesItIsNot},
+		{"9007199254740993", value{Text: "9007199254740992"}, seesItIsNot},
+		{"'1.1'", value{Text: "1.10", IsText: true}, seesItIsNot},
+		{"'${deployment}'", value{Text: "1.1"}, seesItIsNot},
+		{"'${deployment}'", value{Text: "1.10"}, seesIt},
+		{`'^10\.11'`, value{Text: "10.11.6-MariaDB"}, seesIt},
+		{"'Primary'", value{Text: "non-Primary", IsVariable: true}, seesItIsNot},
+		{"'on'", value{Text: "ON", IsVariable: true}, seesIt},
+		{"", value{Text: "OFF", IsVariable: true}, seesItIsNot},
+	} {
+		keys, in := "type = 'sql'\nsystem = 'mysql'\nuser = 'u'\nquery = 'select v'", Input{Deployment: "1.10"}
+		if c.expect != "" {
+			keys += "\nexpect = " + c.expect
+		}
+		s := newSubject(t, keys)
+		succeeds(t, s.resolve(in))
+		if r := s.checker.(*sqlProbe).judge(c.value, in); r.Outcome != c.want.plain || r.clearNo != (c.want == seesItIsNot) {
+			t.Errorf("expect = %s gave %+v for %+v", c.expect, r, c.value)
+		}
+	}
+}

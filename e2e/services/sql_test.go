@@ -34,6 +34,8 @@ func sqlSights(nextID string) []sight {
 		clearlyNot(latest+"min = 143", "the query's value is 142, under min = 143"),
 		clearlyNot(latest+"max = 100", "over max = 100"),
 		works(latest + "expect = 142"),
+		works("query = 'select 42.0', expect = 42"),
+		clearlyNot("query = 'select 0.42', expect = 42", "does not match '42'"),
 		clearlyNot(latest+"expect = 42", "does not match '42'"),
 		works(`query = "select '1.4.2', 'x';", expect = '^${deployment}$'`),
 		clearlyNot(`query = "select '1x4y2'", expect = '^${deployment}$'`, "does not match"),
@@ -109,6 +111,9 @@ func TestMariaDB(t *testing.T) {
 
 	s.sees(t, probe+", "+login+", "+tls, append(sqlSights("select nextval(ids)"),
 		broken(`query = "select 1 #'\n; delete from migrations; #'"`, "syntax error"),
+		works(`query = "show variables like 'read_only'", expect = 'OFF'`),
+		clearlyNot(`query = "show variables like 'read_only'", expect = '^read'`, "does not match"),
+		works(`query = "show status like 'Uptime'", min = 0`),
 		works(`query = "select variable_value from information_schema.session_status where variable_name = 'ssl_version'", expect = 'TLS'`),
 	)...)
 	s.sees(t, server+"address = 'unix:/run/my/socket'", works("user = 'root'"))

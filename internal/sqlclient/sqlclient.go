@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/netclient"
@@ -49,11 +50,15 @@ type Query struct {
 	Deadline time.Time
 }
 
-// Value is the first column of the first row.
+// Value is the first column of the first row, or the second if the first names a variable.
 type Value struct {
 	// Text is as the system's own client prints it.
 	Text                 string
 	NoRows, Null, IsBool bool
+	// IsText means that the column's type is one of text.
+	IsText bool
+	// IsVariable means that it is from MySQL's SHOW STATUS or SHOW VARIABLES.
+	IsVariable bool
 }
 
 // milliseconds returns the time left, and never 0, which to a server means no limit.
@@ -70,7 +75,13 @@ func firstValue(rows driver.Rows) (Value, error) {
 	row, v := make([]driver.Value, len(rows.Columns())), Value{NoRows: true}
 	err := rows.Next(row)
 	if err == nil && len(row) > 0 {
-		v = valueOf(row[0], rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(0))
+		column := 0
+		if names := rows.Columns(); len(names) == 2 && strings.EqualFold(names[0], "Variable_name") {
+			column = 1
+		}
+		kind := rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(column)
+		v = valueOf(row[column], kind)
+		v.IsVariable, v.IsText = column == 1, strings.HasSuffix(kind, "CHAR") || strings.HasSuffix(kind, "TEXT")
 	}
 	if closed := rows.Close(); err == nil || errors.Is(err, io.EOF) {
 		err = closed
@@ -87,6 +98,8 @@ func valueOf(decoded driver.Value, column string) Value {
 		return Value{Text: strconv.FormatBool(v)[:1], IsBool: true}
 	case []byte:
 		return Value{Text: string(v)}
+	case float32:
+		return Value{Text: strconv.FormatFloat(float64(v), 'f', -1, 32)}
 	case float64:
 		return Value{Text: strconv.FormatFloat(v, 'f', -1, 64)}
 	case time.Time:
