@@ -26,7 +26,8 @@ func (d dpkg) query(ctx context.Context, names []string) (found []Package, err e
 		switch status, flag := row[3], row[4]; {
 		case status == "not-installed", status == "config-files":
 			continue
-		case status != "installed":
+		// A package with triggers left is configured, and any other's installation can set them off.
+		case status != "installed" && status != "triggers-pending" && status != "triggers-awaited":
 			p.Unfinished = status
 		case flag != "ok":
 			p.Unfinished = flag

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -86,4 +87,25 @@ func TestOnlyAChangeOrAnErrorAsksAgain(t *testing.T) {
 	}
 	db.err = nil
 	want("2", 3)
+}
+
+func TestOnlyTriggersLeftIsInstalled(t *testing.T) {
+	if _, err := exec.LookPath("dpkg-query"); err != nil {
+		t.Skip("this machine has no dpkg")
+	}
+	for status, unfinished := range map[string]string{
+		"triggers-pending\nTriggers-Pending: ldconfig": "",
+		"triggers-awaited\nTriggers-Awaited: man-db":   "",
+		"half-configured": "half-configured",
+	} {
+		const rest = "\nVersion: 1\nArchitecture: all\nMaintainer: m\nDescription: d\n\n"
+		db := dpkg{t.TempDir()}
+		entries := "Package: shop\nStatus: install ok " + status + rest + "Package: man-db\nStatus: install ok triggers-pending\nTriggers-Pending: /usr/share/man" + rest
+		if err := os.WriteFile(filepath.Join(db.dir, "status"), []byte(entries), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if found, err := db.query(t.Context(), []string{"shop"}); err != nil || len(found) != 1 || found[0].Unfinished != unfinished {
+			t.Errorf("%s gave %+v, %v", status, found, err)
+		}
+	}
 }
