@@ -91,6 +91,8 @@ type running struct {
 	// sockets is where systemd listens for a unit.
 	sockets []sockets.Endpoint
 	workers []procfs.Stat
+	// doubtfulReload means that one crash would explain why reloaded passes.
+	doubtfulReload bool
 }
 
 func runningProcess(what string, main procfs.Stat) *running {

@@ -50,6 +50,9 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		}
 		r = d.memory.judge(r, float64(bytes), in)
 	}
+	if slices.ContainsFunc(all, func(up *running) bool { return up.doubtfulReload }) {
+		r = withValue(r, "reloaded", "shown by a single worker, whose crash would look the same")
+	}
 	if len(own) == 0 && (d.current || d.memory.isSet()) {
 		r = withValue(r, "processes", "none, so no code or memory was looked at")
 	}
@@ -110,11 +113,27 @@ func (d *daemon) judgeWorkers(up *running) Result {
 		return r
 	case len(workers) == 0:
 		return Fail("%s changed after %s started, and it has no workers that could show a reload; it needs a restart", path, up.what)
-	case 2*old > len(workers):
+	case !d.showsReload(up.main, workers[:old], len(workers)-old):
 		return Fail("%d of the %d workers of %s are older than the last change to %s; a reload was refused or never asked for", old, len(workers), up.what, path)
 	}
+	up.doubtfulReload = len(workers) == 1 && replacesWorkers(up.main)
 	return r
 }
+
+// showsReload reports whether there are more new workers than crashes would explain.
+func (d *daemon) showsReload(main procfs.Stat, old []procfs.Stat, fresh int) bool {
+	switch {
+	case slices.ContainsFunc(old, procs.UntoldOfReload):
+		return false
+	case fresh == len(old):
+		// Either a whole new set works beside the old one, or half have crashed.
+		return !replacesWorkers(main) || d.workers > 0 && fresh >= d.workers
+	}
+	return fresh > len(old)
+}
+
+// replacesWorkers is false of HAProxy, which starts a worker only on a reload.
+func replacesWorkers(main procfs.Stat) bool { return main.Name != "haproxy" }
 
 // judgeCode applies current.
 func judgeCode(ctx context.Context, up *running) Result {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -88,6 +89,26 @@ func TestReloadedWithoutWorkers(t *testing.T) {
 	letTicksPass()
 	saveFile(t, file, "new")
 	s.gives(t, readiness.Fail, "no workers that could show a reload")
+}
+
+func TestACrashIsNoReload(t *testing.T) {
+	for _, c := range []struct {
+		server              string
+		workers, old, fresh int
+		want                bool
+	}{
+		{"gunicorn", 0, 1, 1, false},
+		{"gunicorn", 4, 2, 2, false},
+		{"gunicorn", 2, 2, 2, true},
+		{"gunicorn", 0, 1, 2, true},
+		{"haproxy", 0, 1, 1, true},
+		{"haproxy", 0, 1, 0, false},
+	} {
+		d := daemon{workers: c.workers}
+		if d.showsReload(procfs.Stat{Name: c.server}, make([]procfs.Stat, c.old), c.fresh) != c.want {
+			t.Errorf("want %+v", c)
+		}
+	}
 }
 
 func TestProofsSayThatAUnitHasNoProcessToLookAt(t *testing.T) {

@@ -49,6 +49,13 @@ func Workers(master procfs.Stat, all []procfs.Stat) []procfs.Stat {
 	})
 }
 
+// UntoldOfReload is true of a worker of nginx that goes on taking requests. A good
+// reload changes the title of every worker from before it.
+func UntoldOfReload(worker procfs.Stat) bool {
+	line, _ := procfs.ReadCmdline(worker.PID, nil)
+	return string(bytes.TrimSpace(line)) == "nginx: worker process"
+}
+
 // Memory returns the bytes in RAM or swap that processes hold and no file backs.
 // A page that several of them share, as after a fork, counts once.
 func Memory(all []procfs.Stat) (total int64, err error) {
