@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -94,7 +94,7 @@ func (f *file) read(found *problems) bool {
 	}
 	var data []byte
 	if err == nil {
-		data, err = readAtMost(f.path, maxFileSize+1)
+		data, err = files.Read(f.path, maxFileSize+1)
 	}
 	if err != nil {
 		found.addLine(f, 0, "cannot be read: %v", text.WithoutPath(err))
@@ -125,13 +125,4 @@ func (f *file) parse(data []byte, found *problems) bool {
 		found.warn("%s is empty; if it held probes, they are gone", f.path)
 	}
 	return true
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	return io.ReadAll(io.LimitReader(in, limit))
 }

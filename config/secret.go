@@ -2,11 +2,13 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -57,10 +59,9 @@ func (s Secret) Message() (string, error) {
 }
 
 func (s Secret) readFile() (data []byte, value string, err error) {
-	if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
+	if data, err = files.Read(s.file, maxFileSize); errors.Is(err, files.ErrNotRegular) {
 		return nil, "", fmt.Errorf("the secret file %s is not a regular file", s.file)
-	}
-	if data, err = readAtMost(s.file, maxFileSize); err != nil {
+	} else if err != nil {
 		return nil, "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
 	}
 	if value = strings.TrimRight(text.Decode(data), "\n"); value == "" {

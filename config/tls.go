@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -10,8 +11,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/text"
 )
+
+// maxPEMSize is far above any bundle of CAs.
+const maxPEMSize = 64 << 20
 
 // TLS is a tls key: true, or a table of ca, cert, key, server_name, insecure,
 // valid_for and same_as. Its files are read when first used, and again whenever they change.
@@ -52,6 +57,9 @@ func (t *Table) TLS(key string) *TLS {
 			sub.Require("cert", "key")
 		}
 		if t.path != "agent" { // whose listener is shown no server's certificate
+			if s.insecure && s.ca != "" {
+				t.Warnf(key, "%s has insecure, so any certificate is accepted and ca checks nothing; remove one of them", key)
+			}
 			s.validFor, s.sameAs = sub.Duration("valid_for", 0, time.Second), sub.Path("same_as")
 		}
 		for _, file := range []string{"ca", "same_as"} {
@@ -145,7 +153,7 @@ func (s *TLS) load() (*tls.Config, error) {
 	}
 	c := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.serverName, InsecureSkipVerify: s.insecure}
 	if s.ca != "" {
-		pem, err := os.ReadFile(s.ca)
+		pem, err := files.Read(s.ca, maxPEMSize)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the TLS file %s: %w", s.ca, text.WithoutPath(err))
 		}
@@ -154,7 +162,7 @@ func (s *TLS) load() (*tls.Config, error) {
 		}
 	}
 	if s.cert != "" {
-		pair, err := tls.LoadX509KeyPair(s.cert, s.key)
+		pair, err := readPair(s.cert, s.key)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w", s.cert, s.key, err)
 		}
@@ -162,4 +170,13 @@ func (s *TLS) load() (*tls.Config, error) {
 	}
 	s.loaded, s.stamp = c, stamp
 	return c.Clone(), nil
+}
+
+func readPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := files.Read(certFile, maxPEMSize)
+	key, keyErr := files.Read(keyFile, maxPEMSize)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }

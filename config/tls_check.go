@@ -4,11 +4,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -70,11 +71,10 @@ func firstToExpire(state tls.ConnectionState) *x509.Certificate {
 // readLeaf returns the server's own certificate from a file that may also hold
 // its key and its chain, in any order.
 func readLeaf(path string) (*x509.Certificate, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	data, err := files.Read(path, maxFileSize)
+	if errors.Is(err, files.ErrNotRegular) {
 		return nil, fmt.Errorf("the TLS file %s is not a regular file", path)
-	}
-	data, err := readAtMost(path, maxFileSize)
-	if err != nil {
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the TLS file %s: %w", path, text.WithoutPath(err))
 	}
 	all, _ := x509.ParseCertificates(data) // DER

@@ -37,7 +37,21 @@ func Open(path string) (*os.File, error) {
 	if !info.Mode().IsRegular() {
 		return nil, ErrNotRegular
 	}
-	return open("/proc/self/fd/"+strconv.Itoa(int(handle.Fd())), unix.O_RDONLY)
+	f, err := open("/proc/self/fd/"+strconv.Itoa(int(handle.Fd())), unix.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) { // no /proc, as in the chroot where an image is built
+		return open(path, unix.O_RDONLY)
+	}
+	return f, err
+}
+
+// Read returns at most limit bytes of a file that [Open] accepts.
+func Read(path string, limit int64) ([]byte, error) {
+	f, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 // open differs from os.OpenFile in not offering the file to the runtime's poller. On
