@@ -33,7 +33,7 @@ read-only requests to this host. Only root sees the ports of other users.`,
 			if len(services) == 0 {
 				return exitf(exitFailed, "found no service that listens on a TCP port; name a unit or a program")
 			}
-			document, notes := discover.Roles(cmd.Context(), services)
+			document, notes, usable := discover.Roles(cmd.Context(), services)
 			if cmd.Context().Err() != nil {
 				return exitf(exitFailed, "interrupted; nothing was printed")
 			}
@@ -41,6 +41,9 @@ read-only requests to this host. Only root sees the ports of other users.`,
 				return exitf(exitFailed, "cannot print the roles: %w", err)
 			}
 			printNotes(cmd.ErrOrStderr(), notes)
+			if !usable {
+				return exitf(exitFailed, "every role is only a comment, since its first probe does not pass now")
+			}
 			return nil
 		},
 	}

@@ -113,6 +113,26 @@ func TestInitWithoutSystemd(t *testing.T) {
 		"\n#[role.ledger.probe.health]", "\n#reloaded = ", "does not pass now")
 }
 
+func TestInitSeesThroughNginxWorkers(t *testing.T) {
+	t.Parallel()
+	b := newBox(t)
+	b.write(t, "nginx.conf", "worker_processes 3; pid $DIR/nginx.pid; error_log $DIR/nginx.log; events {}\n"+
+		"http { access_log off; server { listen 80; return 200 'hello'; } }\n")
+	const workers = "pgrep -f '^nginx: worker'"
+	b.serve(t, "nginx -c $PWD/nginx.conf; exec sleep 3600", "test $("+workers+" | wc -l) = 3")
+	b.sh(t, "readyd init nginx >all.toml; readyd check --config all.toml").Expect(t, 0)
+
+	b.sh(t, "sleep 0.1; echo 'no such directive;' >>nginx.conf; sleep 0.1; kill -HUP $(cat nginx.pid); "+
+		workers+" | head -2 >killed; kill -9 $(cat killed)").Expect(t, 0)
+	b.until(t, "test $("+workers+" | grep -cvxFf killed) = 3")
+	b.sh(t, "readyd check --config all.toml").Expect(t, 1, "1 of the 3 workers")
+
+	b.sh(t, "kill -9 $(cat nginx.pid)").Expect(t, 0)
+	b.until(t, "! pgrep -f '^nginx: master'")
+	b.sh(t, "curl -fs 127.0.0.1; readyd check --config all.toml").Expect(t, 1, "hello", "no process named nginx")
+	b.sh(t, "readyd init nginx").Expect(t, 1, "every role is only a comment")
+}
+
 func TestInitKeepsNamesText(t *testing.T) {
 	t.Parallel()
 	b := newBox(t)

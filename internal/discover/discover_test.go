@@ -150,6 +150,19 @@ func TestTitle(t *testing.T) {
 	}
 }
 
+func TestARetitledServerIsOneServer(t *testing.T) {
+	titled := func(title string) Process {
+		return Process{Stat: procfs.Stat{Name: title[:15]}, Exe: "/usr/bin/python3.11", Args: []string{title}}
+	}
+	main, worker := titled("gunicorn: master [shop:app]"), titled("gunicorn: worker [shop:app]")
+	if main.title() != "gunicorn" || !worker.worksFor(main) || main.worksFor(process("sh")) {
+		t.Errorf("it is called %q, or its master is mistaken", main.title())
+	}
+	if got, want := fmt.Sprint(Service{Main: main}.subject()), `[type = "process" name = "gunicorn" cmdline = "^gunicorn: master"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func FuzzTextStaysText(f *testing.F) {
 	for _, seed := range []string{"a\"\n[agent]\nx = 1", `\d'`, `\d`, "\r\x00\x7f\xff", `\` + "\xff", "'''"} {
 		f.Add(seed)

@@ -210,6 +210,14 @@ func (s survey) program(main procfs.Stat) Service {
 	service.Listeners = s.heldBy(func(_ sockets.Listener, o sockets.Owner) bool {
 		return master(o.Stat).Same(main) && !isTunnel(o.Stat)
 	})
+	for _, l := range s.listeners {
+		for _, o := range l.Owners {
+			if o.Parent == main.PID && master(o.Stat).Same(main) && !isTunnel(o.Stat) {
+				service.Worker = readProcess(o.Stat)
+				return service
+			}
+		}
+	}
 	return service
 }
 
@@ -226,11 +234,18 @@ func (s survey) heldBy(own func(sockets.Listener, sockets.Owner) bool) (held []L
 func master(p procfs.Stat) procfs.Stat {
 	for {
 		parent, err := procfs.ReadStat(p.Parent)
-		if err != nil || parent.Name != p.Name || readProcess(parent).script() != readProcess(p).script() {
+		if err != nil || !readProcess(p).worksFor(readProcess(parent)) {
 			return p
 		}
 		p = parent
 	}
+}
+
+func (p Process) worksFor(parent Process) bool {
+	if name := p.retitled(); name != "" {
+		return name == parent.program()
+	}
+	return p.Name == parent.Name && p.script() == parent.script()
 }
 
 // isTunnel is true of an SSH client or session, whose ports are gone when its user leaves.

@@ -3,13 +3,13 @@ package discover
 import (
 	"cmp"
 	"context"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/readyd/readyd/internal/host/files"
 )
 
 // A proxy's port may lead to MySQL, or to another host, so its configuration says which to ask.
@@ -26,15 +26,7 @@ func (p Process) options(flag string) (values []string) {
 }
 
 func readSettings(name string) string {
-	if !isFile(name) {
-		return ""
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, 8<<20))
+	content, _ := files.Read(name, 8<<20)
 	return string(content)
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/sockets"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/probe"
@@ -24,18 +25,20 @@ type writer struct {
 	out   strings.Builder
 	notes []string
 	taken []string // the roles' names, in lower case
+	// usable means that a role is more than a comment.
+	usable bool
 }
 
 // Roles returns TOML with a role for each service. What would not pass now is in it
-// as a comment, and in the notes.
-func Roles(ctx context.Context, services []Service) (document string, notes []string) {
+// as a comment, and in the notes. usable is false if that is true of every role.
+func Roles(ctx context.Context, services []Service) (document string, notes []string, usable bool) {
 	w := &writer{host: probe.NewHost()}
 	defer w.host.Close()
 	comment(&w.out, "Written by readyd init from what ran on this host. Each probe passed then, unless it is a comment.")
 	for _, s := range services {
 		w.role(ctx, s, slices.ContainsFunc(services, func(other Service) bool { return other.Name == s.Name && other.Main.PID != s.Main.PID }))
 	}
-	return w.out.String(), w.notes
+	return w.out.String(), w.notes, w.usable
 }
 
 // role writes one role. hasTwin means that the same program runs more than once.
@@ -50,6 +53,11 @@ func (w *writer) role(ctx context.Context, s Service, hasTwin bool) {
 		s.Name += "-" + strconv.Itoa(int(ports[0]))
 		if s.Unit == "" && s.Main.mentions(ports[0]) {
 			subject = []key{set("type", "process"), set("name", s.Main.program()), set("cmdline", fmt.Sprintf(`\b%d\b`, ports[0]))}
+			if title := s.Main.masterTitle(); title != "" {
+				subject[2].value = fmt.Sprintf(`^%s.*\b%d\b`, regexp.QuoteMeta(title), ports[0])
+			} else if user := s.masterUser(); user != "" {
+				subject = append(subject, set("user", user))
+			}
 		}
 	}
 	name, server := w.freeName(s.Name), recognise(s)
@@ -60,6 +68,10 @@ func (w *writer) role(ctx context.Context, s Service, hasTwin bool) {
 	}
 
 	probes := []table{alive(s, subject, listeners, random)}
+	if s.Worker.PID != 0 && s.Main.masterTitle() == "" && s.masterUser() == "" {
+		const alike = "its workers look like their master, and would pass if they outlived it; add pidfile"
+		probes[0].about, w.notes = probes[0].about+" But "+alike+".", append(w.notes, name+": "+alike)
+	}
 	probes = append(probes, fresh(s, subject, server)...)
 	probes = append(probes, w.protocol(ctx, s, server, only(listeners, sockets.TCP, sockets.Unix))...)
 	for i := range probes {
@@ -74,6 +86,7 @@ func (w *writer) role(ctx context.Context, s Service, hasTwin bool) {
 			probes[i].off = cmp.Or(probes[i].off, "Off, as the role is.")
 		}
 	}
+	w.usable = w.usable || role.off == ""
 	w.out.WriteString("\n")
 	role.write(&w.out, "role."+name)
 	for _, p := range probes {
@@ -121,6 +134,12 @@ func (s Service) subject() []key {
 		return []key{set("type", "service"), set("name", strings.TrimSuffix(s.Unit, ".service"))}
 	}
 	keys := []key{set("type", "process"), set("name", s.Main.program())}
+	if title := s.Main.masterTitle(); title != "" {
+		return append(keys, key{name: "cmdline", value: "^" + regexp.QuoteMeta(title), about: "its workers can outlive it"})
+	}
+	if user := s.masterUser(); user != "" {
+		keys = append(keys, key{name: "user", value: user, about: "not its workers, which can outlive it"})
+	}
 	if script := s.Main.script(); script != "" {
 		parts := regexp.MustCompile(versioned).Split(path.Base(script), -1)
 		for i := range parts {
@@ -129,6 +148,15 @@ func (s Service) subject() []key {
 		keys = append(keys, set("cmdline", "[ /]"+strings.Join(parts, `\S+`)+"( |$)"))
 	}
 	return keys
+}
+
+// masterUser returns the main process's user, if its workers have another.
+func (s Service) masterUser() string {
+	main, _ := procfs.ReadStatus(s.Main.PID)
+	if worker, err := procfs.ReadStatus(s.Worker.PID); err != nil || worker.UID == main.UID {
+		return ""
+	}
+	return main.UID
 }
 
 func alive(s Service, subject []key, listeners []Listener, random []uint16) table {

@@ -25,6 +25,8 @@ type Service struct {
 	// Main has no PID for a unit without a process.
 	Main      Process
 	Listeners []Listener
+	// Worker is a child that shares a listener with a program's Main, if there is one.
+	Worker Process
 	// Hidden means that readyd may not see which sockets it holds.
 	Hidden bool
 }
@@ -58,6 +60,9 @@ func (p Process) is(names string) bool {
 // program returns the name by which a process probe finds p.
 func (p Process) program() string {
 	const kernelNameLength = 15
+	if name := p.retitled(); name != "" {
+		return name
+	}
 	if len(p.Name) == kernelNameLength {
 		for _, file := range append(slices.Clone(p.Args[:min(len(p.Args), 3)]), p.Exe) {
 			if full := path.Base(file); strings.HasPrefix(full, p.Name) && !strings.Contains(full, " ") {
@@ -66,6 +71,28 @@ func (p Process) program() string {
 		}
 	}
 	return p.Name
+}
+
+// retitled returns the first word of a title, such as "gunicorn: master [shop]",
+// whose start has become the kernel's name for p. Otherwise it returns "".
+func (p Process) retitled() string {
+	if len(p.Args) == 0 || !strings.HasPrefix(p.Args[0], p.Name) || strings.HasPrefix(path.Base(p.Exe), p.Name) {
+		return ""
+	}
+	first, _, spaced := strings.Cut(p.Args[0], " ")
+	if first = strings.TrimSuffix(first, ":"); !spaced || first == p.Name {
+		return ""
+	}
+	return path.Base(first)
+}
+
+// masterTitle returns how the title of p's master starts, or "" if it is not known to have one.
+func (p Process) masterTitle() string {
+	line := strings.Join(p.Args, " ")
+	if worker := regexp.MustCompile(`^(nginx|gunicorn|php-fpm): (worker|pool|cache) `).FindStringSubmatch(line); worker != nil {
+		return worker[1] + ": master"
+	}
+	return regexp.MustCompile(`^\S+: master\b|^unicorn\S* master\b`).FindString(line)
 }
 
 // script returns the file or module that an interpreter runs, or "".
