@@ -29,6 +29,12 @@ type diskProbe struct {
 func newDisk(k *Keys) Checker {
 	k.Require("path")
 	refuseEmpty(k, "min_free")
+	refuseNegatedGlob(k, "path")
+	for _, key := range []string{"mounted", "writable"} {
+		if k.Has(key) && !k.Bool(key, true) {
+			k.Errorf(key, "%[1]s = false would check nothing; remove it, or for the opposite write %[1]s = true and negate = true", key)
+		}
+	}
 	p := &diskProbe{path: k.Path("path"), mounted: k.Bool("mounted", false), writable: k.Bool("writable", false)}
 	for _, amount := range k.Amounts("min_free") {
 		if err := p.setMinFree(amount); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ type dnsProbe struct {
 	records []string // any of which will do
 	server  string   // HOST:PORT, or "" for the machine's own
 	expect  *Pattern
+	// plain means that expect is a name, perhaps with numbers, and no regexp.
+	plain bool
 }
 
 func newDNS(k *Keys) Checker {
@@ -35,6 +38,12 @@ func newDNS(k *Keys) Checker {
 	}
 	if record != "" {
 		p.records = []string{record}
+	}
+	if p.expect != nil && !slices.Contains([]string{"", "a", "aaaa", "txt"}, record) {
+		if p.plain = regexp.MustCompile(`^[\w. -]*\w[\w. -]*$`).MatchString(withDeployment(p.expect.source, "id")); !p.plain {
+			p.expect.source = "(?i)" + p.expect.source
+			_ = p.expect.compile(p.expect.deployment) // a mistake has been reported
+		}
 	}
 	if address := strings.TrimSpace(k.String("server", "")); k.Has("server") {
 		server, err := netclient.ParseAddress(address, "53")
@@ -144,9 +153,17 @@ func (p *dnsProbe) matches(answer string) bool {
 	if p.expect == nil {
 		return true
 	}
+	if p.plain {
+		return strings.Contains(wholeNames(answer), wholeNames(p.expect.literal()))
+	}
 	want, notAddress := netip.ParseAddr(p.expect.literal())
 	if got, err := netip.ParseAddr(answer); notAddress == nil && err == nil {
 		return got == want // whoever expects 10.0.0.1 does not mean 10.0.0.12
 	}
 	return p.expect.Match([]byte(answer)) || p.records[0] != "txt" && p.expect.Match([]byte(strings.TrimSuffix(answer, ".")))
+}
+
+// wholeNames puts a space on each side of each field, in lower case and without its last dot.
+func wholeNames(s string) string {
+	return strings.ReplaceAll(" "+strings.Join(strings.Fields(strings.ToLower(s)), " ")+" ", ". ", " ")
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -40,7 +39,10 @@ type fileSeen struct {
 func newFile(k *Keys) Checker {
 	k.Require("path")
 	refuseEmpty(k, "target", "sha256")
+	k.Expands("path")
+	refuseNegatedGlob(k, "path")
 	p := &fileProbe{path: k.PathText("path"), target: k.Text("target"), attributes: readFileAttributes(k), content: readExpectation(k)}
+	k.confineID(k.String("target", ""))
 	p.sha256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(k.String("sha256", ""))), "sha256:")
 	if k.String("sha256", "") != "" && !regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString(p.sha256) {
 		k.Errorf("sha256", "sha256 must be the 64 hex digits that sha256sum prints")
@@ -58,11 +60,8 @@ func newFile(k *Keys) Checker {
 	return p
 }
 
-func (p *fileProbe) Check(ctx context.Context, in Input) Result {
+func (p *fileProbe) Check(ctx context.Context, _ Input) Result {
 	path, target := p.path.Value(), p.target.Value()
-	if slices.Contains(strings.Split(in.Deployment, "/"), "..") && strings.Contains(path+"\n"+target, in.Deployment) {
-		return Unknown("the deployment id has a .. in it, which would lead out of the folder that was meant")
-	}
 	seen, ok := p.call.Do(ctx, func() fileSeen { return p.look(ctx, path, target) })
 	switch {
 	case !ok && p.hashing.Load():

@@ -32,6 +32,9 @@ func newHTTP(k *Keys) Checker {
 	if p.page.request.method == http.MethodHead && p.expect.isSet() {
 		k.Errorf("method", "the answer to HEAD has no body for expect, forbid, json or capture; use GET")
 	}
+	if p.page.h2 && slices.ContainsFunc(p.headers, func(h expectedHeader) bool { return h.name == "Trailer" }) {
+		k.Errorf("expect_headers", "readyd cannot see the header Trailer in HTTP/2; remove it, or protocol")
+	}
 	return p
 }
 
@@ -88,7 +91,7 @@ func (p *httpProbe) judgeHead(answer *response) Result {
 		return p.wrongStatus(answer.status)
 	}
 	for _, h := range p.headers {
-		values := answer.header[h.name]
+		values := answer.sent(h.name)
 		if len(values) == 0 {
 			return No("the header %s is missing", h.name)
 		}

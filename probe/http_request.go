@@ -67,6 +67,7 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	if q.to.Endpoint = urlEndpoint(q.url); socket != "" {
 		q.to.Endpoint = netclient.Unix(socket)
 	}
+	k.confineID(writtenPath(q.url))
 	q.path = k.escapedTemplate(writtenPath(q.url), func(id string) string { return (&url.URL{Path: id}).EscapedPath() })
 	q.query = k.escapedTemplate(writtenQuery(q.url), url.QueryEscape)
 	q.parts = append([]*Text{q.path, q.query, q.password, q.body}, q.headers...)

@@ -1,6 +1,8 @@
 package probe
 
 import (
+	"bufio"
+	"bytes"
 	"compress/gzip"
 	"compress/zlib"
 	"context"
@@ -8,6 +10,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -37,9 +40,10 @@ func readHead(conn io.Reader, method string, b *replyBuffer) (*http.Response, er
 	if method == http.MethodHead {
 		asked = &http.Request{Method: method}
 	}
-	b.wire = io.LimitedReader{R: conn, N: netclient.MaxHeader}
+	b.wire = io.LimitedReader{R: io.TeeReader(conn, &b.head), N: netclient.MaxHeader}
 	b.lines.Reset(&b.wire)
 	for {
+		b.head.Next(b.head.Len() - b.lines.Buffered()) // an interim response
 		got, err := http.ReadResponse(b.lines, asked)
 		switch {
 		case err != nil && b.wire.N == 0:
@@ -47,10 +51,24 @@ func readHead(conn io.Reader, method string, b *replyBuffer) (*http.Response, er
 		case err != nil:
 			return nil, err
 		case got.StatusCode/100 != 1 || got.StatusCode == http.StatusSwitchingProtocols:
-			b.wire.N = math.MaxInt64
+			b.wire = io.LimitedReader{R: conn, N: math.MaxInt64}
 			return got, nil
 		}
 	}
+}
+
+// sent returns a header's values as the server sent them. net/http takes some
+// headers out, and makes up a Cache-Control for a Pragma.
+func (r *response) sent(name string) []string {
+	switch name {
+	case "Connection", "Transfer-Encoding", "Trailer", "Content-Length", "Cache-Control":
+		head := textproto.NewReader(bufio.NewReader(bytes.NewReader(r.buffer.head.Bytes())))
+		if _, err := head.ReadLine(); err == nil { // there is none in HTTP/2
+			header, _ := head.ReadMIMEHeader() // it has been read once already
+			return header[name]
+		}
+	}
+	return r.header[name]
 }
 
 // content returns the body without its Content-Encoding, which some servers

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 	"unicode"
@@ -39,7 +40,37 @@ func (k *Keys) Text(key string) *Text {
 // PathText is Text for a file's name, which it makes absolute.
 func (k *Keys) PathText(key string) *Text {
 	k.Expands(key)
-	return k.template(k.Path(key))
+	path := k.Path(key)
+	k.confineID(path)
+	return k.template(path)
+}
+
+// confineID makes a run unknown if the id would turn the path of a file or URL into
+// that of another, such as its folder, which would pass for any release.
+func (k *Keys) confineID(path string) {
+	if !usesDeployment(path) {
+		return
+	}
+	k.beforeRun(func(id string) error {
+		if path == deploymentVariable && id != "/" {
+			id = strings.TrimPrefix(id, "/") // the id is the whole path
+		}
+		for part := range strings.SplitSeq(id, "/") {
+			// Java's servers drop what follows a semicolon.
+			if part, _, _ = strings.Cut(part, ";"); id != "" && (part == "" || part == "." || part == "..") {
+				return errors.New("the deployment id has ., .. or a stray / in it, which would lead to another path than was meant")
+			}
+		}
+		return nil
+	})
+}
+
+// refuseNegatedGlob is for a path that is taken as it is written. No file has a
+// pattern for its name, so under negate the probe could never fail.
+func refuseNegatedGlob(k *Keys, key string) {
+	if k.probe.negate && strings.ContainsAny(k.String(key, ""), "*?[") {
+		k.Errorf(key, "%s is one exact name, so under negate a pattern would always pass; name the file, or use an exec probe", key)
+	}
 }
 
 // message is Text for what a probe sends, which may be a secret. See [config.Secret.Message].

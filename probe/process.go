@@ -57,6 +57,9 @@ func newProcess(t *Keys) Checker {
 	if strings.HasPrefix(p.filter.Name, "/") {
 		t.Errorf("name", "name is a program's name without its folder; write %q, or use cmdline", filepath.Base(p.filter.Name))
 	}
+	if p.negate && strings.ContainsAny(p.filter.Name, "*?") {
+		t.Warnf("name", "name is one exact name, so under negate a pattern always passes; use cmdline")
+	}
 	if p.pidfile != "" && p.min > 1 {
 		t.Errorf("min", "a pidfile names one process; remove min, or use name or cmdline alone")
 	}

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -18,6 +19,8 @@ type replyBuffer struct {
 	wire     io.LimitedReader
 	lines    *bufio.Reader
 	response response
+	// head has what was read for an HTTP/1 response's header, from the status line on.
+	head bytes.Buffer
 }
 
 // replyPool lets all probes share a few buffers.
@@ -35,6 +38,9 @@ func (p *replyPool) put(b *replyBuffer) {
 	b.data, b.wire.R, b.response = b.data[:0], nil, response{}
 	if cap(b.data) > worthKeeping {
 		b.data = nil
+	}
+	if b.head.Reset(); b.head.Cap() > worthKeeping {
+		b.head = bytes.Buffer{}
 	}
 	p.pool.Put(b)
 }
