@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -42,7 +43,7 @@ Breaks that repeat are folded into one row.`,
 				return agentError(err)
 			}
 			if filter.Role == "" {
-				slices.SortStableFunc(past, func(x, y store.Transition) int { return x.Time.Compare(y.Time) })
+				sort.SliceStable(past, func(i, j int) bool { return past[i].Time.Before(past[j].Time) })
 			}
 			if filter.Limit > 0 {
 				past = past[max(len(past)-filter.Limit, 0):]

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -92,7 +93,7 @@ func (s survey) listening(ctx context.Context) (found []Service, notes []string,
 		}
 		found = append(found, service)
 	}
-	slices.SortStableFunc(found, func(a, b Service) int { return strings.Compare(a.Name, b.Name) })
+	sort.SliceStable(found, func(i, j int) bool { return found[i].Name < found[j].Name })
 	return found, notes, nil
 }
 

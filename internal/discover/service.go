@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -155,9 +156,10 @@ func (l Listener) target() (address string, ok bool) {
 // listener for each port, and Unix sockets only for a service that has no TCP port.
 func (s Service) lasting() (kept []Listener, random []uint16) {
 	all := slices.Clone(s.Listeners)
-	slices.SortFunc(all, func(a, b Listener) int {
+	sort.Slice(all, func(i, j int) bool {
+		a, b := all[i], all[j]
 		return cmp.Or(cmp.Compare(a.Network, b.Network), cmp.Compare(a.port(), b.port()), cmp.Compare(a.Path, b.Path),
-			cmp.Compare(distance(a), distance(b)), a.Address.Compare(b.Address))
+			cmp.Compare(distance(a), distance(b)), a.Address.Compare(b.Address)) < 0
 	})
 	all = slices.CompactFunc(all, func(a, b Listener) bool { return a.Network == b.Network && a.port() == b.port() && a.Path == b.Path })
 	tcp := len(only(all, sockets.TCP))

@@ -27,9 +27,9 @@ const (
 	longestBackoff = 16 * time.Second
 	// pausePerPeer keeps a large fleet from being flooded.
 	pausePerPeer = 5 * time.Millisecond
-	// patience is how long a held node bears a shortage before it serves again.
+	// shortageLimit is how long a held node bears a shortage before it serves again.
 	// One lost answer should not undo an evacuation.
-	patience = 30 * time.Second
+	shortageLimit = 30 * time.Second
 )
 
 // Node is the role being drained.
@@ -207,7 +207,7 @@ func (d *Drain) checkAgain(ctx context.Context, since time.Time) error {
 		switch {
 		case errors.Is(err, errStale):
 			lastHope = d.Clock.Now()
-		case !errors.Is(err, errShort), d.Clock.Now().Sub(lastHope) > patience:
+		case !errors.Is(err, errShort), d.Clock.Now().Sub(lastHope) > shortageLimit:
 			return err
 		}
 		d.Progress(d.status(Checking))

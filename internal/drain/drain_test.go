@@ -219,7 +219,7 @@ func TestABlipInTheLastCheckUndoesNothing(t *testing.T) {
 	r := s.start(s.a, withCommand)
 	s.reach(r, Evacuating, "")
 	s.b.killAgent()
-	s.pass(patience / 2)
+	s.pass(shortageLimit / 2)
 	s.b.startAgent(false)
 	if s.reach(r, Granted, ""); s.a.evacuations != 1 {
 		t.Errorf("%d evacuations", s.a.evacuations)

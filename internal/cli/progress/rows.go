@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/readyd/readyd/internal/cli/render"
@@ -204,7 +205,7 @@ func grouped(answers []readiness.Answer, words func(readiness.Answer) string, ke
 		}
 		return r.outcome
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(gravity(b), gravity(a)) })
+	sort.SliceStable(rows, func(i, j int) bool { return gravity(rows[i]) > gravity(rows[j]) })
 	return rows
 }
 

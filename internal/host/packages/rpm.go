@@ -1,11 +1,11 @@
 package packages
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 )
@@ -42,7 +42,7 @@ func (r *rpm) query(ctx context.Context, names []string) (found []Package, err e
 		n, _ := strconv.Atoi(row[3])
 		return n
 	}
-	slices.SortFunc(rows, func(a, b []string) int { return cmp.Compare(serial(b), serial(a)) })
+	sort.Slice(rows, func(i, j int) bool { return serial(rows[i]) > serial(rows[j]) })
 	for _, row := range rows {
 		p := Package{Name: row[0], Arch: row[1], Version: row[2], SideBySide: slices.ContainsFunc(strings.Fields(row[4]), keepsOldVersions)}
 		// An upgrade that was cut short leaves the old entry, but not its files.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/readyd/readyd/internal/host/procfs"
@@ -50,7 +51,7 @@ func takeListeners(ctx context.Context, passing map[string]bool) (lasting []list
 		}
 		lasting = append(lasting, listener{l.String(), owner.Name, owner.Unit})
 	}
-	slices.SortFunc(lasting, func(a, b listener) int { return strings.Compare(a.Address, b.Address) })
+	sort.Slice(lasting, func(i, j int) bool { return lasting[i].Address < lasting[j].Address })
 	return slices.Compact(lasting), err
 }
 

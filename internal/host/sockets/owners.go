@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/readyd/readyd/internal/host/procfs"
 )
@@ -65,7 +66,7 @@ func WithOwners(ctx context.Context, listeners []Listener) ([]Owned, error) {
 		}
 	}
 	for i, o := range all {
-		slices.SortFunc(o.Owners, func(a, b Owner) int { return procfs.OldestFirst(a.Stat, b.Stat) })
+		sort.Slice(o.Owners, func(i, j int) bool { return procfs.OldestFirst(o.Owners[i].Stat, o.Owners[j].Stat) < 0 })
 		if len(o.Owners) > 1 && o.Owners[0].PID == 1 {
 			all[i].Owners = append(o.Owners[1:], o.Owners[0])
 		}
