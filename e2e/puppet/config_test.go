@@ -124,14 +124,16 @@ func TestOnlyValidConfigurationStays(t *testing.T) {
 	// Both mistakes show only across files: a role that the other one requires is gone, and its probe is defined twice.
 	rejected(web+gate+"readyd::probe { 'local/up': type => 'mark' }", foreign+`:2: [role.local] there is no role "base"`, "already defined at "+foreign)
 
-	// This stands for an agent that is older than the installed program, and so refuses what that accepts.
-	m.write(t, "/usr/bin/lenient", "#!/bin/sh\n[ \"$1\" = validate ] || exec readyd \"$@\"\n")
-	rejected("class { 'readyd': binary => '/usr/bin/lenient' }\n"+base+web+gate+"readyd::probe { 'web/new': type => 'future' }",
-		"the agent did not take the configuration", `unknown type "future"`)
+	// This is valid, but the machine has no such address.
+	rejected("class { 'readyd': agent => { 'listen' => '192.0.2.1:7323' } }\n"+base+web+gate, "the agent did not take the configuration", "192.0.2.1")
+
+	// A stand-in for the first release: it has no such command, and lists none.
+	m.write(t, "/usr/bin/old", "#!/bin/sh\n[ \"$1\" = version ] || exit 2\necho '{\"version\": \"0.1.0\"}'\n")
+	rejected("class { 'readyd': binary => '/usr/bin/old' }\n"+base+web+gate, "readyd 0.1.0 is too old for this module")
 
 	m.hiera(t, "role", "readyd::roles: { extra: { probes: { a: { type: mark } } } }\nreadyd::reports: { local: { type: file, dir: /run/readyd/roles } }")
 	m.hiera(t, "node", "readyd::roles: { extra: { ensure: absent } }\nreadyd::reports: { local: { ensure: absent } }")
-	m.apply(t, base+web+gate).Expect(t, changed, "removed report.local, role.base.probe.more, role.extra, role.extra.probe.a")
+	m.apply(t, base+web+gate).Expect(t, changed, "removed report.local (dir, type), role.base.probe.more (optional, type), role.extra.probe.a (type)")
 	m.run(t, "readyd", "status", "extra").Expect(t, 2)
 	if got := m.read(t, foreign); got != foreignText {
 		t.Fatalf("the other drop-in became %q", got)
@@ -152,4 +154,31 @@ func TestMistakesInManifestsAreNamed(t *testing.T) {
 	} {
 		m.apply(t, manifest).Expect(t, notCompiled, want)
 	}
+}
+
+func TestLikelyMistakesWarnOrFail(t *testing.T) {
+	t.Parallel()
+	m, _ := withAgent(t)
+	m.hiera(t, "role", `readyd::roles:
+  web: { settle: 0, requires: ~, probes: { up: { type: exec, command: "true", timeout: ~ } } }
+  wbe: { probes: { a: { type: mark } } }
+  web2: { probes: { a: { type: mark } } }`)
+	const manifest = `
+		readyd::probe { 'wev/payments': type => 'mark' }
+		readyd::probe { 'web/health': type => 'http', optional => true, settings => { 'url' => 'http://127.0.0.1:1', 'json' => { 'status' => 'ok', 'version' => undef } } }
+		readyd_wait { 'web': }`
+	doubts := []string{
+		"probes name the role wev, which nothing declares or waits for; did you mean web?",
+		"nothing waits for the role wbe; did you mean web?",
+		"role.web.probe.health.json.version is undef", "role.web.probe.up.timeout is undef", "role.web.requires is undef",
+	}
+
+	m.hiera(t, "node", "readyd::strict: true")
+	m.apply(t, manifest).Expect(t, failed, append(doubts, "Readyd_wait[web]: Skipping")...)
+	if m.has(dropIn) {
+		t.Fatal("the drop-in was written")
+	}
+	m.hiera(t, "node", "readyd::strict: false")
+	result := m.apply(t, manifest).Expect(t, changed, append(doubts, "Warning: ", "web is ready")...)
+	expectNo(t, result.Stderr, "web2")
 }

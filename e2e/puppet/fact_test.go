@@ -13,7 +13,7 @@ import (
 const factFile = "/etc/facter/facts.d/readyd.json"
 
 type verdict struct {
-	Ready                     bool
+	Ready, Serving            bool
 	State, Reason, Deployment string
 }
 
@@ -49,19 +49,19 @@ func TestFactHonoursExpiryAndBoot(t *testing.T) {
 			return nil
 		})
 	}
-	await(verdict{true, "ready", "", "1.10"})
+	await(verdict{true, true, "ready", "", "1.10"})
 
 	agent.Kill()
-	await(verdict{false, "unknown", "expired", "1.10"})
+	await(verdict{false, false, "unknown", "expired", "1.10"})
 
 	edit := func(key, value string) {
 		m.write(t, factFile, regexp.MustCompile(`"`+key+`": "[^"]*"`).ReplaceAllString(m.read(t, factFile), fmt.Sprintf("%q: %q", key, value)))
 	}
 	edit("expires_at", "2999-01-01T00:00:00.5Z")
-	await(verdict{true, "ready", "", "1.10"})
+	await(verdict{true, true, "ready", "", "1.10"})
 	edit("expires_at", "soon")
-	await(verdict{false, "unknown", "expired", "1.10"})
+	await(verdict{false, false, "unknown", "expired", "1.10"})
 	edit("expires_at", "2999-01-01T00:00:00Z")
 	edit("boot_id", "00000000-0000-0000-0000-000000000000")
-	await(verdict{false, "unknown", "rebooted", "1.10"})
+	await(verdict{false, false, "unknown", "rebooted", "1.10"})
 }

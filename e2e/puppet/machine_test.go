@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package puppet tests the Puppet module with real `puppet apply`.
+// Package puppet tests the Puppet module with real Puppet: `puppet apply`, a Puppet server and r10k.
 package puppet
 
 import (

@@ -26,7 +26,7 @@ func TestLifeOfAGoodNode(t *testing.T) {
 		}
 	}
 
-	m.apply(t, manifest, "--noop").Expect(t, unchanged, "Package[readyd]", "added report.puppet_fact, role.web", "should be '1.4.2'", "should be 'ready'")
+	m.apply(t, manifest, "--noop").Expect(t, unchanged, "Package[readyd]", "would hold report.puppet_fact, role.web", "should be '1.4.2'", "should be 'ready'")
 	expectFiles(false, "/usr/bin/readyd", "/etc/readyd", factFile, "/run/readyd", inService)
 
 	m.apply(t, manifest).Expect(t, changed, "Package[readyd]/ensure: created", "Service[readyd]/ensure: ensure changed 'stopped' to 'running'")
@@ -37,7 +37,7 @@ func TestLifeOfAGoodNode(t *testing.T) {
 	}
 	ready := m.statement(t, "web")
 
-	m.apply(t, manifest).Expect(t, unchanged)
+	m.apply(t, manifest).Expect(t, unchanged, "web is ready on deployment 1.4.2")
 	expectNo(t, m.apply(t, manifest, "--noop").Expect(t, unchanged).Stdout, "(noop)")
 	if after := m.statement(t, "web"); after.Sequence != ready.Sequence {
 		t.Fatalf("a run with no change disturbed the role: %+v", after)

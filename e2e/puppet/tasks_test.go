@@ -97,6 +97,9 @@ func TestTasks(t *testing.T) {
 		t.Errorf("the peers that leave too were counted: %v", together)
 	}
 
+	if answer := m.task(t, "prepare", params{"role": "db"}, ""); answer["changed"] != true {
+		t.Errorf("the answer is %v", answer)
+	}
 	m.task(t, "drain", params{"role": "db", "_noop": true}, "")
 	m.expectRole(t, "db", readiness.Ready, "1.4.2")
 	m.task(t, "drain", params{"role": "db"}, "")

@@ -1,7 +1,12 @@
-# @summary Manages the module's drop-in.
+# @summary Manages the module's drop-ins.
 # @api private
 class readyd::config {
   if $readyd::ensure == 'present' {
+    # A parameter that is undef takes its default, so the role itself cannot tell.
+    $unset = $readyd::roles.map |String $role, Hash $parameters| {
+      $parameters.filter |String $key, Any $value| { $value =~ Undef }.keys.map |String $key| { "role.${role}.${key}" }
+    }
+
     # This creates nothing. It corrects the permissions, and keeps the drop-in
     # from a site's own purge of conf.d.
     file { $readyd::drop_in:
@@ -13,9 +18,27 @@ class readyd::config {
       owner  => $readyd::config_owner,
       binary => $readyd::binary,
       socket => $readyd::socket,
+      strict => $readyd::strict,
+      unset  => $unset.flatten,
+    }
+
+    if $readyd::verify_services {
+      file { $readyd::services_drop_in:
+        owner => $readyd::config_owner,
+        mode  => '0600',
+      }
+    }
+    readyd_services { 'readyd':
+      verify   => $readyd::verify_services,
+      path     => $readyd::services_drop_in,
+      ignore   => $readyd::verify_ignore,
+      pidfiles => $readyd::verify_pidfiles,
+      settle   => $readyd::verify_settle,
+      timeout  => $readyd::verify_timeout,
     }
   } else {
-    file { $readyd::drop_in:
+    # The agent is going, so no other file's need of a role may keep these in place.
+    file { [$readyd::drop_in, $readyd::services_drop_in]:
       ensure => absent,
       backup => false,
     }

@@ -1,7 +1,7 @@
 # @summary Installs readyd, writes its configuration and runs the agent.
 #
 # All roles, probes and reports of the catalog go into one drop-in,
-# `conf.d/puppet.toml`. No other configuration file is touched.
+# `conf.d/puppet.toml`. `verify_services` adds `conf.d/puppet-services.toml`.
 #
 # @example
 #   class { 'readyd':
@@ -13,6 +13,12 @@
 # @param agent The keys of the `[agent]` table.
 # @param roles The parameters of a `readyd::role`, by role.
 # @param reports The keys of a `[report.NAME]` table, by report.
+# @param strict Whether a likely mistake, such as a key that is undef, fails the run.
+# @param verify_services Whether to end each run by checking every service that should be running.
+# @param verify_ignore The services to leave out of that, by title or name. `*` stands for any text.
+# @param verify_pidfiles The pidfile of a service, by its title or name, where the module does not find it.
+# @param verify_settle How long the services must stay up after Puppet has started one.
+# @param verify_timeout How long they have to come up.
 # @param fact Whether the agent keeps the `readyd` fact up to date.
 # @param fact_dir The external facts folder that it writes to.
 # @param package_manage Whether to manage the package.
@@ -34,6 +40,12 @@ class readyd (
   Readyd::Table                     $agent            = {},
   Hash[Readyd::Name, Readyd::Table] $roles            = {},
   Hash[Readyd::Name, Readyd::Table] $reports          = {},
+  Boolean                           $strict           = false,
+  Boolean                           $verify_services  = false,
+  Array[String[1]]                  $verify_ignore    = [],
+  Hash[String[1], Readyd::Path]     $verify_pidfiles  = {},
+  Readyd::Duration                  $verify_settle    = '2s',
+  Readyd::Duration                  $verify_timeout   = '30s',
   Boolean                           $fact             = true,
   Readyd::Path                      $fact_dir         = '/etc/facter/facts.d',
   Boolean                           $package_manage   = true,
@@ -52,6 +64,7 @@ class readyd (
   Optional[Readyd::Path]            $socket           = undef,
 ) {
   $drop_in = "${config_dir}/conf.d/puppet.toml"
+  $services_drop_in = "${config_dir}/conf.d/puppet-services.toml"
 
   contain readyd::install
   contain readyd::config

@@ -15,6 +15,7 @@
 # @param attempts How many runs in a row must fail.
 # @param optional Whether the role can be ready without this probe.
 # @param negate Whether to swap pass and fail.
+# @param phase When the probe counts.
 # @param role The role, if the title is not `ROLE/PROBE`.
 # @param probe The probe's name, if the title does not end in it.
 define readyd::probe (
@@ -27,6 +28,7 @@ define readyd::probe (
   Optional[Integer[1]]       $attempts = undef,
   Optional[Boolean]          $optional = undef,
   Optional[Boolean]          $negate   = undef,
+  Optional[Readyd::Phase]    $phase    = undef,
   Optional[Readyd::Name]     $role     = $title.match(/\A([^\/]*)\//).dig(1),
   Readyd::Name               $probe    = $title.regsubst(/\A[^\/]*\//, ''),
 ) {
@@ -45,6 +47,7 @@ define readyd::probe (
       'attempts' => $attempts,
       'optional' => $optional,
       'negate'   => $negate,
+      'phase'    => $phase,
     }
     readyd_table { "role.${role}.probe.${probe}":
       settings => readyd::settings($typed, $settings),

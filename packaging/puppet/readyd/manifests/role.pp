@@ -14,6 +14,11 @@
 # @param flap_limit How many dips within `flap_window` fail the role; 0 for no limit.
 # @param flap_window The time over which dips are counted.
 # @param requires Roles on this node that must be ready too.
+# @param trial How long a new deployment must serve before it is ready.
+# @param latch Whether a deployment that was never ready stays failed until the next begin.
+# @param notice How long a load balancer needs to see a hold.
+# @param ports The ports whose clients a hold waits for.
+# @param linger The longest that it waits for them.
 # @param drain The keys of the `[role.ROLE.drain]` table.
 # @param settings Any other key of the `[role.ROLE]` table.
 # @param role The role's name.
@@ -26,6 +31,11 @@ define readyd::role (
   Optional[Integer[0]]                                 $flap_limit  = undef,
   Optional[Readyd::Duration]                           $flap_window = undef,
   Optional[Variant[Readyd::Name, Array[Readyd::Name]]] $requires    = undef,
+  Optional[Readyd::Duration]                           $trial       = undef,
+  Optional[Boolean]                                    $latch       = undef,
+  Optional[Readyd::Duration]                           $notice      = undef,
+  Optional[Variant[Readyd::Port, Array[Readyd::Port]]] $ports       = undef,
+  Optional[Readyd::Duration]                           $linger      = undef,
   Optional[Readyd::Table]                              $drain       = undef,
   Readyd::Table                                        $settings    = {},
   Readyd::Name                                         $role        = $title,
@@ -39,6 +49,11 @@ define readyd::role (
     'flap_limit'  => $flap_limit,
     'flap_window' => $flap_window,
     'requires'    => $requires,
+    'trial'       => $trial,
+    'latch'       => $latch,
+    'notice'      => $notice,
+    'ports'       => $ports,
+    'linger'      => $linger,
   }
   readyd_table { "role.${role}":
     omit     => $ensure == 'absent',

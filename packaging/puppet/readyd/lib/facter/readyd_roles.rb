@@ -25,7 +25,10 @@ Facter.add(:readyd_roles) do
       elsif expired.call(role)
         verdict.update('state' => 'unknown', 'reason' => 'expired', 'cause' => 'the agent has stopped reporting')
       end
-      [key.delete_prefix('role_'), verdict.merge('ready' => verdict['state'] == 'ready')]
+      ready = verdict['state'] == 'ready'
+      # The first release has no `serving`.
+      serving = verdict['state'] != 'unknown' && role.fetch('serving', ready) == true
+      [key.delete_prefix('role_'), verdict.merge('ready' => ready, 'serving' => serving)]
     end
   end
 end

@@ -2,13 +2,15 @@
 
 require_relative '../../puppet_x/readyd/cli'
 require_relative '../../puppet_x/readyd/declared'
-require_relative '../../puppet_x/readyd/drop_in'
+require_relative '../../puppet_x/readyd/document'
 
 # The parent of the module's providers. They declare no commands, because Puppet
 # would then fail a --noop run on a node that does not have readyd yet.
 class Puppet::Provider::Readyd < Puppet::Provider
   # An init script may return before the agent has opened its socket.
   STARTUP_SECONDS = 30
+  # Tells the module's own hold from an operator's.
+  HOLD = { 'by' => 'hold', 'why' => 'Puppet is deploying' }.freeze
 
   private
 
@@ -16,8 +18,22 @@ class Puppet::Provider::Readyd < Puppet::Provider
     @declared ||= PuppetX::Readyd::Declared.new(resource.catalog || Puppet::Resource::Catalog.new)
   end
 
-  def drop_in
-    @drop_in ||= PuppetX::Readyd::DropIn.new(declared.tables)
+  def document
+    @document ||= PuppetX::Readyd::Document.new(declared.tables)
+  end
+
+  # How each resource has fared so far in this run, by reference. Puppet hands a
+  # provider no transaction, but the run's report is where the log goes.
+  def outcomes
+    Puppet::Util::Log.destinations.keys.grep(Puppet::Transaction::Report).last&.resource_statuses || {}
+  end
+
+  # Reports likely mistakes.
+  def doubt(sentences)
+    return if sentences.empty?
+
+    refuse("#{sentences.join("\n")}\nreadyd::strict makes this an error, and nothing was changed") if declared.config&.[](:strict)
+    sentences.each { |sentence| resource.warning(sentence) }
   end
 
   def cli
@@ -42,13 +58,23 @@ class Puppet::Provider::Readyd < Puppet::Provider
   end
 
   def status
-    deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + (resource.noop? ? 0 : STARTUP_SECONDS)
-    loop do
-      result = cli.run('status', resource[:role])
-      return result unless result.agent_absent? && Process.clock_gettime(Process::CLOCK_MONOTONIC) < deadline
+    result = nil
+    poll(resource.noop? ? 0 : STARTUP_SECONDS) { !(result = cli.run('status', role)).no_answer? }
+    result
+  end
 
-      sleep 0.2
-    end
+  def role
+    resource[:role]
+  end
+
+  def poll(seconds)
+    deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + seconds
+    sleep 0.1 until yield || Process.clock_gettime(Process::CLOCK_MONOTONIC) >= deadline
+  end
+
+  # readyd adds up the parts of a duration, but takes plain seconds and days only on their own.
+  def sum(*durations)
+    durations.map { |duration| duration.to_s.sub(/[\d.]\z/, '\0s').sub(/\A\d+ ?d\z/i) { |days| "#{days.to_i * 24}h" } }.join
   end
 
   def run!(command, *arguments, **flags)
@@ -57,8 +83,6 @@ class Puppet::Provider::Readyd < Puppet::Provider
   end
 
   def refuse(message)
-    path = declared.config&.[](:path)
-    # readyd spells the path without doubled slashes.
-    raise Puppet::Error, path ? drop_in.redact_mistakes(message, File.expand_path(path)) : message
+    raise Puppet::Error, document.redact(message)
   end
 end

@@ -10,7 +10,7 @@ Puppet::Type.newtype(:readyd_begin) do
     Tells the agent that a deployment has been applied to a role, if it does not
     know yet. On refresh it begins the same deployment again, which clears marks.
 
-    It comes after the agent, and after the services that the role's probes name.
+    It comes after all that does not depend on it, and brings a `readyd_prepare`.
 
         readyd_begin { 'web': deployment => '1.4.2', subscribe => Service['shop'] }
   DOC
@@ -32,7 +32,9 @@ Puppet::Type.newtype(:readyd_begin) do
     raise ArgumentError, 'deployment is missing; is a variable unset?' unless should(:deployment)
   end
 
-  comes_after { |declared, resource| declared.agent + declared.services([resource[:role]]) }
+  comes_after do |declared, resource|
+    declared.agent + declared.services([resource[:role]]) + [declared.prepare(resource[:role])].compact
+  end
 
   def refresh
     provider.start_over

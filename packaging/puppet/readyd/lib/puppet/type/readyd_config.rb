@@ -13,6 +13,8 @@ Puppet::Type.newtype(:readyd_config) do
   newparam(:name, namevar: true) { desc 'Always `readyd`.' }
   text_param :path, PuppetX::Readyd::TypeHelpers::TEXT, 'The drop-in, in the conf.d of the folder that the agent reads.'
   text_param :owner, PuppetX::Readyd::TypeHelpers::TEXT, 'The only user who can read it.'
+  flag_param :strict, 'Whether a likely mistake is an error, and not a warning.'
+  text_param :unset, PuppetX::Readyd::TypeHelpers::TEXT, 'Keys that are undef, besides those in the tables.', list: true
   agent_params
 
   # The value is a word and not the text or its checksum, because Puppet puts values in reports.

@@ -10,8 +10,8 @@ Puppet::Type.newtype(:readyd_wait) do
     A gate: on every run it waits for fresh evidence that a role is ready, or
     fails, so that what depends on it is skipped. Passing is not a change.
 
-    It comes after the agent. A gate on this node also comes after the services,
-    begins and marks of the role, and of the roles that it requires.
+    It comes after all that does not depend on it. A gate on this node requires the
+    services, begins and marks of the role, and of the roles that it requires.
 
         readyd_wait { 'web': timeout => '2m', before => Exec['join the pool'] }
   DOC
@@ -19,7 +19,7 @@ Puppet::Type.newtype(:readyd_wait) do
   newparam(:name, namevar: true) { desc 'The role, unless that is given as a parameter.' }
   text_param(:role, helpers::NAME, 'The role.').defaultto { @resource[:name] }
   text_param :deployment, helpers::DEPLOYMENT, "Accept no other one. Defaults to the role's `readyd_begin`."
-  text_param :timeout, helpers::DURATION, 'How long to wait; 5 minutes by default.'
+  text_param :timeout, helpers::DURATION, 'How long to wait; by default 5 minutes, plus any trial.'
   text_param :max_age, helpers::DURATION, 'Accept evidence this old.'
   flag_param :fail_fast, 'Fail at once if the role has already failed.'
   text_param :nodes, helpers::TEXT, 'Ask these nodes instead of this one.', list: true
@@ -27,6 +27,7 @@ Puppet::Type.newtype(:readyd_wait) do
   text_param :count, helpers::COUNT, 'How many of them must be ready; all by default.'
   text_param :agree, helpers::TEXT, 'Each PROBE.VALUE that they must share.', list: true
   text_param :trust, helpers::TEXT, 'Files or folders with their keys or CA.', list: true
+  flag_param :match_names, 'Trust a node only if its certificate names the host that was asked.'
   flag_param :insecure, 'Accept any key.'
   text_param :token_file, helpers::TEXT, 'A file with the token that they ask for.'
   flag_param :tls, 'Reach them over TLS. Each `tls_` parameter implies it.'

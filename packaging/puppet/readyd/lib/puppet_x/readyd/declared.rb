@@ -30,6 +30,10 @@ module PuppetX
         all(:readyd_begin).select { |resource| roles.include?(resource[:role]) }
       end
 
+      def prepare(role)
+        all(:readyd_prepare).find { |resource| resource[:role] == role }
+      end
+
       def marks(roles)
         all(:readyd_mark).select { |resource| roles.include?(resource[:role]) }
       end
@@ -47,16 +51,32 @@ module PuppetX
         roles.each { |name| roles.concat(Array(setting(tables.fetch("role.#{name}", {}), 'requires')) - roles) }
       end
 
+      # The roles that the tables make.
+      def roles
+        tables.keys.filter_map { |header| header[/\Arole\.([^.]+)/, 1] }.uniq
+      end
+
+      # The roles that are begun, marked, waited for or required.
+      def roles_in_use
+        named = %i[readyd_begin readyd_mark readyd_wait].flat_map { |type| all(type) }.map { |resource| resource[:role] }
+        named | roles.flat_map { |role| with_required(role).drop(1) }
+      end
+
+      # The length of the role's trial, or nil.
+      def trial(role)
+        setting(tables.fetch("role.#{role}", {}), 'trial')
+      end
+
       # The deployment that this catalog begins for the role, or nil.
       def deployment(role)
         begins([role]).first&.should(:deployment)
       end
 
-      private
-
       def all(type)
         @catalog.resources.select { |resource| resource.type == type }
       end
+
+      private
 
       # readyd reads keys in any letter case.
       def setting(keys, name)

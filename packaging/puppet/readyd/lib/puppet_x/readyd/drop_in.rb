@@ -1,97 +1,43 @@
 # frozen_string_literal: true
 
-require_relative 'toml'
-
 module PuppetX
   module Readyd
-    # The text of the module's drop-in, and what may be said about it in a log.
-    class DropIn
-      HEADER = '# Managed by Puppet. Changes here are lost; add a file beside this one instead.'
-      HIDDEN = '[redacted]'
-
-      # tables maps a header, such as "role.web", to its keys.
-      def initialize(tables)
-        @lines = [HEADER]
-        @secrets = []
-        @secret_lines = {}
-        tables.sort.each do |header, settings|
-          @lines << '' << "[#{header}]"
-          settings.sort_by { |key, _| key }.each { |key, value| add(header, key, value) }
-        end
-      end
-
-      def text
-        "#{@lines.join("\n")}\n"
-      end
-
-      # Names the tables and keys that differ from an earlier text. It gives no
-      # value, since nothing tells which of the earlier ones were secret.
-      def changes_from(earlier)
-        before = outline(earlier)
-        after = outline(text)
-        edited = (before.keys & after.keys).filter_map do |header|
-          keys = (before[header].keys | after[header].keys).reject { |key| before[header][key] == after[header][key] }
-          "#{header} (#{keys.sort.join(', ')})" unless keys.empty?
-        end
-        { 'added' => after.keys - before.keys, 'changed' => edited, 'removed' => before.keys - after.keys }
-      end
-
-      # Takes the Sensitive values out of a message from readyd, which knows this text as path.
-      # A mistake may quote just a part of a value, so on a secret's line all of it goes.
-      def redact_mistakes(message, path)
-        lines = message.lines(chomp: true).map do |line|
-          number, mistake = line.match(/#{Regexp.escape(path)}:(\d+): (.*)/)&.captures
-          setting = @secret_lines[number.to_i]
-          next redact(line) if setting.nil? || mistake.match?(/\A\[[\w.-]+\] unknown key /)
-
-          "#{path}:#{number}: #{setting} is not valid; it holds a Sensitive value, so the reason is not shown"
-        end
-        lines.join("\n")
-      end
+    # Changes the drop-in at a resource's `path` with `readyd config`. A provider includes it.
+    module DropIn
+      COMMENT = 'Managed by Puppet. Changes here are lost; add a file beside this one instead.'
+      REFUSALS = {
+        'invalid' => 'the configuration is not valid, and nothing was changed',
+        'rejected' => 'the agent did not take the configuration'
+      }.freeze
 
       private
 
-      def redact(message)
-        spellings = @secrets.flat_map { |secret| [secret, Toml.string(secret)[1..-2]] }
-        message.gsub(Regexp.union(spellings.sort_by { |spelling| -spelling.size }), HIDDEN)
+      # Both return readyd's answer, and under --noop only validate and compare.
+      def install(document)
+        configure('install', input: document.json, comment: COMMENT, owner: declared.config[:owner])
       end
 
-      def add(header, key, value)
-        known = @secrets.size
-        value = reveal(value, secret: false)
-        return if value.nil?
-
-        @lines << Toml.pair(key, value)
-        @secret_lines[@lines.size] = "[#{header}] #{key}" if @secrets.size > known
-      rescue ArgumentError => e
-        raise Puppet::Error, "[#{header}] #{key}: #{e.message}"
+      def remove
+        configure('remove')
       end
 
-      # Returns plain data, and notes the secrets in it.
-      def reveal(value, secret:)
-        # Puppet resolves a lazy Deferred only where it is a whole parameter.
-        value = value.resolve if value.respond_to?(:resolve)
-        case value
-        when Puppet::Pops::Types::PSensitiveType::Sensitive then reveal(value.unwrap, secret: true)
-        when Hash then value.transform_values { |item| reveal(item, secret: secret) }.compact
-        when Array then value.map { |item| reveal(item, secret: secret) }
-        when nil, :undef then nil
-        else
-          @secrets << value.to_s.dup.force_encoding(Encoding::UTF_8) if secret && value != ''
-          value
+      def configure(command, **flags)
+        folder, name = File.split(File.expand_path(resource[:path]))
+        result = cli.run("config #{command}", name, config: File.dirname(folder), dry_run: resource.noop?, **flags)
+        answer = result.json || refuse(result.complaint)
+        return answer if answer['outcome'] == 'done'
+
+        refuse("#{REFUSALS.fetch(answer['outcome'], 'the configuration could not be changed')}:\n#{answer['errors'].join("\n")}")
+      end
+
+      # Names what changed, as in "changed role.web (grace, settle)". An answer holds no values.
+      def describe(answer)
+        settings = answer['settings'].transform_values do |keys|
+          keys.map { |key| key.rpartition('.') }.group_by(&:first).map { |table, parts| "#{table} (#{parts.map(&:last).join(', ')})" }
         end
-      end
-
-      def outline(toml)
-        tables = {}
-        keys = {}
-        toml.b.each_line(chomp: true) do |line|
-          case line
-          when /\A\[([\w.-]+)\]\z/ then keys = tables[Regexp.last_match(1)] = {}
-          when /\A([\w-]+) = / then keys[Regexp.last_match(1)] = line
-          end
-        end
-        tables
+        changes = answer['file'] == 'unchanged' ? answer['roles'].transform_keys { |verb| "the agent #{verb}" } : settings
+        parts = changes.reject { |_, names| Array(names).empty? }.map { |verb, names| "#{verb} #{names.join(', ')}" }
+        parts.empty? ? "#{answer['file']} #{answer['path']}" : parts.join('; ')
       end
     end
   end

@@ -2,6 +2,7 @@
 
 require 'puppet/parameter/boolean'
 require_relative 'declared'
+require_relative 'order'
 
 module PuppetX
   module Readyd
@@ -44,9 +45,11 @@ module PuppetX
         text_param :socket, TEXT, "The agent's control socket. Defaults to the class's, or readyd's own default."
       end
 
-      # Orders a resource after those that the block picks, given a Declared and the resource.
+      # Orders a resource after those that the block picks, given a Declared and the resource,
+      # and gives it its place in the run.
       def comes_after(&pick)
-        %i[readyd_config service readyd_begin readyd_mark].each do |type|
+        define_method(:pre_run_check) { Order.arrange(catalog) }
+        %i[readyd_config service readyd_prepare readyd_begin readyd_mark].each do |type|
           autorequire(type) { pick.call(Declared.new(catalog), self).select { |other| other.type == type } }
         end
       end

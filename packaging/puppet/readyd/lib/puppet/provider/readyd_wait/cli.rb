@@ -1,38 +1,74 @@
 # frozen_string_literal: true
 
 require_relative '../readyd'
+require_relative '../../../puppet_x/readyd/verdict'
 
 Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) do
   desc 'Runs `readyd wait`, or `readyd status` under --noop.'
 
+  include PuppetX::Readyd::Verdict
+
+  # The gates on this node that have passed in this run.
+  def self.passed
+    @passed ||= []
+  end
+
+  # Puppet calls this when the last resource is done.
+  def self.post_resource_eval
+    passed.shift.reconsider until passed.empty?
+  end
+
   # The waiting happens while Puppet reads the state, so that passing is no change.
   def state
-    @result = resource.noop? ? cli.run('status', resource[:role], **goal) : cli.run('wait', resource[:role], **goal, **patience)
-    @result.success? ? :ready : :not_ready
+    return cli.run('status', role, **goal).success? ? :ready : :not_ready if resource.noop?
+    return :not_ready unless wait
+
+    @earlier = outcomes.keys
+    self.class.passed << self unless resource.remote?
+    :ready
   rescue PuppetX::Readyd::Cli::Missing
     resource.noop? ? :not_ready : raise
   end
 
   def state=(_ready)
-    refuse([@result.complaint, *other_causes].join("\n"))
+    refuse([verdict(@statement), @result.complaint, *other_causes].compact.join("\n"))
+  end
+
+  # What another gate held up may have changed the role since this one passed.
+  def reconsider
+    later = outcomes.select { |_, outcome| (outcome.changed || outcome.restarted) && outcome.resource_type != 'Whit' }.keys - @earlier
+    later -= PuppetX::Readyd::Order.dependents(resource.catalog.relationship_graph, resource).map(&:ref)
+    later.reject! { |ref| ref.start_with?('Readyd_', 'Notify[') }
+    self.state = :ready unless later.empty? || wait
+  rescue Puppet::Error, PuppetX::Readyd::Cli::Missing => e
+    message = "the gate had passed, but then #{later.join(', ')} changed: #{e.message}"
+    resource.err(message)
+    outcomes[resource.ref].fail_with_event(message)
   end
 
   private
 
+  def wait
+    @result = cli.run('wait', role, **goal, **limits)
+    @statement = awaited(@result) unless resource.remote?
+    resource.notice(verdict(@statement) || "#{role} is ready on the nodes asked") if @result.success?
+    @result.success?
+  end
+
   # readyd's error names one probe, and the report is often all that an operator has.
   def other_causes
-    probes = @result.json&.dig('roles', 0, 'nodes', 0, 'statement', 'probes') unless resource.remote?
-    causes = Array(probes).reject { |probe| probe['optional'] || probe['result'] == 'pass' }
-                          .map { |probe| "probe #{probe['name']}: #{probe['cause']}" }
+    causes = failing(@statement).map { |probe| "probe #{probe['name']}: #{probe['cause']}" }
     causes.reject { |cause| @result.complaint.include?(cause) }
   end
 
   def goal
-    names = %i[nodes_file count agree trust insecure token_file tls tls_ca tls_cert tls_key tls_server_name tls_insecure]
+    names = %i[nodes_file count agree trust match_names insecure token_file tls tls_ca tls_cert tls_key tls_server_name tls_insecure]
     { deployment: wanted_deployment, node: resource[:nodes], **names.to_h { |name| [name, resource[name]] } }
   end
 
-  def patience
-    { timeout: resource[:timeout], max_age: resource[:max_age], fail_fast: resource[:fail_fast] }
+  def limits
+    trial = declared.trial(role)
+    timeout = resource[:timeout] || (sum('5m', trial) if trial.is_a?(String) || trial.is_a?(Numeric))
+    { timeout: timeout, max_age: resource[:max_age], fail_fast: resource[:fail_fast] }
   end
 end

@@ -1,0 +1,83 @@
+//go:build e2e
+
+package puppet
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/readiness"
+)
+
+func expectInOrder(t *testing.T, output string, texts ...string) {
+	t.Helper()
+	rest := output
+	for _, text := range texts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			t.Fatalf("want %q in this order, but %q is out of place in:\n%s", texts, text, output)
+		}
+	}
+}
+
+func TestGatesWithoutArrows(t *testing.T) {
+	t.Parallel()
+	m, _ := withAgent(t)
+	const roles = `
+		['web', 'db'].each |$role| {
+		  readyd::role { $role: settle => 0, grace => 0, probes => { 'up' => { 'type' => 'exec', 'command' => "test ! -e /run/${role}.dead" } } }
+		}
+		`
+	// The gate of db holds up a change, so it goes before that of web.
+	result := m.apply(t, roles+`
+		class gate { readyd_begin { 'web': deployment => '1' } readyd_wait { 'web': } }
+		include gate
+		readyd_wait { 'db': } -> exec { '/bin/true deploy': }
+		exec { '/bin/false': }`).Expect(t, changedAndFailed, "Exec[/bin/false] has failed, and may be part of this deployment")
+	expectInOrder(t, result.Stdout, "db is ready", "Exec[/bin/true deploy]", "began 1", "web is ready on deployment 1")
+	expectNo(t, result.Stdout, "Readyd_prepare")
+
+	// Each holds up a change, so one of them cannot be last.
+	result = m.apply(t, `notify { 'declared first': }`+roles+`
+		readyd_begin { 'web': deployment => '2', deadline => 0 }
+		readyd_wait { 'web': } -> exec { '/bin/true': }
+		readyd_wait { 'db': } -> exec { '/bin/touch /run/web.dead': }`).
+		Expect(t, changedAndFailed, "the gate had passed, but then Exec[/bin/touch /run/web.dead] changed: web is failed (regressed) on deployment 2")
+	expectInOrder(t, result.Stdout, "Readyd_prepare[web]/state: prepared", "declared first", "began 2")
+
+	m.hiera(t, "node", "readyd::strict: true")
+	m.apply(t, roles+"readyd_begin { 'web': deployment => '3' } exec { '/bin/false': }").Expect(t, changedAndFailed, "readyd::strict makes this an error")
+	if s := m.statement(t, "web"); s.Deployment != "2" {
+		t.Fatalf("the deployment is %q", s.Deployment)
+	}
+}
+
+func TestRollingExample(t *testing.T) {
+	t.Parallel()
+	m, _ := withAgent(t)
+	m.write(t, "/var/log/shop.log", "")
+	deploy := func(version string) lab.Result {
+		m.installShop(t, version)
+		m.hiera(t, "role", example(t, "# data/role/pool.yaml"))
+		m.hiera(t, "node", "readyd::roles: { web: { settle: 0.2, trial: 1s, notice: 0.1 } }")
+		// The package is installed already, so the notify stands for its upgrade.
+		return m.apply(t, "$version = '"+version+"'\n"+example(t, "readyd_prepare { 'web'")+"Package['shop'] -> notify { 'upgraded': } ~> Service['shop']")
+	}
+	deploy("1").Expect(t, changed, "web is ready on deployment 1")
+
+	m.write(t, "/var/log/shop.log", "FATAL before the change\n")
+	result := deploy("2").Expect(t, changed)
+	expectInOrder(t, result.Stdout, "prepared, and out of service", "put web back into service", "web is ready on deployment 2")
+	m.run(t, "readyd", "history", "web").Expect(t, 0, "Puppet is deploying", "trial")
+	if s := m.statement(t, "web"); s.LastGood != "1" {
+		t.Errorf("the last good deployment is %q", s.LastGood)
+	}
+	m.apply(t, "$version = '2'\n"+example(t, "readyd_prepare { 'web'")).Expect(t, unchanged)
+
+	m.run(t, "readyd", "hold", "web", "--why", "a new disk").Expect(t, 0)
+	m.apply(t, "readyd_prepare { 'web': hold => true } readyd_begin { 'web': deployment => '3' }").Expect(t, changed)
+	if s := m.statement(t, "web"); s.Reason != readiness.Held || s.Hold.Why != "a new disk" {
+		t.Fatalf("the operator's hold became %+v", s.Hold)
+	}
+}

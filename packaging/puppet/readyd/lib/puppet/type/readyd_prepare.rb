@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+require_relative '../../puppet_x/readyd/type_helpers'
+
+Puppet::Type.newtype(:readyd_prepare) do
+  helpers = PuppetX::Readyd::TypeHelpers
+  extend helpers
+
+  @doc = <<~DOC
+    Notes how a role stands, if this run is about to begin a new deployment of it.
+    Each `readyd_begin` brings one that comes first in the run. Declare it to take
+    the role out of service too, or to give it another place.
+
+        readyd_prepare { 'web': hold => true, before => Package['shop'] }
+  DOC
+
+  text_param :role, helpers::NAME, 'The role.', namevar: true
+  flag_param :hold, 'Whether to hold the role until its begin, and wait for its traffic to leave.'
+  agent_params
+
+  newproperty(:state) do
+    desc 'Always `prepared`.'
+    newvalues :prepared
+    defaultto :prepared
+
+    def change_to_s(*)
+      resource[:hold] ? 'prepared, and out of service' : 'prepared'
+    end
+  end
+
+  comes_after { [] }
+end

@@ -1,0 +1,2 @@
+# @summary When a probe counts.
+type Readyd::Phase = Enum['always', 'start', 'trial']
