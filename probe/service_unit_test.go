@@ -51,6 +51,9 @@ func (s standInSystemd) GetUnitTypePropertyContext(_ context.Context, unit, _, n
 	if !ok {
 		return nil, dbus.Error{Name: "org.freedesktop.DBus.Error.UnknownProperty", Body: []any{name}}
 	}
+	if then, ok := s[unit]["after "+name].(standInUnit); ok {
+		s[unit] = then
+	}
 	return &sd.Property{Name: name, Value: dbus.MakeVariant(value)}, nil
 }
 
@@ -104,6 +107,19 @@ func (u standInUnit) restarted(n int, ago time.Duration) standInUnit {
 		"NRestarts": uint32(n), "InvocationID": []byte{byte(n + 1)},
 		"InactiveExitTimestampMonotonic": uint64(max(0, procfs.SinceBoot()-ago).Microseconds()),
 	})
+}
+
+func TestARestartInTheMiddleOfALookLosesNoEnding(t *testing.T) {
+	waiting := failedUnit.restarted(1, 0).but(standInUnit{"ActiveState": "activating", "SubState": "auto-restart"})
+	units := standInSystemd{"shop.service": waiting}
+	p := units.probe(t, "name = 'shop'")
+	p.gives(t, readiness.Fail, "last exit 78")
+	units["shop.service"] = waiting.but(standInUnit{"after InvocationID": runningUnit.restarted(2, 0).but(standInUnit{
+		"Result": "success", "ExecMainCode": int32(0), "ExecMainStatus": int32(0),
+	})})
+	for range 2 {
+		p.gives(t, readiness.Fail, "restarted 2 times, last exit 78")
+	}
 }
 
 func TestUnitStates(t *testing.T) {

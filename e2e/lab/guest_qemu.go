@@ -28,8 +28,10 @@ func startGuestMachine(t testing.TB, image guestImage) *guestMachine {
 	m := &guestMachine{address: FreeAddress(t), consoleLog: filepath.Join(dir, "console.log")}
 	escape := strings.NewReplacer(",", ",,").Replace
 	// Emulation needs no /dev/kvm, so a test behaves alike wherever it runs.
-	cmd := exec.Command("qemu-system-x86_64",
-		"-accel", "tcg", "-smp", "2", "-m", "1536", "-nodefaults", "-display", "none",
+	// On a busy host, two emulated processors spend much of their time waiting for
+	// each other. One, with priority over the other tests, keeps a steady speed.
+	cmd := exec.Command("nice", "-n", "-5", "qemu-system-x86_64",
+		"-accel", "tcg", "-smp", "1", "-m", "1536", "-nodefaults", "-display", "none",
 		"-kernel", image.file("vmlinuz"), "-initrd", image.file("initrd"),
 		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check nosoftlockup cryptomgr.notests",
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+escape(image.file("root.img")),

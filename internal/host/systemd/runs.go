@@ -51,13 +51,20 @@ type Runs struct {
 func (r *Runs) Note(u *Unit) {
 	invocation := hex.EncodeToString(Optional[[]byte](u, "Unit", "InvocationID"))
 	restarts := Optional[uint32](u, "Service", "NRestarts")
-	down := u.ActiveState == "failed" || u.WaitingToRestart()
-	next := *r
+	next, down := *r, u.down()
+	var ending Ending
+	if down {
+		// Each property is a call of its own, and a restart between them resets the ending to success.
+		after := *u
+		ending = u.Ending()
+		after.Refresh()
+		down = after.down()
+	}
 	if invocation != r.invocation || restarts < r.Restarts {
 		next.noteStart(time.Duration(Optional[uint64](u, "Unit", "InactiveExitTimestampMonotonic"))*time.Microsecond, restarts)
 	}
 	if down {
-		if next.Ending = u.Ending(); !next.down {
+		if next.Ending = ending; !next.down {
 			next.tries, next.lastLength = journalTries, procfs.SinceBoot()-next.started
 		}
 	}
@@ -65,6 +72,8 @@ func (r *Runs) Note(u *Unit) {
 		*r = next
 	}
 }
+
+func (u *Unit) down() bool { return u.ActiveState == "failed" || u.WaitingToRestart() }
 
 func (r *Runs) noteStart(started time.Duration, restarts uint32) {
 	switch first := r.invocation == ""; {
