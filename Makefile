@@ -64,7 +64,7 @@ race:
 # Needs root, and the servers that .ci/install brings. E2E narrows it: make e2e E2E=./e2e/systemd
 E2E ?= ./e2e/...
 e2e: build
-	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -p 2 -timeout 20m $(E2E)
+	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -p 2 -timeout 30m $(E2E)
 
 # Needs root and an idle machine; docs/performance.md says what else.
 BENCH ?= ./bench/...

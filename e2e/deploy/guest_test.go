@@ -110,7 +110,8 @@ func testBadReleases(t *testing.T, g *lab.Guest) {
 		}
 	}
 	g.Run(t, `
-		systemctl disable --now unset taken crash greedy; systemctl disable postgresql
+		systemctl disable --now unset taken crash greedy postgresql
+		for role in unset taken crash greedy; do readyd hold $role; done
 		rm /etc/nginx/conf.d/bad.conf; sed -i '$d' /etc/redis/redis.conf
 		$(tail -n 1 /tmp/ledger.out)`)
 }

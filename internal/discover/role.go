@@ -162,7 +162,8 @@ func (s Service) masterUser() string {
 func alive(s Service, subject []key, listeners []Listener, random []uint16) table {
 	t := table{name: "process", about: "It runs.", keys: slices.Clone(subject)}
 	if s.Unit != "" {
-		t.name, t.keys = "unit", append(t.keys, key{name: "timeout", value: "15s", about: "systemd is silent during a daemon-reload"})
+		t.name, t.keys = "unit", append(t.keys, key{name: "timeout", value: "15s", about: "systemd is silent during a daemon-reload"},
+			key{name: "retry", value: "1s", about: "systemd tells of a change by itself"})
 	}
 	var listens []any
 	for _, l := range listeners {
