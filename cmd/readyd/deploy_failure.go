@@ -66,13 +66,13 @@ func (d *deployRun) withWayBack(err error) error {
 
 // showProbes says what a failed command has left, since "systemctl restart" says only that it failed.
 func (d *deployRun) showProbes(ctx context.Context) {
-	const looks, pause = 15, 200 * time.Millisecond
+	const pause, shortest, longest = 200 * time.Millisecond, 3 * time.Second, 20 * time.Second
 	agent := d.app.control()
 	if answer, err := agent.Open(ctx, http.MethodPost, "/v1/roles/"+d.role+"/round", nil); err == nil {
 		answer.Close()
 	}
 	var s *readiness.Statement
-	for range looks {
+	for began := time.Now(); time.Since(began) < longest; {
 		time.Sleep(pause)
 		statements, err := fetchStatements(ctx, agent, []string{d.role})
 		if err != nil {
@@ -81,7 +81,10 @@ func (d *deployRun) showProbes(ctx context.Context) {
 		// A unit's probe takes a moment to get the journal's lines.
 		s = statements[0]
 		isUnit := func(p readiness.Probe) bool { return p.Type == "service" }
-		if !slices.ContainsFunc(s.Probes, isUnit) || slices.ContainsFunc(s.Probes, func(p readiness.Probe) bool { return isUnit(p) && p.Output != "" }) {
+		hasLines := func(p readiness.Probe) bool { return isUnit(p) && p.Output != "" }
+		hasEnded := func(p readiness.Probe) bool { return isUnit(p) && p.Result == readiness.Fail && p.Values["last_exit"] != "" }
+		if !slices.ContainsFunc(s.Probes, isUnit) || slices.ContainsFunc(s.Probes, hasLines) ||
+			time.Since(began) > shortest && !slices.ContainsFunc(s.Probes, hasEnded) {
 			break
 		}
 	}

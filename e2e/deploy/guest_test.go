@@ -75,7 +75,9 @@ func testGoodReleases(t *testing.T, g *lab.Guest) {
 		"postgresql": "systemctl restart postgresql", "redis-server": "systemctl restart redis-server",
 	} {
 		t.Run(role, func(t *testing.T) {
-			t.Parallel()
+			if role != "postgresql" { // it alone keeps an emulated processor busy
+				t.Parallel()
+			}
 			g.Try(t, "readyd deploy "+role+" --deployment 1-good -- "+command).Expect(t, 0, role+" is ready")
 		})
 	}
@@ -84,11 +86,13 @@ func testGoodReleases(t *testing.T, g *lab.Guest) {
 func testBadReleases(t *testing.T, g *lab.Guest) {
 	// Subtests would take turns on few processors, and each of these lasts a deadline.
 	g.Run(t, `
+		readyd hold postgresql; systemctl stop postgresql
 		try() { role=$1 id=$2; shift 2; readyd deploy $role --deployment $id -- "$@" >/tmp/$role.out 2>&1 && echo 0 >/tmp/$role.code || echo $? >/tmp/$role.code; }
+		try redis-server 2 sh -c 'echo "maxmemory plenty" >>/etc/redis/redis.conf; systemctl restart redis-server'
+		systemctl stop redis-server
 		for fault in unset taken crash greedy; do try $fault 2-$fault release $fault 2-$fault & done
 		try ledger 2-sick release ledger 2-sick &
 		try nginx 2 sh -c 'echo "server { listen 22; }" >/etc/nginx/conf.d/bad.conf; nginx -s reload' &
-		try redis-server 2 sh -c 'echo "maxmemory plenty" >>/etc/redis/redis.conf; systemctl restart redis-server' &
 		wait`)
 	for role, reasons := range map[string][]string{
 		"unset":        {"KeyError: 'LEDGER_SECRET_URL'"},
