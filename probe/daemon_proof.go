@@ -101,7 +101,7 @@ func (d *daemon) judgeWorkers(up *running) Result {
 	} else if d.workers > 0 {
 		// Short-lived helpers are younger, and workers from before a reload may linger.
 		up.workers = slices.Concat(workers[old:], workers[:old])[:d.workers]
-		slices.SortFunc(up.workers, procfs.OldestFirst)
+		procfs.SortOldestFirst(up.workers)
 		sum := sha256.New()
 		for _, w := range up.workers {
 			fmt.Fprintln(sum, w.PID, w.Started)

@@ -2,7 +2,7 @@ package probe
 
 import (
 	"maps"
-	"slices"
+	"sort"
 	"sync"
 
 	"github.com/readyd/readyd/internal/text"
@@ -76,8 +76,8 @@ func (s *ownShare) advance(counts map[string]float64, total float64) (own float6
 	}
 	s.total = total
 	// The service may count some paths and not others, so take those that fit.
-	slices.Sort(sums)
-	for _, sum := range slices.Backward(sums) {
+	sort.Slice(sums, func(i, j int) bool { return sums[i] > sums[j] })
+	for _, sum := range sums {
 		if own+sum <= total+inFlight {
 			own += sum
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -110,7 +111,7 @@ func evidenceAge(t readiness.Tally) time.Duration {
 			ages = append(ages, min(time.Since(a.Evidence), unheardOf))
 		}
 	}
-	slices.Sort(ages)
+	sort.Slice(ages, func(i, j int) bool { return ages[i] < ages[j] })
 	return ages[t.Need-1]
 }
 

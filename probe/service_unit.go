@@ -150,7 +150,7 @@ func (l *unitLook) processesOf(u *systemd.Unit) ([]procfs.Stat, Result) {
 		return nil, cannotLook(l.ctx, "list the processes of "+u.Asked, err)
 	}
 	helper := int(systemd.Optional[uint32](u, "Service", "ControlPID"))
-	slices.SortFunc(all, procfs.OldestFirst)
+	procfs.SortOldestFirst(all)
 	return slices.DeleteFunc(all, func(p procfs.Stat) bool { return p.PID == helper }), Pass()
 }
 

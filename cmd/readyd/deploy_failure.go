@@ -82,7 +82,9 @@ func (d *deployRun) showProbes(ctx context.Context) {
 		s = statements[0]
 		isUnit := func(p readiness.Probe) bool { return p.Type == "service" }
 		hasLines := func(p readiness.Probe) bool { return isUnit(p) && p.Output != "" }
-		hasEnded := func(p readiness.Probe) bool { return isUnit(p) && p.Result == readiness.Fail && p.Values["last_exit"] != "" }
+		hasEnded := func(p readiness.Probe) bool {
+			return isUnit(p) && p.Result == readiness.Fail && p.Values["last_exit"] != ""
+		}
 		if !slices.ContainsFunc(s.Probes, isUnit) || slices.ContainsFunc(s.Probes, hasLines) ||
 			time.Since(began) > shortest && !slices.ContainsFunc(s.Probes, hasEnded) {
 			break

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sort"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,7 +27,7 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 		return err
 	}
 	// Two nodes that took their roles in different orders could each wait for the other.
-	slices.SortFunc(before, func(a, b *readiness.Statement) int { return strings.Compare(a.Role, b.Role) })
+	sort.Slice(before, func(i, j int) bool { return before[i].Role < before[j].Role })
 	var roles, clustered []string
 	for _, s := range before {
 		outline, err := a.outline(ctx, s.Role)

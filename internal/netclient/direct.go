@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -91,6 +92,11 @@ func (c *directConn) polled() *os.File {
 }
 
 func (c *directConn) Read(p []byte) (int, error) {
+	if !c.hasRead {
+		// While the batch's other runs send their requests, a local server answers this one,
+		// which then needs no poller. That takes about a tenth off the CPU time of a run.
+		runtime.Gosched()
+	}
 	c.hasRead = true
 	if c.file == nil {
 		switch n, err := syscall.Read(c.fd, p); {

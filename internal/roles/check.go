@@ -270,6 +270,7 @@ func (s *Set) count(c *Check, result probe.Result) {
 	o := r.observe(s.now)
 	o.Restarted = restarted
 	s.step(r, o, "")
+	s.keepFigure(c)
 }
 
 func (c *Check) describeRun(result probe.Result) lastRun {

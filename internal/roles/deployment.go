@@ -18,7 +18,7 @@ const (
 
 // followCourse keeps the account of the current deployment. It uses the wall clock,
 // since it spans reboots, and so it has no part in the verdict.
-func (s *Set) followCourse(r *Role) {
+func (s *Set) followCourse(r *Role, stateChanged bool) {
 	st, course := &r.state, &r.course
 	if st.Gone != "" {
 		return
@@ -31,24 +31,29 @@ func (s *Set) followCourse(r *Role) {
 		course.Unready, course.UnreadySince = course.Unready+max(s.wall.Sub(course.UnreadySince), 0), time.Time{}
 	}
 	course.Failed = course.Failed || st.State == readiness.Failed
-	if st.State == readiness.Ready {
+	if st.State == readiness.Ready && stateChanged {
 		over := course.Change.Released
 		if over {
 			course.Change = store.Change{}
 		}
 		for i, c := range r.checks {
-			note := &r.notes[i]
-			if c.restart = nil; c.last.figure.Of != "" {
-				// Later figures are stored along with whatever else is.
-				s.effects.Store = s.effects.Store || note.Figure.Of != c.last.figure.Of
-				note.Figure = store.Figure(c.last.figure)
-			}
-			if over {
+			c.restart = nil
+			s.keepFigure(c)
+			if note := &r.notes[i]; over {
 				note.Prepared, note.AtChange = "", store.Figure{}
 			}
 		}
 	}
 	s.effects.Store = s.effects.Store || *course != before
+}
+
+// keepFigure notes a check's latest figure, if its role is ready.
+func (s *Set) keepFigure(c *Check) {
+	if note := c.note(); c.last.figure.Of != "" && c.Role.state.State == readiness.Ready {
+		// Later figures are stored along with whatever else is.
+		s.effects.Store = s.effects.Store || note.Figure.Of != c.last.figure.Of
+		note.Figure = store.Figure(c.last.figure)
+	}
 }
 
 // changeIsLive reports whether a change has started that the next begin belongs to.

@@ -124,7 +124,7 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 		r.latchCause = r.whyLatched(s.now)
 	}
 	r.noteEvidence()
-	s.followCourse(r)
+	s.followCourse(r, r.shown.state != st.State)
 	s.reviewAt = min(s.reviewAt, st.Next(r.policy, s.now))
 	moved := r.shown != r.face()
 	if moved {
@@ -180,9 +180,11 @@ func (s *Set) advance(r *Role, e verdict.Event) (dutiesChanged bool) {
 		s.startOver(r)
 		return false
 	}
-	for _, c := range r.checks {
-		if st.Trial.Round != old.Trial.Round && c.waitsForTrial() {
-			s.startSpan(c)
+	if st.Trial.Round != old.Trial.Round {
+		for _, c := range r.checks {
+			if c.waitsForTrial() {
+				s.startSpan(c)
+			}
 		}
 	}
 	dutiesChanged = st.Started != old.Started || st.Trial.Running != old.Trial.Running || st.Trial.Round != old.Trial.Round

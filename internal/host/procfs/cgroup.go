@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 )
@@ -90,7 +91,7 @@ func InCgroup(group string) (found []Stat, err error) {
 		}
 		return err
 	})
-	slices.Sort(pids)
+	sort.Slice(pids, func(i, j int) bool { return pids[i] < pids[j] })
 	for _, pid := range slices.Compact(pids) {
 		if s, statErr := ReadStat(pid); statErr == nil && s.Alive() {
 			found = append(found, s)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sort"
 	"strconv"
 	"syscall"
 	"time"
@@ -157,4 +158,9 @@ func SinceBoot() time.Duration {
 	var t unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &t) // every supported kernel has it
 	return time.Duration(t.Nano())
+}
+
+// SortOldestFirst sorts by [OldestFirst].
+func SortOldestFirst(all []Stat) {
+	sort.Slice(all, func(i, j int) bool { return OldestFirst(all[i], all[j]) < 0 })
 }

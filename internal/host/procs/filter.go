@@ -92,7 +92,7 @@ func (l *List) Find(ctx context.Context, f Filter, enough int) Found {
 			}
 		}
 	}
-	slices.SortFunc(found.Running, procfs.OldestFirst)
+	procfs.SortOldestFirst(found.Running)
 	return found
 }
 

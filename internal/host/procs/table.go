@@ -153,7 +153,7 @@ func readAll(ctx context.Context, pids []int) (all []process, unreadable error) 
 			unreadable = err
 		}
 	}
-	slices.SortFunc(stats, procfs.OldestFirst)
+	procfs.SortOldestFirst(stats)
 	all = make([]process, len(stats))
 	for i, stat := range stats {
 		all[i].Stat = stat
@@ -183,6 +183,6 @@ func (l *List) WithDescendants(roots ...procfs.Stat) ([]procfs.Stat, error) {
 			}
 		}
 	}
-	slices.SortFunc(all, procfs.OldestFirst)
+	procfs.SortOldestFirst(all)
 	return all, nil
 }
