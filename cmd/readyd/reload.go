@@ -25,6 +25,8 @@ func newReload(a *app) *cobra.Command {
 			}
 			defer printNotes(cmd.ErrOrStderr(), done.Notes(""))
 			if asJSON {
+				// Callers take any value here for a change, so warnings go to standard error alone.
+				done.Warnings = nil
 				return printJSON(cmd, done)
 			}
 			var parts []string
