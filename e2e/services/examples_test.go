@@ -136,7 +136,7 @@ func TestOldBuildStillHoldsThePort(t *testing.T) {
 	s.run(t, "/etc/init.d/nginx start; readyd begin web --deployment 1.4.2 --deadline 1s").Expect(t, 0)
 	s.awaitFailure(t, "web", readiness.NeverReady, `version in the body is not "1.4.2"`)
 	s.awaitFailure(t, "web", readiness.NeverReady, "/etc/nginx changed")
-	s.awaitFailure(t, "web", readiness.NeverReady, "Name:port Type:http Optional:false Result:pass")
+	s.awaitFailure(t, "web", readiness.NeverReady, "Name:port Type:http Optional:false Phase: Result:pass")
 
 	s.run(t, "/etc/init.d/nginx restart; readyd wait web --deployment 1.4.2").Expect(t, 0)
 }
