@@ -84,8 +84,11 @@ type demo struct {
 func run(readyd string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Second)
 	defer cancel()
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// Caught, so that "make demo | head" fails a step and cleans up. It must not end the
+	// demo by itself: a customer gets it too, on writing to a shop that was just stopped.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	dir, err := os.MkdirTemp("", "readyd-demo")
 	if err != nil {
 		return err
