@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/footprint"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -59,6 +60,7 @@ func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	if p.maxTime == nil {
 		return p.page.fetch(ctx, in.Role, p.judge)
 	}
+	footprint.Widen()
 	began := time.Now()
 	r := p.page.fetch(ctx, in.Role, p.judge)
 	return p.maxTime.judgeRun(r, time.Since(began), in)

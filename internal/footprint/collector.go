@@ -1,7 +1,6 @@
 package footprint
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -14,18 +13,14 @@ const (
 	roomy = 100
 )
 
-// Tighten makes the collector run sooner, except while the agent is busy. GOGC
-// in the environment overrides this.
-func Tighten() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(tight)
-		last := time.Now()
-		retuneAfterCollection(tight, func() time.Duration {
-			previous := last
-			last = time.Now()
-			return last.Sub(previous)
-		})
-	}
+func tightenCollector() {
+	debug.SetGCPercent(tight)
+	last := time.Now()
+	retuneAfterCollection(tight, func() time.Duration {
+		previous := last
+		last = time.Now()
+		return last.Sub(previous)
+	})
 }
 
 // retuneAfterCollection sets GOGC after each collection. gap tells the time since the one before.
