@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,6 +35,8 @@ type logProbe struct {
 	recurring recurrences
 	// early is the count of forbidden lines that were written before begin.
 	early float64
+	// lines counts those of the span that are not empty, and withNUL those of them that are no text.
+	lines, withNUL int
 }
 
 // logMemo is a moment of a span from which reading can go on.
@@ -105,7 +108,7 @@ func (p *logProbe) resume(ctx context.Context, in Input) error {
 	p.source.follow(from, memo.Lost)
 	p.count = p.rule.newCount(in.Span, time.Now(), memo.Count, memo.Alarm)
 	p.saved, p.matched, p.forbidden, p.lastSeen = memo, memo.Matched, nil, time.Time{}
-	p.recurring, p.early = recurrences{}, 0
+	p.recurring, p.early, p.lines, p.withNUL = recurrences{}, 0, 0, 0
 	p.judged = memo.Matched || memo.Count != tally.Count{}
 	if memo.At.exists() {
 		p.lastSeen = time.Now()
@@ -156,6 +159,12 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 
 func (p *logProbe) take(line []byte, more *tally.Count, stage Stage, run time.Time) {
 	p.judged, p.matched = true, p.matched || p.expect.finds(line)
+	if len(line) > 0 {
+		p.lines++
+	}
+	if bytes.IndexByte(line, 0) >= 0 {
+		p.withNUL++
+	}
 	if p.forbid == nil || p.searching {
 		return
 	}
@@ -198,7 +207,16 @@ func (p *logProbe) qualify(r Result, lost string, err error, in Input) Result {
 	if lost != "" {
 		r = withValue(r, "lines_lost", "true")
 	}
+	if file, ok := p.source.(*fileLog); ok && file.touched() {
+		r = withValue(r, "rewritten", "perhaps: it was modified without growing, so lines that repeat the old ones are not judged")
+	}
+	garbled := p.withNUL > p.lines/2
+	if garbled {
+		r = withValue(r, "lines", "most hold NUL bytes, and are not text")
+	}
 	switch waiting := p.expect != nil && !p.matched; {
+	case garbled && !sliding: // later, one odd line in a quiet log must not take a pool out
+		return overrule(r, Unknown("most new lines of %s hold NUL bytes, as in UTF-16 or a binary file; have the log written in UTF-8", p.source))
 	case lost != "" && !sliding && (waiting || p.forbid != nil && p.per == nil):
 		return overrule(r, Unknown("lines of %s may have been missed: %s", p.source, lost))
 	case waiting && (in.Span.Stage == OnTrial || in.Span.Stage == TrialOver):

@@ -91,6 +91,7 @@ func (l *fileLog) follow(from logPlace, lost string) {
 	defer l.mu.Unlock()
 	l.follower.Close()
 	l.follower.At, l.follower.Lost = from.File, lost
+	l.follower.Touched = false
 }
 
 func (l *fileLog) read(ctx context.Context, each func([]byte)) (logPlace, string, error) {
@@ -103,6 +104,12 @@ func (l *fileLog) read(ctx context.Context, each func([]byte)) (logPlace, string
 	l.idle.Reset(l.keepOpen)
 	l.open.Store(l, nil)
 	return logPlace{File: l.follower.At}, l.follower.Loss(), l.worded(err)
+}
+
+func (l *fileLog) touched() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.follower.Touched
 }
 
 func (l *fileLog) close() {

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -147,5 +148,40 @@ func TestLogSaysThatItHasJudgedNoLine(t *testing.T) {
 	l.gets("fine\n")
 	if r := l.is("pass", ""); r.Values["lines"] != "" {
 		t.Errorf("after a line, the values are %v", r.Values)
+	}
+}
+
+func TestLogThatIsNoTextDoesNotPass(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'ERROR'")
+	l.gets("\xff\xfe")
+	l.prepare()
+	l.gets("E\x00R\x00R\x00O\x00R\x00\n\x00")
+	l.is("unknown", "as in UTF-16")
+
+	l = newWatchedLog(t, "forbid = 'ERROR'")
+	l.prepare()
+	l.gets("one\nodd \x00 byte\ntwo\n")
+	l.is("pass", "")
+}
+
+func TestLogSaysWhenItMayHaveBeenRewritten(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'ERROR'")
+	l.gets("ERROR\n")
+	l.prepare()
+	says := func(want bool) {
+		t.Helper()
+		if r := l.is("pass", ""); (r.Values["rewritten"] != "") != want {
+			t.Errorf("the values are %v", r.Values)
+		}
+	}
+	for range 2 { // before the first run, and between two
+		letTicksPass()
+		text, err := os.ReadFile(l.path)
+		succeeds(t, errors.Join(err, os.WriteFile(l.path, text, 0o600)))
+		says(true)
+		says(true)
+		l.gets("more\n")
+		says(false)
+		says(false)
 	}
 }

@@ -88,6 +88,10 @@ func (p *processProbe) Check(ctx context.Context, in Input) Result {
 	if r.Outcome != readiness.Pass {
 		return p.withHolders(ctx, r)
 	}
+	if !p.negate && procs.Orphaned(matches[0]) {
+		p.found = nil
+		return Fail("the process%s with pid %d is a worker whose master has died", p.wanted(), matches[0].PID)
+	}
 	return p.judgeTree(ctx, in, "the process", matches...)
 }
 

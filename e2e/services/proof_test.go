@@ -45,6 +45,16 @@ func TestReloadThatCannotBindItsPort(t *testing.T) {
 	s.run(t, "nginx -s reload; readyd wait r").Expect(t, 0)
 }
 
+func TestWorkersThatOutliveTheirMaster(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.run(t, "/etc/init.d/nginx start").Expect(t, 0)
+	s.serveRole(t, "0s", "type = 'process'\nname = 'nginx'")
+	s.until(t, "pgrep -f '^nginx: worker'")
+	s.run(t, "readyd wait r && kill -9 $(cat /run/nginx.pid)").Expect(t, 0)
+	s.untilShows(t, "readyd status r", "a worker whose master has died")
+}
+
 // The second app's workers die a moment after they start. Its master lives on, and holds the port.
 func TestWorkersThatKeepDying(t *testing.T) {
 	t.Parallel()

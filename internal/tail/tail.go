@@ -55,6 +55,9 @@ type Follower struct {
 	At Position
 	// Lost, once set, says why lines may have been missed.
 	Lost string
+	// Touched means that the log was modified and has not grown. It may have been
+	// truncated and filled with the same bytes, which is all that would show of that.
+	Touched bool
 
 	current *file
 	rotated []*file
@@ -95,6 +98,7 @@ func (f *Follower) reopen() error {
 	}
 	same := next != nil && next.identity == f.At.identity
 	intact := same && next.holds(f.At.mark)
+	f.Touched = intact && next.size > 0 && next.size == f.At.Offset && (f.Touched || f.modifiedSinceRead(next))
 	if !same && f.current != nil {
 		f.retire(f.current)
 	} else if f.current != nil {
@@ -116,6 +120,13 @@ func (f *Follower) reopen() error {
 	}
 	f.At.identity, f.At.mark = next.identity, next.mark
 	return nil
+}
+
+func (f *Follower) modifiedSinceRead(next *file) bool {
+	if f.current != nil {
+		return next.size == f.current.size && next.modified != f.current.modified
+	}
+	return f.At.Looked == f.At.Since && next.modified >= f.At.Since
 }
 
 // enter decides where to start in a file that the path did not name before.

@@ -56,6 +56,20 @@ func UntoldOfReload(worker procfs.Stat) bool {
 	return string(bytes.TrimSpace(line)) == "nginx: worker process"
 }
 
+// Orphaned is true of a worker of nginx whose master has died. It goes on serving,
+// but nothing reloads, replaces or stops it.
+func Orphaned(p procfs.Stat) bool {
+	if p.Name != "nginx" || !UntoldOfReload(p) {
+		return false
+	}
+	now, err := procfs.ReadStat(p.PID) // p may date from when it had its master
+	if err != nil {
+		return false
+	}
+	parent, err := procfs.ReadStat(now.Parent)
+	return err == nil && parent.Name != p.Name
+}
+
 // Memory returns the bytes in RAM or swap that processes hold and no file backs.
 // A page that several of them share, as after a fork, counts once.
 func Memory(all []procfs.Stat) (total int64, err error) {
