@@ -69,7 +69,7 @@ e2e: build
 # Needs root and an idle machine; docs/performance.md says what else.
 BENCH ?= ./bench/...
 bench:
-	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -p 1 -timeout 30m -v $(BENCH)
+	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -p 1 -timeout 1h -v $(BENCH)
 
 soak:
 	CGO_ENABLED=0 $(GO) test -tags soak -count=1 -timeout 40m -v -run 'Kill|Soak' ./e2e/faults -kills 1000
