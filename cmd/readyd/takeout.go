@@ -17,6 +17,7 @@ import (
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/deploy"
 	"github.com/readyd/readyd/internal/host/sockets"
+	"github.com/readyd/readyd/internal/sleep"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -51,10 +52,8 @@ func (a *app) rideOut(ctx context.Context, limit time.Duration, try func() error
 		if err == nil || codeOf(err) != exitNoAnswer || !time.Now().Before(end) || errors.Is(unix.Access(a.socket(), unix.W_OK), fs.ErrPermission) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, 200*time.Millisecond) {
 			return err
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/sleep"
 	"github.com/readyd/readyd/internal/text"
 )
 
@@ -47,10 +48,8 @@ func (t *Traffic) Leave(ctx context.Context) error {
 	}
 	asked := time.Now()
 	pause := func(d time.Duration) error {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, d) {
 			return ctx.Err()
-		case <-time.After(d):
 		}
 		if time.Since(asked) < askEvery {
 			return nil

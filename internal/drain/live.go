@@ -3,10 +3,10 @@ package drain
 import (
 	"context"
 	"iter"
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/readyd/readyd/internal/sleep"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -49,9 +49,4 @@ func (SystemClock) Now() time.Time { return time.Now() }
 func (SystemClock) Random(limit time.Duration) time.Duration { return rand.N(limit) }
 
 // Sleep implements [Clock].
-func (SystemClock) Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+func (SystemClock) Sleep(ctx context.Context, d time.Duration) { sleep.For(ctx, d) }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/sleep"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -80,7 +81,7 @@ func (c Change) reload(ctx context.Context) (touched Differences, statements []*
 		case !refused && !c.AwaitAgent:
 			return touched, nil, err
 		}
-		if !pause(ctx) {
+		if !sleep.For(ctx, retryPause) {
 			return touched, nil, err
 		}
 	}
@@ -97,13 +98,4 @@ func isAbsent(socket string) bool {
 		conn.Close()
 	}
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryPause):
-		return true
-	}
 }

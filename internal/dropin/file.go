@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/readyd/readyd/internal/sleep"
 )
 
 var errBusy = errors.New("another process keeps it locked")
@@ -84,7 +86,7 @@ func (f file) lock(ctx context.Context) (unlock func(), err error) {
 			return func() { folder.Close() }, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			if pause(ctx) {
+			if sleep.For(ctx, retryPause) {
 				continue
 			}
 			err = errBusy

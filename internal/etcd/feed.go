@@ -15,6 +15,7 @@ import (
 
 	"github.com/readyd/readyd/internal/names"
 	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/sleep"
 )
 
 const (
@@ -106,10 +107,8 @@ func (f *Feed) Watch(ctx context.Context, changed func(role, key string, documen
 // leaves a watch open and silent, which looks like no news.
 func (f *Feed) checkHealth(ctx context.Context, u *url.URL) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, healthInterval) {
 			return ctx.Err()
-		case <-time.After(healthInterval):
 		}
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout/2)
 		err := f.client.callMember(attempt, u, "kv/range", map[string]any{"key": f.first, "count_only": true}, &envelope{})

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/readyd/readyd/internal/sleep"
 )
 
 const (
@@ -60,7 +61,7 @@ func (e *Endpoint) deliver(ctx context.Context, next func() request) error {
 			e.Retrying(err)
 		}
 		last = err
-		if !sleep(ctx, pause/2+rand.N(pause/2)) {
+		if !sleep.For(ctx, pause/2+rand.N(pause/2)) {
 			return last
 		}
 	}
@@ -124,14 +125,4 @@ func isHookNotSet(resp *http.Response) bool {
 		return true
 	}
 	return fault.Error.Type == "" && resp.StatusCode == http.StatusBadRequest
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
