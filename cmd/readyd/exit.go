@@ -52,7 +52,7 @@ func agentError(err error) error {
 		return nil
 	}
 	refusal, ok := errors.AsType[*control.Refusal](err)
-	if !ok {
+	if !ok || refusal.Passing() {
 		return &exitError{exitNoAnswer, err}
 	}
 	switch refusal.Status {
@@ -60,8 +60,6 @@ func agentError(err error) error {
 		return &exitError{exitUsage, err}
 	case http.StatusConflict:
 		return &exitError{exitPending, err}
-	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
-		return &exitError{exitNoAnswer, err}
 	}
 	return &exitError{exitFailed, err}
 }

@@ -6,13 +6,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"syscall"
 	"time"
 
 	"github.com/readyd/readyd/internal/netclient"
@@ -20,20 +17,6 @@ import (
 
 // answerTimeout is how long a command waits for an agent that accepts and says nothing.
 const answerTimeout = 30 * time.Second
-
-// Refusal is the agent's answer to a request that it will not carry out. Any
-// other error from a Client means that there was no answer.
-type Refusal struct {
-	Status  int    `json:"-"`
-	Message string `json:"error"`
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
-// Refuse makes a Refusal with an HTTP status.
-func Refuse(status int, format string, args ...any) error {
-	return &Refusal{status, fmt.Sprintf(format, args...)}
-}
 
 // Client talks to one agent.
 type Client struct {
@@ -126,16 +109,4 @@ func (c *Client) Open(ctx context.Context, method, path string, request any) (io
 		return io.NopCloser(bytes.NewReader(data)), nil // the statement of a role that is not ready
 	}
 	return nil, refusal
-}
-
-func (c *Client) explain(err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-		return fmt.Errorf("no agent is running at %s; start readyd, or name its socket with --socket", c.socket)
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("no permission to open %s; run as the agent's user, or join the socket's group", c.socket)
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the agent at %s did not answer in time", c.socket)
-	}
-	return fmt.Errorf("no answer from the agent at %s: %s", c.socket, netclient.Explain(err))
 }

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
 	"net/http"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/readyd/readyd/internal/control"
@@ -21,8 +18,6 @@ const (
 	undoTimeout = 5 * time.Second
 )
 
-var errAbsent = errors.New("no agent is running")
-
 // enforce has the agent reload, and makes sure that it then has these roles as the
 // folder declares them. One that reads another folder would judge by other probes.
 func (c Change) enforce(ctx context.Context, roles []string, result *Result) (Outcome, error) {
@@ -32,11 +27,11 @@ func (c Change) enforce(ctx context.Context, roles []string, result *Result) (Ou
 		return Invalid, err
 	}
 	touched, statements, err := c.reload(ctx)
-	if errors.Is(err, errAbsent) {
+	if _, absent := errors.AsType[control.NoAgent](err); absent {
 		result.Agent = "absent" // it reads the file when it starts
 		return Done, nil
 	}
-	if refusal, ok := errors.AsType[*control.Refusal](err); ok && !isPassing(refusal) {
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok && !refusal.Passing() {
 		if refusal.Status == http.StatusBadRequest {
 			return Rejected, err
 		}
@@ -72,10 +67,11 @@ func (c Change) reload(ctx context.Context) (touched Differences, statements []*
 		}
 		refusal, refused := errors.AsType[*control.Refusal](err)
 		switch {
-		case err == nil, refused && !isPassing(refusal):
+		case err == nil, refused && !refusal.Passing():
 			return touched, statements, err
-		case isAbsent(c.Socket):
-			if err = errAbsent; !c.AwaitAgent {
+		case agent.Gone(err): // unlike one that hangs, which goes on judging by its old configuration
+			err = control.NoAgent{Socket: c.Socket}
+			if !c.AwaitAgent {
 				return touched, nil, err
 			}
 		case !refused && !c.AwaitAgent:
@@ -85,17 +81,4 @@ func (c Change) reload(ctx context.Context) (touched Differences, statements []*
 			return touched, nil, err
 		}
 	}
-}
-
-func isPassing(r *control.Refusal) bool {
-	return r.Status == http.StatusServiceUnavailable || r.Status == http.StatusTooManyRequests
-}
-
-// isAbsent tells no agent from one that hangs, which goes on judging by its old configuration.
-func isAbsent(socket string) bool {
-	conn, err := net.DialTimeout("unix", socket, time.Second)
-	if err == nil {
-		conn.Close()
-	}
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }

@@ -126,7 +126,7 @@ func (h *Hook) apply(ctx context.Context, change dropin.Change, deadline time.Ti
 	why := strings.Join(result.Errors, "\n")
 	switch {
 	case result.Agent == "absent": // the file is valid, and waits for its agent
-		return reworded{readiness.ErrNoAnswer, "no agent is running at " + h.Socket + "; start readyd, or name its socket with --socket"}
+		return reworded{readiness.ErrNoAnswer, control.NoAgent{Socket: h.Socket}.Error()}
 	case result.Outcome == dropin.NoAnswer:
 		return reworded{readiness.ErrNoAnswer, why}
 	case result.Outcome != dropin.Done:
