@@ -81,7 +81,7 @@ func (d *deployRun) run(ctx context.Context) error {
 	defer unlock()
 	// This reloads, so a bad configuration or an unknown role ends it here.
 	if _, err := d.tell(ctx, "prepare", nil); err != nil {
-		if _, old := d.app.outline(ctx, d.role); errors.Is(old, errOldAgent) {
+		if _, old := d.app.outline(ctx, d.role); errors.Is(old, control.ErrOldAgent) {
 			return old
 		}
 		return err
@@ -96,7 +96,9 @@ func (d *deployRun) run(ctx context.Context) error {
 	d.say("running %s", deploy.Quote(d.command...))
 	if err := deploy.Run(ctx, d.command, "READYD_ROLE="+d.role, deploy.Variable+"="+d.id); err != nil {
 		err = d.stopped(ctx, exitf(exitFailed, "the command %w", err), "failed: its command "+err.Error())
-		d.showProbes(ctx)
+		if s := deploy.Aftermath(ctx, d.app.control(), d.role); s != nil {
+			render.New(d.cmd.OutOrStdout()).Statement(d.role, s)
+		}
 		return d.withWayBack(err)
 	}
 	if err := d.begin(ctx); err != nil {
@@ -139,7 +141,7 @@ func (d *deployRun) takeOut(ctx context.Context) error {
 	case err != nil:
 		return err
 	case s.Hold == nil:
-		return releasedError(d.role)
+		return exitf(exitFailed, "%s: %w", d.role, deploy.ErrReleased)
 	case s.Hold.By == control.ByDeploy:
 		return d.hold(ctx, "has started its command")
 	}

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
 	"github.com/readyd/readyd/internal/deploy"
 	"github.com/readyd/readyd/internal/drain"
-	"github.com/readyd/readyd/readiness"
 )
 
 // stopped records how far the deploy came, and adds to err how the role is left.
@@ -62,35 +59,4 @@ func (d *deployRun) withWayBack(err error) error {
 		fmt.Fprintln(out, "  "+deploy.Quote(line...)+" -- COMMAND")
 	}
 	return exit(codeOf(err))
-}
-
-// showProbes says what a failed command has left, since "systemctl restart" says only that it failed.
-func (d *deployRun) showProbes(ctx context.Context) {
-	const pause, shortest, longest = 200 * time.Millisecond, 3 * time.Second, 20 * time.Second
-	agent := d.app.control()
-	if answer, err := agent.Open(ctx, http.MethodPost, "/v1/roles/"+d.role+"/round", nil); err == nil {
-		answer.Close()
-	}
-	var s *readiness.Statement
-	for began := time.Now(); time.Since(began) < longest; {
-		time.Sleep(pause)
-		statements, err := fetchStatements(ctx, agent, []string{d.role})
-		if err != nil {
-			return
-		}
-		// A unit's probe takes a moment to get the journal's lines.
-		s = statements[0]
-		isUnit := func(p readiness.Probe) bool { return p.Type == "service" }
-		hasLines := func(p readiness.Probe) bool { return isUnit(p) && p.Output != "" }
-		hasEnded := func(p readiness.Probe) bool {
-			return isUnit(p) && p.Result == readiness.Fail && p.Values["last_exit"] != ""
-		}
-		if !slices.ContainsFunc(s.Probes, isUnit) || slices.ContainsFunc(s.Probes, hasLines) ||
-			time.Since(began) > shortest && !slices.ContainsFunc(s.Probes, hasEnded) {
-			break
-		}
-	}
-	if slices.ContainsFunc(s.Probes, func(p readiness.Probe) bool { return p.Result == readiness.Fail }) {
-		render.New(d.cmd.OutOrStdout()).Statement(d.role, s)
-	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/deploy"
 	"github.com/readyd/readyd/internal/drain"
 )
 
@@ -66,7 +67,7 @@ is refused, it puts back those that it took out.`,
 				if err := a.letTrafficLeave(cmd, limit, args[0]); err != nil && codeOf(err) == exitNoAnswer {
 					return exitf(exitNoAnswer, "%w; do not stop this node", err)
 				} else if err != nil {
-					result.Step, result.Cause, result.Held = drain.Refused, err.Error(), !errors.Is(err, errReleased)
+					result.Step, result.Cause, result.Held = drain.Refused, err.Error(), !errors.Is(err, deploy.ErrReleased)
 				}
 			}
 			return endDrain(cmd, args[0], result, asJSON)

@@ -46,10 +46,20 @@ func exitf(code int, format string, args ...any) error {
 	return &exitError{code, fmt.Errorf(format, args...)}
 }
 
+func codeOf(err error) int {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.code
+	}
+	return exitUsage
+}
+
 // agentError gives an error from the control socket its exit code.
 func agentError(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, control.ErrOldAgent) {
+		return &exitError{exitUsage, err}
 	}
 	refusal, ok := errors.AsType[*control.Refusal](err)
 	if !ok || refusal.Passing() {

@@ -75,19 +75,8 @@ func localStatus(cmd *cobra.Command, agent *control.Client, roles []string, depl
 
 // fetchStatements reads the named roles from the local agent, or else all of them.
 func fetchStatements(ctx context.Context, agent *control.Client, roles []string) ([]*readiness.Statement, error) {
-	var statements []*readiness.Statement
-	if len(roles) == 0 {
-		err := agent.Get(ctx, "/v1/roles", &statements)
-		return statements, agentError(err)
-	}
-	for _, role := range roles {
-		s := new(readiness.Statement)
-		if err := agent.Get(ctx, "/v1/roles/"+role, s); err != nil {
-			return nil, agentError(err)
-		}
-		statements = append(statements, s)
-	}
-	return statements, nil
+	statements, err := agent.Statements(ctx, roles...)
+	return statements, agentError(err)
 }
 
 // worst returns the exit code for these verdicts.

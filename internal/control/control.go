@@ -51,13 +51,6 @@ func (c *Client) Post(ctx context.Context, path string, request, answer any) err
 	return c.call(ctx, http.MethodPost, path, request, answer)
 }
 
-// Command runs begin, mark, hold or release on a role.
-func (c *Client) Command(ctx context.Context, role, command string, request any) (Change, error) {
-	var change Change
-	err := c.Post(ctx, "/v1/roles/"+role+"/"+command, request, &change)
-	return change, err
-}
-
 func (c *Client) call(ctx context.Context, method, path string, request, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
