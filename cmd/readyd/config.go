@@ -17,7 +17,6 @@ import (
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/cli/render"
 	"github.com/readyd/readyd/internal/dropin"
-	"github.com/readyd/readyd/internal/text"
 )
 
 // validateFolder is how drop-ins are checked, Heat's too.
@@ -31,13 +30,7 @@ func newConfig(a *app) *cobra.Command {
 		GroupID: groupOperate,
 		Short:   "Install or remove a file in conf.d, and put it into force",
 		Example: "  readyd config install web < web.toml",
-		// Without this, a mistyped command would print the help and exit 0.
-		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("a command is missing; use install or remove")
-			}
-			return fmt.Errorf("unknown command %q; %s", args[0], text.Suggest(args[0], []string{"install", "remove"}))
-		},
+		RunE:    askForCommand("install", "remove"),
 	}
 	cmd.AddCommand(newConfigInstall(a), newConfigRemove(a))
 	return cmd

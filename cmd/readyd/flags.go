@@ -153,3 +153,14 @@ func hintAtFlag(cmd *cobra.Command, err error) error {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
 	return fmt.Errorf("unknown flag %s; %s", typed, text.Suggest(typed, known))
 }
+
+// askForCommand is the RunE of a command that only has others below it. Without one,
+// a mistyped command would print the help and exit 0.
+func askForCommand(choices ...string) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("a command is missing; use " + strings.Join(choices, " or "))
+		}
+		return fmt.Errorf("unknown command %q; %s", args[0], text.Suggest(args[0], choices))
+	}
+}

@@ -86,14 +86,15 @@ func (rl *Reloader) install(ctx context.Context, plan *Plan) (control.Reloaded, 
 		return control.Reloaded{}, context.Cause(ctx)
 	}
 	defer rl.commandTurn.pass()
-	if err := rl.reserve(ctx, plan); err != nil {
+	var diff roles.Diff // stays true until the swap, since reloads take turns
+	rl.core.update(func(s *roles.Set) { diff = s.Compare(plan.specs) })
+	if err := rl.reserve(ctx, diff); err != nil {
 		return control.Reloaded{}, unstored(ctx, err)
 	}
 	if err := rl.configure(plan.Agent); err != nil {
 		return control.Reloaded{}, rl.reject(ctx, err)
 	}
-	diff, err := rl.swap(plan, id)
-	if err != nil {
+	if diff, err = rl.swap(plan, id, diff); err != nil {
 		return control.Reloaded{}, err
 	}
 	done := control.Reloaded{Added: diff.Added, Changed: diff.Changed, Removed: diff.Removed, Departed: diff.Departed, Warnings: plan.Warnings}
@@ -106,9 +107,8 @@ func (rl *Reloader) install(ctx context.Context, plan *Plan) (control.Reloaded, 
 }
 
 // reserve stores a record for each role that is new, and shows that the disk works.
-func (rl *Reloader) reserve(ctx context.Context, plan *Plan) error {
-	var diff roles.Diff
-	if rl.core.update(func(s *roles.Set) { diff = s.Compare(plan.specs) }); diff.Empty() && rl.started {
+func (rl *Reloader) reserve(ctx context.Context, diff roles.Diff) error {
+	if diff.Empty() && rl.started {
 		return nil
 	}
 	records := map[string]store.Role{}
@@ -133,7 +133,7 @@ func (rl *Reloader) reserve(ctx context.Context, plan *Plan) error {
 }
 
 // swap makes plan the configuration, in one step as far as any reader can tell.
-func (rl *Reloader) swap(plan *Plan, id *identity.Identity) (diff roles.Diff, err error) {
+func (rl *Reloader) swap(plan *Plan, id *identity.Identity, expected roles.Diff) (diff roles.Diff, err error) {
 	c := rl.core
 	var old, fresh []*runner
 	runnersOf := func(s *roles.Set, names []string) (runners []*runner) {
@@ -149,8 +149,7 @@ func (rl *Reloader) swap(plan *Plan, id *identity.Identity) (diff roles.Diff, er
 			err = errStopping
 			return
 		}
-		diff = s.Compare(plan.specs)
-		old, c.identity = runnersOf(s, slices.Concat(diff.Changed, diff.Removed)), id
+		old, c.identity = runnersOf(s, slices.Concat(expected.Changed, expected.Removed)), id
 		diff = s.Configure(plan.specs, readiness.Node{ID: id.ID(), Name: id.Name(), BootID: c.machine.BootID, Labels: plan.Agent.Labels})
 		for _, name := range slices.Concat(diff.Added, diff.Changed) {
 			r, _ := s.Role(name)
