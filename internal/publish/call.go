@@ -90,7 +90,7 @@ func (w *worker) start(r *report.Report, role string, f func(context.Context) er
 func (p *Publisher) recovering(r *report.Report, f func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			p.log.Error("report crashed", zap.String("report", r.Config.Name), zap.Any("panic", v), zap.Stack("stack"))
+			p.log.Error("report crashed", zap.String("report", r.Config.Name), zap.String("panic", fmt.Sprint(v)), zap.Stack("stack"))
 			err = errors.New("readyd's report crashed; the log has details")
 		}
 	}()
