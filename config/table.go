@@ -59,9 +59,12 @@ func (t *Table) get(key string) (entry, bool) {
 	return e, ok
 }
 
-// Has reports whether the key is set.
+// Has reports whether the key is set. A key within another is named as in "tls.ca".
 func (t *Table) Has(key string) bool {
 	_, ok := t.entries[key]
+	if outer, inner, dotted := strings.Cut(key, "."); dotted && !ok {
+		return slices.ContainsFunc(t.entries[outer].members(), func(e entry) bool { return e.folded() == inner })
+	}
 	return ok
 }
 

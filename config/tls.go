@@ -91,7 +91,7 @@ func (s *TLS) Client(host string) (*tls.Config, error) {
 	if s.insecure {
 		acceptOldServers(c)
 	}
-	if s.JudgesCertificate() {
+	if s.validFor > 0 || s.sameAs != "" {
 		if c.VerifyConnection, err = s.certificateCheck(); err != nil {
 			return nil, err
 		}

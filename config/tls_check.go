@@ -13,9 +13,6 @@ import (
 	"github.com/readyd/readyd/internal/text"
 )
 
-// JudgesCertificate reports whether valid_for or same_as is set. s may be nil.
-func (s *TLS) JudgesCertificate() bool { return s != nil && (s.validFor > 0 || s.sameAs != "") }
-
 // certificateFault is a breach of valid_for or same_as.
 type certificateFault string
 

@@ -44,7 +44,7 @@ func readPage(k *Keys) *page {
 	switch {
 	case u.Scheme == "http" && p.tls != nil && !p.follow:
 		k.Errorf("tls", "tls has no effect on an http:// URL; write https://, or remove tls")
-	case u.Scheme == "http" && p.tls.JudgesCertificate():
+	case u.Scheme == "http" && (k.Has("tls.valid_for") || k.Has("tls.same_as")):
 		k.Errorf("tls", "tls.valid_for and tls.same_as need an https:// URL, since no redirect need ever come")
 	case u.Scheme == "https" || p.tls != nil:
 		k.beforeRun(func(string) (err error) {
