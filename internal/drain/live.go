@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"iter"
+	"math/rand/v2"
 	"sync"
 	"time"
 
