@@ -163,6 +163,7 @@ func TestMistakesInNetworkKeys(t *testing.T) {
 		run + "codes = [127]":                  "cannot pass",
 
 		web + "json_min = { a = 2 }\njson_max = { a = 1 }":        "nothing could pass",
+		web + "follow_redirects = true\ntls = { Same_As = 'a' }":  "need an https:// URL",
 		web + "follow_redirects = true\ntls = { valid_for = 60 }": "need an https:// URL",
 	} {
 		if _, err := loadKeys(t, NewHost(), keys); err == nil || !strings.Contains(err.Error(), want) {
