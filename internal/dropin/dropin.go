@@ -141,7 +141,10 @@ func (c Change) apply(ctx context.Context, f file) (Result, Outcome, error) {
 	}
 	// Also with no change: an earlier caller may have been killed before its reload.
 	if c.Socket != "" {
-		if outcome, err := c.enforce(ctx, slices.Concat(c.Needs, Roles(old), Roles(content)), &result); err != nil {
+		outcome, err := c.enforce(ctx, slices.Concat(c.Needs, Roles(old), Roles(content)), &result)
+		if err != nil && !result.Changed && outcome != Rejected {
+			return Result{}, outcome, err // the killed caller's file may be in force
+		} else if err != nil {
 			return c.rollBack(ctx, f, outcome, err)
 		}
 	}

@@ -178,3 +178,37 @@ func TestTheStageHoldsNoSecret(t *testing.T) {
 	}
 	wantOutcome(t, c.Apply(t.Context()), Done)
 }
+
+func TestASilentAgentDoesNotCostAFileThatWasAlreadyThere(t *testing.T) {
+	f := file{t.TempDir(), "a.toml"}
+	// A caller was killed, perhaps after the agent had loaded its file.
+	if err := errors.Join(f.makeFolder(), f.replace([]byte("new"), os.Geteuid())); err != nil {
+		t.Fatal(err)
+	}
+	again := change(f.root, "a", "new")
+	again.Socket = standInAgent(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	wantOutcome(t, again.Apply(t.Context()), NoAnswer)
+	wantFolder(t, f.root, ".a.toml.old=", "a.toml=new")
+}
+
+func TestAnEmptyFileIsPutBack(t *testing.T) {
+	root := t.TempDir()
+	wantOutcome(t, change(root, "a", "").Apply(t.Context()), Done)
+	rejecting := standInAgent(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, `{"error": "no"}`, http.StatusBadRequest) })
+	for _, name := range []string{"a", "b"} {
+		c := change(root, name, "new")
+		c.Socket = rejecting
+		wantOutcome(t, c.Apply(t.Context()), Rejected)
+		wantFolder(t, root, "a.toml=")
+	}
+}
+
+func TestAnAgentIsAbsentEvenWithNoTimeLeftToAsk(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	c := change(t.TempDir(), "a", "new")
+	c.Socket = "/nonexistent/sock"
+	if r := c.Apply(ctx); r.Outcome != Done || r.Agent != "absent" {
+		t.Errorf("got %+v", r)
+	}
+}

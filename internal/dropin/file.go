@@ -30,7 +30,8 @@ func (f file) path() string   { return filepath.Join(f.folder(), f.name) }
 // draft is the new file while it is written.
 func (f file) draft() string { return filepath.Join(f.folder(), "."+f.name+".new") }
 
-// backup is the earlier file until the agent has taken the new one. It is empty if there was none.
+// backup is the earlier file until the agent has taken the new one. If there was none,
+// it is empty and has no permissions.
 func (f file) backup() string { return filepath.Join(f.folder(), "."+f.name+".old") }
 
 // owner returns the id of the named user, or else of the user whom the file should belong to.
@@ -124,7 +125,7 @@ func (f file) replace(content []byte, owner int) error {
 	}
 	err := os.Link(f.path(), f.backup())
 	if errors.Is(err, fs.ErrNotExist) {
-		err = os.WriteFile(f.backup(), nil, 0o600)
+		err = os.WriteFile(f.backup(), nil, 0)
 	}
 	switch {
 	case err != nil:
@@ -163,7 +164,7 @@ func (f file) undo() error {
 	case errors.Is(err, fs.ErrNotExist):
 		err = nil
 	case err != nil:
-	case info.Size() == 0:
+	case info.Size() == 0 && info.Mode() == 0:
 		err = remove(f.path())
 	default:
 		err = os.Rename(f.backup(), f.path())
