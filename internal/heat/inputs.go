@@ -19,13 +19,16 @@ const inputPrefix = "${input."
 type filler struct {
 	inputs   inputs
 	variable *regexp.Regexp
-	filled   bool
-	mistakes []error
+	// lookalike also matches what was probably meant as the start of a variable.
+	lookalike *regexp.Regexp
+	filled    bool
+	mistakes  []error
 }
 
 // asDocument takes the text of a SoftwareConfig, or the map of a StructuredConfig.
 func asDocument(config any, in inputs) (*dropin.Document, error) {
 	f := &filler{inputs: in, variable: regexp.MustCompile(regexp.QuoteMeta(inputPrefix) + `([^}]*)(\}|$)`)}
+	f.lookalike = regexp.MustCompile(`(?i)\$\{\s*inputs?\.`)
 	var tables map[string]any
 	switch config := config.(type) {
 	case nil:
@@ -34,10 +37,13 @@ func asDocument(config any, in inputs) (*dropin.Document, error) {
 		if strings.TrimSpace(config) == "" {
 			return nil, nil
 		}
-		if strings.Contains(config, inputPrefix) {
+		if f.lookalike.MatchString(config) {
+			if strings.HasPrefix(strings.TrimSpace(text.Decode([]byte(config))), "{") {
+				return nil, errors.New("a config that is JSON text cannot use inputs; write it as TOML, or as the map of a StructuredConfig")
+			}
 			tables = f.table(dropin.Parse([]byte(config)))
 		}
-		if !f.filled { // it keeps its comments, and its line numbers for mistakes
+		if !f.filled && f.mistakes == nil { // it keeps its comments, and its line numbers for mistakes
 			return dropin.Read([]byte(config), "")
 		}
 	case map[string]any:
@@ -78,6 +84,10 @@ func (f *filler) value(value any) any {
 		}
 		return filled
 	case string:
+		// A command would get it as it stands, and under negate find nothing.
+		if len(f.lookalike.FindAllString(value, -1)) > strings.Count(value, inputPrefix) {
+			f.mistakes = append(f.mistakes, errors.New("the config has what looks like a misspelt ${input.NAME}; write it exactly so"))
+		}
 		if list := f.list(value); list != nil {
 			return list
 		}

@@ -20,6 +20,9 @@ func TestInputsInTheConfig(t *testing.T) {
 		{`command = "ping ${input.x}"`, `"b"`, "hand an input to a shell"},
 		{`a = "${input.y}"`, `1`, `input "y" is not among`},
 		{`a = "${input.x"`, `1`, "no closing brace"},
+		{`command = ["pgrep", "${inputs.x}"]`, `1`, "misspelt"},
+		{`a = "${input.x} ${ Input.x }"`, `1`, "misspelt"},
+		{`command = "echo ${input} ${inputs:-a.b}"`, `1`, `{"command":"echo ${input} ${inputs:-a.b}"}`},
 		{`a = "${input.x}"`, `null`, "has no value"},
 		{`a = "${input.x}"`, `"None"`, "has no value"},
 		{`a = "${input.x}"`, `""`, "has no value"},
@@ -40,5 +43,12 @@ func TestInputsInTheConfig(t *testing.T) {
 				t.Errorf("%s with %s: got %s, want %s", config, c.input, got, c.want)
 			}
 		}
+	}
+}
+
+func TestAnInputInJSONTextIsNotLeftAsItIs(t *testing.T) {
+	config, _ := json.Marshal(`{"command": ["pgrep", "${input.x}"]}`)
+	if _, err := jobWith(string(config), "x", `"shop"`); err == nil || !strings.Contains(err.Error(), "StructuredConfig") {
+		t.Errorf("got %v", err)
 	}
 }
