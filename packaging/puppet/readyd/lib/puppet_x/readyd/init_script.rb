@@ -22,13 +22,15 @@ module PuppetX
 
       # Returns nil unless there is just one candidate. One that is passed to
       # start-stop-daemon or stands in the header must exist; any other counts if it does.
-      def pidfile
+      # So does the one that an earlier run used, since a daemon that ends may take it along.
+      def pidfile(earlier)
         named = NAMED.flat_map { |pattern| @text.scan(pattern).flatten }.map { |word| expand(word) }.uniq
         return named.first if named.size == 1 && named.first
 
         likely = @variables.select { |name, _| name.match?(/\Apid_?file\z/i) }.values.map { |word| expand(word) }
-        present = (named + likely + ["/run/#{@name}.pid", "/run/#{@name}/#{@name}.pid"]).compact.uniq.select { |path| File.file?(path) }
-        present.first if present.one?
+        candidates = (named + likely + ["/run/#{@name}.pid", "/run/#{@name}/#{@name}.pid"]).compact.uniq
+        present = candidates.select { |path| File.file?(path) }
+        present.one? ? present.first : (candidates & [earlier]).first
       end
 
       private

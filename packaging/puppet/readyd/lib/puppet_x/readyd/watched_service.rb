@@ -9,9 +9,11 @@ module PuppetX
     class WatchedService
       attr_reader :resource
 
-      def initialize(resource, pidfile)
+      # found holds the pidfiles that earlier runs have found, by script, and is kept up to date.
+      def initialize(resource, pidfile, found)
         @resource = resource
         @pidfile = pidfile
+        @found = found
       end
 
       def name
@@ -49,12 +51,16 @@ module PuppetX
         if (manager == :systemd || (script && File.directory?('/run/systemd/system'))) && !resource[:status]
           { 'type' => 'service', 'manager' => 'systemd', 'name' => name, 'pidfile' => @pidfile }
         elsif script && resource[:hasstatus] == :true && !resource[:status] # rubocop:disable Lint/BooleanSymbol
-          { 'type' => 'service', 'manager' => 'sysv', 'script' => path, 'pidfile' => @pidfile || InitScript.new(path).pidfile }
+          { 'type' => 'service', 'manager' => 'sysv', 'script' => path, 'pidfile' => @pidfile || find_pidfile }
         elsif @pidfile
           { 'type' => 'process', 'pidfile' => @pidfile }
         elsif resource[:status]
           { 'type' => 'exec', 'command' => ['/bin/sh', '-c', resource[:status]] }
         end
+      end
+
+      def find_pidfile
+        @found[path] = InitScript.new(path).pidfile(@found[path])
       end
 
       def path

@@ -37,7 +37,8 @@ Puppet::Type.type(:readyd_services).provide(:cli, parent: Puppet::Provider::Read
 
   def services
     @services ||= (resource[:verify] ? declared.all(:service) : []).select { |service| due?(service) }.map do |service|
-      PuppetX::Readyd::WatchedService.new(service, resource[:pidfiles].values_at(service.title, service[:name]).compact.first)
+      pidfile = resource[:pidfiles].values_at(service.title, service[:name]).compact.first
+      PuppetX::Readyd::WatchedService.new(service, pidfile, memory[:pidfiles] ||= {})
     end.uniq(&:name)
   end
 
@@ -119,14 +120,19 @@ Puppet::Type.type(:readyd_services).provide(:cli, parent: Puppet::Provider::Read
     false
   end
 
-  # The services that a run has seen up since Puppet last started them. Puppet keeps this in its state file.
+  # Puppet keeps this between runs, in its state file.
+  def memory
+    Puppet::Util::Storage.cache(resource)
+  end
+
+  # The services that a run has seen up since Puppet last started them.
   def seen_up
-    Array(Puppet::Util::Storage.cache(resource)[:seen_up])
+    Array(memory[:seen_up])
   end
 
   def remember(down)
     kept = services.select { |service| !down.key?(service) || (seen_up.include?(service.name) && !started?(service)) }
-    Puppet::Util::Storage.cache(resource)[:seen_up] = kept.map(&:name)
+    memory[:seen_up] = kept.map(&:name)
   end
 
   def tell_of_witnesses(running)
