@@ -47,7 +47,10 @@ func TestGatesWithoutArrows(t *testing.T) {
 	expectInOrder(t, result.Stdout, "Readyd_prepare[web]/state: prepared", "declared first", "began 2")
 
 	m.hiera(t, "node", "readyd::strict: true")
-	m.apply(t, roles+"readyd_begin { 'web': deployment => '3' } exec { '/bin/false': }").Expect(t, changedAndFailed, "readyd::strict makes this an error")
+	m.apply(t, roles+`
+		readyd_begin { 'web': deployment => '3' }
+		readyd_wait { 'db': deployment => 'none', timeout => 1 } -> exec { '/bin/true deploy': }`).
+		Expect(t, changedAndFailed, "failed: timed out", "Exec[/bin/true deploy] was skipped, and may be part", "readyd::strict makes this an error")
 	if s := m.statement(t, "web"); s.Deployment != "2" {
 		t.Fatalf("the deployment is %q", s.Deployment)
 	}

@@ -26,14 +26,18 @@ Puppet::Type.type(:readyd_begin).provide(:cli, parent: Puppet::Provider::Readyd)
 
   def start(if_new:)
     @started = true
-    doubt(failures.map { |failed| "#{failed} has failed, and may be part of this deployment; if so, make the begin require it" })
+    doubt(failures.map { |failure| "#{failure}, and may be part of this deployment; if so, make the begin require it" })
     run!('begin', role, deployment: resource.should(:deployment), deadline: resource[:deadline], if_new: if_new)
     release
   end
 
-  # A failure that this resource depends on would have skipped it.
+  # A failure that this resource depends on would have skipped it. Another role's gate counts only by the changes that it held up.
   def failures
-    outcomes.select { |ref, outcome| (outcome.failed || outcome.failed_to_restart) && !ref.start_with?('Readyd_') }.keys
+    failed = outcomes.select { |ref, outcome| (outcome.failed || outcome.failed_to_restart) && !ref.start_with?('Readyd_') }
+    return failed.keys.map { |ref| "#{ref} has failed" } unless failed.empty?
+
+    changes = PuppetX::Readyd::Order::DEPLOYING.flat_map { |type| declared.all(type) }.map(&:ref)
+    changes.select { |ref| outcomes[ref]&.dependency_failed? }.map { |ref| "#{ref} was skipped" }
   end
 
   def release

@@ -31,7 +31,9 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
   end
 
   def state=(_ready)
-    refuse([verdict(@statement), @result.complaint, *other_causes].compact.join("\n"))
+    # The role may be ready on another deployment, which is no way to open an error.
+    headline = verdict(@statement) unless @statement&.[]('state') == 'ready'
+    refuse([headline, @result.complaint, *other_causes].compact.join("\n"))
   end
 
   # What another gate held up may have changed the role since this one passed.
