@@ -65,6 +65,13 @@ relocated() {
 # Whether this file was written for this prefix, rather than by a package or the operator.
 ours() { grep -qsF "$PREFIX/bin/readyd" "$1"; }
 
+with_installed_links() {
+	case $1 in
+	*.md) sed 's|](\.\./\(examples/[^/)]*\))|](../../readyd/\1)|g' "$1" ;;
+	*) cat "$1" ;;
+	esac
+}
+
 install_files() {
 	put 0755 "$top/bin/readyd" cat "$BIN/readyd"
 	for page in "$BIN"/manual/*.1; do
@@ -74,8 +81,12 @@ install_files() {
 	put 0644 "$top/share/zsh/site-functions/_readyd" cat "$BIN/manual/readyd.zsh"
 	put 0644 "$top/share/fish/vendor_completions.d/readyd.fish" cat "$BIN/manual/readyd.fish"
 	put 0644 "$top/share/readyd/prometheus-alerts.yml" cat packaging/prometheus/alerts.yml
+	for example in examples/*.toml; do
+		put 0644 "$top/share/readyd/$example" cat "$example"
+	done
+	put 0755 "$top/share/readyd/examples/rollout.sh" cat examples/rollout.sh
 	for page in docs/*.*; do
-		put 0644 "$top/share/doc/readyd/${page##*/}" cat "$page"
+		put 0644 "$top/share/doc/readyd/${page##*/}" with_installed_links "$page"
 	done
 }
 

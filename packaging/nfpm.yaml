@@ -59,6 +59,7 @@ contents:
   - { packager: deb, src: "${STAGE}/usr/share/zsh/site-functions/_readyd", dst: /usr/share/zsh/vendor-completions/_readyd }
   - { packager: deb, src: "${STAGE}/usr/share/readyd/readyd.init", dst: /etc/init.d/readyd, type: config }
   - { packager: deb, src: "${STAGE}/usr/share/readyd/prometheus-alerts.yml", dst: /usr/share/readyd/prometheus-alerts.yml }
+  - { packager: deb, src: "${STAGE}/usr/share/readyd/examples", dst: /usr/share/readyd/examples, type: tree }
   - { packager: deb, src: packaging/readyd.logrotate, dst: /etc/logrotate.d/readyd, type: config, file_info: { mode: 0644 } }
   - { packager: deb, src: packaging/deb/copyright, dst: /usr/share/doc/readyd/copyright, file_info: { mode: 0644 } }
   - { packager: deb, src: packaging/deb/lintian-overrides, dst: /usr/share/lintian/overrides/readyd, file_info: { mode: 0644 } }

@@ -46,6 +46,8 @@ func TestMakeInstall(t *testing.T) {
 	host.Run(t, "sh", "-c", `mandoc -Tascii "$1" | sed "s/.\x08//g"`, "sh", filepath.Join(prefix, "share/man/man1/readyd-begin.1")).
 		Expect(t, 0, "--deployment ID", "--socket PATH", "EXAMPLES")
 	host.Run(t, "bash", "-ec", `. "$1"; complete -p readyd`, "bash", filepath.Join(prefix, "share/bash-completion/completions/readyd")).Expect(t, 0)
+	host.Run(t, "sh", "-ec", `cd "$1"; ls $(grep -oh '[./a-z]*/examples/[a-z]*\.[a-z]*)' *.md | tr -d ')')`, "sh", filepath.Join(prefix, "share/doc/readyd")).
+		Expect(t, 0, "examples/nginx.toml")
 	asNobody("uninstall", "PREFIX="+prefix).Expect(t, 0)
 	if left := filesIn(t, home); left != "" {
 		t.Errorf("uninstall left:\n%s", left)
