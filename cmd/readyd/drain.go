@@ -18,6 +18,8 @@ import (
 	"github.com/readyd/readyd/internal/drain"
 )
 
+var oneRoleFlags = []string{"with", "dry-run", "json"}
+
 func newDrain(a *app) *cobra.Command {
 	var req drain.Request
 	var asJSON, all bool
@@ -38,6 +40,9 @@ is refused, it puts back those that it took out.`,
 		ValidArgsFunction: a.completeRole,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if all {
+				if i := slices.IndexFunc(oneRoleFlags, cmd.Flags().Changed); i >= 0 {
+					return fmt.Errorf("--%s is for one role; name the role in place of --all", oneRoleFlags[i])
+				}
 				return countArgs(0, 0)(cmd, args)
 			}
 			if cmd.Flags().Changed("with") && len(args) > 1 {
@@ -78,9 +83,6 @@ is refused, it puts back those that it took out.`,
 	durationFlag(cmd, &req.Timeout, "timeout", 0, "limit for the whole drain, its command included (default: the drain table's timeout)")
 	cmd.Flags().BoolVar(&all, "all", false, "take every role out of service, or none")
 	jsonFlag(cmd, &asJSON)
-	for _, flag := range []string{"with", "dry-run", "json"} {
-		cmd.MarkFlagsMutuallyExclusive("all", flag)
-	}
 	return cmd
 }
 
