@@ -6,7 +6,7 @@ VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -funcalign=16 -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages modules puppet-module demo test race e2e bench soak fuzz lint clean
+.PHONY: build manual install uninstall packages modules puppet-module ansible-collection demo test race e2e bench soak fuzz lint clean
 
 OUTPUT = bin/readyd
 build:
@@ -46,10 +46,13 @@ packages:
 	done
 
 # One prerequisite for each tool.
-modules: puppet-module
+modules: puppet-module ansible-collection
 
 puppet-module:
 	packaging/puppet/build.sh '$(VERSION)' '$(DIST)'
+
+ansible-collection:
+	packaging/ansible/build.sh '$(VERSION)' '$(DIST)'
 
 demo: build
 	CGO_ENABLED=0 $(GO) run ./examples/demo bin/readyd

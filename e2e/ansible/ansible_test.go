@@ -25,9 +25,28 @@ type host struct {
 }
 
 type site struct {
+	// bin is the folder of Ansible's commands.
+	bin        string
 	controller *lab.Node
 	dir        string
 	hosts      []host
+}
+
+// eachVersion runs a test on Debian's Ansible, and on the newest, from .ci/install-python.
+func eachVersion(t *testing.T, size int, test func(*testing.T, *site)) {
+	t.Parallel()
+	cache, _ := os.UserCacheDir()
+	for name, bin := range map[string]string{"debian": "/usr/bin", "newest": cache + "/readyd/venv-ansible/bin"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := os.Stat(bin + "/ansible-playbook"); err != nil {
+				t.Fatalf("%v; run .ci/install", err)
+			}
+			s := newSite(t, size)
+			s.bin = bin
+			test(t, s)
+		})
+	}
 }
 
 func newSite(t *testing.T, size int) *site {
@@ -55,12 +74,17 @@ pipelining = true
 	return s
 }
 
+func (s *site) run(t *testing.T, args ...string) lab.Result {
+	t.Helper()
+	cmd := s.controller.Command(args...)
+	cmd.Env = append(os.Environ(), "ANSIBLE_CONFIG="+s.dir+"/ansible.cfg", "LC_ALL=C.UTF-8", "PATH="+s.bin+":"+os.Getenv("PATH"))
+	return lab.Run(t, cmd)
+}
+
 // play runs a playbook, and checks that it prints no secret.
 func (s *site) play(t *testing.T, playbook string, args ...string) lab.Result {
 	t.Helper()
-	cmd := s.controller.Command(append([]string{"ansible-playbook", "-i", s.dir + "/hosts", "--diff", playbook}, args...)...)
-	cmd.Env = append(os.Environ(), "ANSIBLE_CONFIG="+s.dir+"/ansible.cfg", "LC_ALL=C.UTF-8")
-	result := lab.Run(t, cmd)
+	result := s.run(t, append([]string{s.bin + "/ansible-playbook", "-i", s.dir + "/hosts", "--diff", playbook}, args...)...)
 	if strings.Contains(result.String(), "hunter2") {
 		t.Errorf("a secret is in the output: %s", result)
 	}
@@ -99,9 +123,9 @@ func read(path string) string {
 	return string(data)
 }
 
-func TestRollingUpdate(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, 3)
+func TestRollingUpdate(t *testing.T) { eachVersion(t, 3, rollingUpdate) }
+
+func rollingUpdate(t *testing.T, s *site) {
 	first := s.hosts[0]
 
 	s.roll(t, "release: 1.10").Expect(t, 2, "put it in quotes")
@@ -116,7 +140,7 @@ func TestRollingUpdate(t *testing.T) {
 	s.roll(t, `release: "1.10", batch: 3`).Expect(t, 0)
 	s.expectVersions(t, "1.10", "1.10", "1.10")
 
-	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=3")
+	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=4")
 	if now := first.Statement(t, "web"); now.Deployment != "1.10" || now.Leaving || now.Hold != nil {
 		t.Errorf("--check left %+v", now)
 	}
@@ -143,16 +167,19 @@ func TestRollingUpdate(t *testing.T) {
 	// One failure ends the play, also if another host of its batch is well.
 	s.roll(t, `release: "4", batch: 2, broken_on: [web2]`).Expect(t, 2, "never_ready")
 	s.expectVersions(t, "4", "crashed", "2")
-	s.roll(t, `release: "5", batch: 2, aborts_on: [web1]`).Expect(t, 2)
+	s.roll(t, `release: "5", batch: 2, aborts_on: [web2]`).Expect(t, 2)
 	if got := read(s.hosts[2].home + "/version"); got != "2" {
 		t.Errorf("the next batch got %q", got)
 	}
+
+	// Neither sound host can be spared until the broken one is mended.
+	s.roll(t, `release: "6", drain: true, drain_timeout: 1m`).Expect(t, 0)
+	s.expectVersions(t, "6", "6", "6")
 }
 
-func TestTheGateCannotBeSkipped(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, 2)
+func TestTheGateCannotBeSkipped(t *testing.T) { eachVersion(t, 2, skippedGate) }
 
+func skippedGate(t *testing.T, s *site) {
 	s.roll(t, `release: "1"`, "--tags=deploy").Expect(t, 2, "the gate was skipped on web1")
 	const early = `release: "1", broken_on: [web1], ends_on: [web1]`
 	s.roll(t, early).Expect(t, 2, "the gate was skipped on web1")
@@ -161,9 +188,9 @@ func TestTheGateCannotBeSkipped(t *testing.T) {
 	s.roll(t, early, "--limit=web1").Expect(t, 2, "the gate was skipped on web1")
 }
 
-func TestConfigurationAndSteps(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, 1)
+func TestConfigurationAndSteps(t *testing.T) { eachVersion(t, 1, configurationAndSteps) }
+
+func configurationAndSteps(t *testing.T, s *site) {
 	h := s.hosts[0]
 	file := h.ConfigDir + "/conf.d/ansible.toml"
 	configure := func(variables string) lab.Result {
@@ -171,14 +198,14 @@ func TestConfigurationAndSteps(t *testing.T) {
 		return s.play(t, "testdata/config.yml", "-vvv", "-e", "@"+lab.WriteFile(t, s.dir+"/variables.yml", variables))
 	}
 
-	configure("{token: first-hunter2, mark_type: mrak}").Expect(t, 2, file+":", "mrak")
+	configure("{token: first-hunter2, mark_type: mrak}").Expect(t, 2, file+" was left as it was", "mrak")
 	configure("{other: 1}").Expect(t, 2, "'token' is undefined")
 	if files, _ := os.ReadDir(filepath.Dir(file)); len(files) > 0 {
 		t.Errorf("an invalid configuration left %v", files)
 	}
 
 	configure("token: first-hunter2").Expect(t, 0, "changed=1")
-	configure("token: second-hunter2").Expect(t, 0, "role.awkward.probe.echo.env.TOKEN: changed")
+	configure("token: second-hunter2").Expect(t, 0, "role.awkward.probe.echo.env: changed")
 	lab.Eventually(t, "the probe's command to get its arguments intact", func() error {
 		if got := read(h.home + "/echoed"); got != awkward+"|second-hunter2" {
 			return fmt.Errorf("it got %q", got)
@@ -205,4 +232,7 @@ func TestConfigurationAndSteps(t *testing.T) {
 	if now := h.Statement(t, "awkward"); now.Deployment != "7" {
 		t.Errorf("the refused steps left %+v", now)
 	}
+
+	s.play(t, "testdata/remove.yml").Expect(t, 0, "role.awkward.settle: removed", "changed=1")
+	h.Readyd(t, "status", "awkward").Expect(t, 2)
 }

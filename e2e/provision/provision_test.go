@@ -57,7 +57,7 @@ func TestFromNothingToReady(t *testing.T) {
 
 	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
 		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
-			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 6\n"},
+			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 8\n"},
 		{"ansible", "--check", ansibleSite + `ansible-playbook -i inventory -c local "$DATA/site.yml"`, " changed=0 "},
 	} {
 		t.Run(tool.name, func(t *testing.T) {
@@ -69,7 +69,7 @@ func TestFromNothingToReady(t *testing.T) {
 				"PATH="+cache+"/readyd/venv/bin:"+os.Getenv("PATH"),
 				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+deb, "DRY_RUN="+tool.dryRun,
 				"ANSIBLE_ROLES_PATH="+root+"/packaging/ansible/roles", "ANSIBLE_REMOTE_TMP="+cmd.Dir, "ANSIBLE_PIPELINING=1")
-			result := lab.Run(t, cmd).Expect(t, 0, "readyd reload exited with 2")
+			result := lab.Run(t, cmd).Expect(t, 0, "readyd config install exited with 2 (rejected)")
 			if _, second, _ := strings.Cut(result.Stdout, "second run\n"); !strings.Contains(second, tool.unchanged) {
 				t.Errorf("the second run reports a change: %s", result)
 			}

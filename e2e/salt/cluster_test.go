@@ -8,8 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,7 +20,8 @@ import (
 type object = map[string]any
 
 type cluster struct {
-	// minions are in the order of their tiers, which is not that of their ids.
+	version
+	// minions are in the order of their tiers, and their ids are random.
 	minions []*minion
 	node    *lab.Node
 	dir     string
@@ -33,17 +34,36 @@ type minion struct {
 	daemon         *lab.Process
 }
 
-// program finds one of Salt's commands: in the venv of .ci/install-python, or on the PATH.
-func program(t *testing.T, name string) string {
+// version is one of the venvs of .ci/install-python.
+type version string
+
+func (v version) program(t *testing.T, name string) string {
 	t.Helper()
 	cache, _ := os.UserCacheDir()
-	for _, candidate := range []string{filepath.Join(cache, "readyd/venv/bin", name), name} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
+	path := filepath.Join(cache, "readyd", string(v), "bin", name)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("%v; run .ci/install-python", err)
 	}
-	t.Fatalf("%s is not installed; run .ci/install-python", name)
-	return ""
+	return path
+}
+
+func eachVersion(t *testing.T, test func(*testing.T, version)) {
+	t.Parallel()
+	for name, v := range map[string]version{"3006": "venv", "3008": "venv-salt"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, v)
+		})
+	}
+}
+
+// repository returns a git repository that holds the formula where readyd's does.
+func repository(t *testing.T) string {
+	t.Helper()
+	dir := lab.Dir(t)
+	lab.Host().Run(t, "sh", "-ec", `cd "$1"; mkdir packaging; cp -R "$2/packaging/salt" packaging
+git init -q -b main; git add .; git -c user.name=test -c user.email=test@readyd.invalid commit -qm test`, "sh", dir, lab.Root(t)).Expect(t, 0)
+	return dir
 }
 
 // writeYAML writes JSON, which is YAML too.
@@ -56,26 +76,33 @@ func writeYAML(t *testing.T, path string, v any) {
 	lab.WriteFile(t, path, string(data))
 }
 
-func startCluster(t *testing.T) *cluster {
+// startCluster starts a master that has the formula through gitfs.
+func startCluster(t *testing.T, v version) *cluster {
 	t.Helper()
 	network := lab.NewNetwork(t, 3)
-	c := &cluster{node: network.Switch, dir: lab.Dir(t)}
+	c := &cluster{version: v, node: network.Switch, dir: lab.Dir(t)}
 	formula, testdata := filepath.Join(lab.Root(t), "packaging/salt"), filepath.Join(lab.Root(t), "e2e/salt/testdata")
 	common := object{"enable_fqdns_grains": false, "enable_gpu_grains": false, "log_level_logfile": "info"}
 	c.config = object{
-		"root_dir": c.dir, "interface": c.node.IP, "auto_accept": true, "worker_threads": 3,
-		"timeout": 60, "gather_job_timeout": 60,
-		"file_roots":   object{"base": []string{c.dir + "/states", testdata + "/states", formula + "/example/states", formula}},
+		"root_dir": c.dir, "interface": c.node.IP, "auto_accept": true, "rotate_aes_key": false, "fileserver_backend": []string{"roots", "gitfs"},
+		"gitfs_provider": "gitpython", "gitfs_remotes": []object{{"file://" + repository(t): []object{{"root": "packaging/salt"}, {"base": "main"}}}},
+		"worker_threads": 3,
+		"timeout":        60, "gather_job_timeout": 60,
+		"file_roots":   object{"base": []string{c.dir + "/states", testdata + "/states", formula + "/example/states"}},
 		"pillar_roots": object{"base": []string{c.dir + "/pillar", testdata + "/pillar", formula + "/example/pillar"}},
 	}
 	maps.Copy(c.config, common)
 	writeYAML(t, c.dir+"/master", c.config)
 	lab.WriteFile(t, c.dir+"/states/steps.sls", "")
+	lab.WriteFile(t, c.dir+"/states/plan.sls", "")
 	c.breakTier(t, "")
-	c.node.Start(t, program(t, "salt-master"), "-c", c.dir)
+	// Before the master starts, since of two updates at once one gives up. Salt 3008 then lacks a folder.
+	lab.WriteFile(t, c.dir+"/var/cache/salt/master/proc/.keep", "")
+	c.command(t, "salt-run", "fileserver.update").Expect(t, 0)
+	c.node.Start(t, c.program(t, "salt-master"), "-c", c.dir)
 
 	for i, tier := range []string{"master", "first_replica", "replica"} {
-		m := &minion{Agent: network.Nodes[i].StartAgent(t, ""), id: []string{"oak", "yew", "ash"}[i], tier: tier, home: lab.Dir(t)}
+		m := &minion{Agent: network.Nodes[i].StartAgent(t, ""), id: fmt.Sprintf("%c%08x", "nza"[i], rand.Uint32()), tier: tier, home: lab.Dir(t)}
 		config := object{
 			"root_dir": m.home, "id": m.id, "master": c.node.IP, "master_tries": -1, "acceptance_wait_time": 1,
 			"grains": object{"db_tier": tier, "home": m.home},
@@ -83,7 +110,7 @@ func startCluster(t *testing.T) *cluster {
 		}
 		maps.Copy(config, common)
 		writeYAML(t, m.home+"/minion", config)
-		m.daemon = m.Node.Start(t, program(t, "salt-minion"), "-c", m.home)
+		m.daemon = m.Node.Start(t, c.program(t, "salt-minion"), "-c", m.home)
 		c.minions = append(c.minions, m)
 	}
 
@@ -108,7 +135,7 @@ func (c *cluster) breakTier(t *testing.T, tier string) {
 
 func (c *cluster) command(t *testing.T, name string, args ...string) lab.Result {
 	t.Helper()
-	return c.node.Run(t, append([]string{program(t, name), "-c", c.dir, "--no-color"}, args...)...)
+	return c.node.Run(t, append([]string{c.program(t, name), "-c", c.dir, "--no-color"}, args...)...)
 }
 
 // orchestrate runs one of the example's orchestrations for three nodes.
@@ -116,6 +143,13 @@ func (c *cluster) orchestrate(t *testing.T, name, release string, args ...string
 	t.Helper()
 	pillar := fmt.Sprintf("pillar={release: %s, nodes: 3}", release)
 	return c.command(t, "salt-run", append([]string{"state.orchestrate", "orch." + name, pillar}, args...)...)
+}
+
+// plan runs an orchestration of its own.
+func (c *cluster) plan(t *testing.T, sls string) lab.Result {
+	t.Helper()
+	lab.WriteFile(t, c.dir+"/states/plan.sls", sls)
+	return c.command(t, "salt-run", "state.orchestrate", "plan")
 }
 
 // step is how one state ended. Result is nil for a change that test=True withheld.

@@ -39,6 +39,14 @@ func (c *cluster) grain(t *testing.T) {
 	}
 }
 
+func (c *cluster) identities(t *testing.T) {
+	keys := c.command(t, "salt", "*", "readyd.identity", "--out=json").Expect(t, 0).Stdout
+	trust := lab.WriteFile(t, c.dir+"/keys.json", keys)
+	for _, m := range c.minions {
+		c.node.Readyd(t, "status", "db", "--node", m.Address, "--trust", trust).Expect(t, 0)
+	}
+}
+
 func (c *cluster) configuration(t *testing.T) {
 	m := c.minions[0]
 	steps := c.apply(t, `
@@ -51,19 +59,25 @@ clashing: {readyd.configured: [name: other, config_pillar: "samples:clashing"]}
 outside:  {readyd.configured: [name: ../readyd, config: {}]}
 secret:   {readyd.configured: [name: hook, config_pillar: "samples:rotated"]}
 emptied:  {readyd.configured: [name: hook, config: {}]}
+removed:  {readyd.unconfigured: [name: hook]}
+gone:     {readyd.unconfigured: [name: hook]}
+respelt:  {readyd.configured: [name: hook, config: {agent: {labels: {on: x}}}]}
 `)
-	steps["first"].expect(t, "changed", "role.awkward.probe.echo.env.TOKEN:added")
+	steps["first"].expect(t, "changed", "role.awkward.probe.echo.env:added")
 	steps["again"].expect(t, "clean")
-	steps["invalid"].expect(t, "failed", m.ConfigDir+"/conf.d/extra.toml:", "expcet")
+	steps["invalid"].expect(t, "failed", m.ConfigDir+"/conf.d/extra.toml was left as it was", "expcet")
 	steps["unset"].expect(t, "failed", "role.awkward.probe.echo.expect has no value")
 	steps["absent"].expect(t, "failed", "pillar has nothing at samples:absent")
 	steps["clashing"].expect(t, "failed", "already defined")
 	steps["outside"].expect(t, "failed", "cannot name a file")
 	steps["secret"].expect(t, "changed", "report.hook.command:added")
 	steps["emptied"].expect(t, "changed", "report.hook.command:removed")
+	steps["removed"].expect(t, "changed", "removed")
+	steps["gone"].expect(t, "clean")
+	steps["respelt"].expect(t, "failed", "agent.labels has a key that YAML read as True")
 
 	files, _ := os.ReadDir(m.ConfigDir + "/conf.d")
-	if got := fmt.Sprint(files); got != "[- extra.toml - hook.toml - salt.toml]" {
+	if got := fmt.Sprint(files); got != "[- extra.toml - salt.toml]" {
 		t.Errorf("conf.d holds %s", got)
 	}
 	if info, err := os.Stat(m.ConfigDir + "/conf.d/extra.toml"); err != nil || info.Mode() != 0o600 {
@@ -129,19 +143,6 @@ together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:
 	steps["readyd-begin-db"].expect(t, "failed", "earlier states failed: install")
 	steps["readyd-ready-db"].expect(t, "failed")
 
-	// A parallel state may yet fail. This one runs until the gate has had its turn.
-	steps = c.apply(t, `
-slow:  {cmd.run: [name: "until [ -e `+m.home+`/gated ]; do sleep 0.1; done", parallel: true, timeout: 60]}
-early: {readyd.begun: [name: awkward, deployment: "7", unless_failed: true]}
-gated: {file.touch: [name: `+m.home+`/gated]}
-`)
-	steps["early"].expect(t, "failed", "still running: slow")
-	steps = c.apply(t, `
-slow: {cmd.run: [name: sleep 0.5, parallel: true, require_in: [readyd: tied]]}
-tied: {readyd.begun: [name: awkward, deployment: "7", unless_failed: true]}
-`)
-	steps["tied"].expect(t, "clean")
-
 	for _, s := range c.apply(t, cycle, "test=True") {
 		s.expect(t, "clean")
 	}
@@ -160,13 +161,13 @@ rebegin: {readyd.begun: [name: awkward, deployment: "7", watch: [test: restart]]
 
 	// It raises also on a minion whose every run is a dry one.
 	writeYAML(t, m.home+"/dry/minion", object{"include": m.home + "/minion", "test": true})
-	m.Node.Run(t, program(t, "salt-call"), "-c", m.home+"/dry", "--local", "readyd.ready", "doomed", "fail_fast=True").
+	m.Node.Run(t, c.program(t, "salt-call"), "-c", m.home+"/dry", "--local", "readyd.ready", "doomed", "fail_fast=True").
 		Expect(t, 1, "wait exited with 1")
 }
 
 func (c *cluster) beacon(t *testing.T) {
 	m := c.minions[0]
-	listen := c.node.Command(program(t, "salt-run"), "-c", c.dir, "state.event", "salt/beacon/"+m.id+"/readyd/*")
+	listen := c.node.Command(c.program(t, "salt-run"), "-c", c.dir, "state.event", "salt/beacon/"+m.id+"/readyd/*")
 	listen.Env = append(os.Environ(), "PYTHONUNBUFFERED=1")
 	events := lab.Start(t, listen)
 	seen := 0

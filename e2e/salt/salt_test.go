@@ -8,7 +8,8 @@ import (
 
 // The steps share one cluster, and each starts where the last one ended.
 func TestSalt(t *testing.T) {
-	c := startCluster(t)
+	t.Parallel()
+	c := startCluster(t, "venv")
 	for _, s := range []struct {
 		name string
 		run  func(*testing.T)
@@ -17,14 +18,17 @@ func TestSalt(t *testing.T) {
 		{"bring-up goes tier by tier", c.bringUp},
 		{"a second run changes nothing", c.secondRun},
 		{"the grain has the node's id and key", c.grain},
+		{"--trust takes what readyd.identity returns", c.identities},
 		{"configuration", c.configuration},
 		{"states", c.states},
 		{"a rolling update drains each node", c.rolling},
 		{"a bad release stops a batch at its first node", c.badBatch},
 		{"bring-up stops at the tier that fails", c.badTier},
 		{"bring-up fails if its batch does", c.badLastTier},
+		{"a rolling fix starts with the broken node", c.rollingFix},
 		{"the beacon tells of transitions, and never blocks", c.beacon},
-		{"counting finds a minion that a batch skipped", c.skippedMinion},
+		{"wrong targets change nothing, and a pool is held", c.refusals},
+		{"a silent minion stops the run, and a deleted one is trusted no more", c.destroyedMinion},
 		{"no secret is logged", c.logs},
 	} {
 		if !t.Run(s.name, s.run) {

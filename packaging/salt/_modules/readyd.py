@@ -7,15 +7,17 @@ The settings ``readyd:binary``, ``readyd:socket`` and ``readyd:config_dir`` come
 from the minion's configuration or from pillar.
 """
 
-from typing import Any, Callable, Dict, Optional, TypeVar
+from typing import Any, Callable, Dict, List, Optional, TypeVar
 
 from salt.exceptions import CommandExecutionError
 
 import readyd_node
 from readyd_node import ANY, Agent, Outcome
+from readyd_salt import peers, services
 
 __salt__: Dict[str, Callable[..., Any]]
 __opts__: Dict[str, Any]
+__grains__: Dict[str, Any]
 
 _T = TypeVar("_T")
 
@@ -41,8 +43,25 @@ def configured(name: str, config: object, test: Optional[bool] = None) -> Dict[s
 
     CLI Example: ``salt '*' readyd.configured labels '{agent: {labels: {rack: r1}}}'``
     """
-    folder = _setting("config_dir") or "/etc/readyd"
-    return _step(lambda agent: readyd_node.configure(agent, folder, name, config, "Salt"), test)
+    return _step(lambda agent: readyd_node.configure(agent, _folder(), name, config, "Salt"), test)
+
+
+def unconfigured(name: str, test: Optional[bool] = None) -> Dict[str, Any]:
+    """Remove conf.d/NAME.toml unless the rest needs it, and reload the agent.
+
+    CLI Example: ``salt '*' readyd.unconfigured labels``
+    """
+    return _step(lambda agent: readyd_node.unconfigure(agent, _folder(), name), test)
+
+
+def prepared(
+    role: str, unless_deployment: object = None, if_running: bool = False, test: Optional[bool] = None
+) -> Dict[str, Any]:
+    """Note how things stand, before a change.
+
+    CLI Example: ``salt '*' readyd.prepared web``
+    """
+    return _step(lambda agent: agent.prepare(role, unless_deployment, if_running), test)
 
 
 def begun(
@@ -97,12 +116,49 @@ def drained(
     return _step(lambda agent: agent.drain(role, unless_deployment, with_peers, timeout), test)
 
 
-def released(role: str, only_drained: bool = False, test: Optional[bool] = None) -> Dict[str, Any]:
+def held(
+    role: str, why: object = None, unless_deployment: object = None, test: Optional[bool] = None
+) -> Dict[str, Any]:
+    """Take a role out of service, and return once its traffic has left.
+
+    CLI Example: ``salt web2 readyd.held web why='a new disk'``
+    """
+    return _step(lambda agent: agent.hold(role, why, unless_deployment), test)
+
+
+def released(
+    role: str, only_drained: bool = False, why: object = None, test: Optional[bool] = None
+) -> Dict[str, Any]:
     """Put a role back in service.
 
     CLI Example: ``salt db2 readyd.released db``
     """
-    return _step(lambda agent: agent.release(role, only_drained), test)
+    return _step(lambda agent: agent.release(role, only_drained, why), test)
+
+
+def services_verified(
+    found: List[Dict[str, Any]], timeout: object, settle: object, test: Optional[bool] = None
+) -> Dict[str, Any]:
+    """Check services for the state of this name. Each has a ``name``, a ``probe`` and ``started``."""
+    wanted = [services.Service(**service) for service in found]
+    return _step(lambda agent: services.verify(agent, _folder(), wanted, timeout, settle), test)
+
+
+def member(role: str) -> Dict[str, Any]:
+    """Tell an orchestration this node's address and key, and how its role stands.
+
+    CLI Example: ``salt '*' readyd.member db``
+    """
+    address = _setting("address") or peers.own_address(__opts__.get("master_ip"), __grains__["ipv4"])
+    if not address:
+        raise CommandExecutionError("it has no address that peers could reach; set readyd:address")
+    listen = _setting("config:agent:listen")
+    return _ask(lambda agent: peers.member(agent, role, address, listen))
+
+
+def introduced(role: str, nodes: Dict[str, Dict[str, Any]], test: Optional[bool] = None) -> Dict[str, Any]:
+    """Make nodes/ROLE.txt and peers/ROLE.jwks list these nodes and no others, for an orchestration."""
+    return _step(lambda agent: peers.write(_folder(), role, nodes, agent.dry_run), test)
 
 
 def _step(step: Callable[[Agent], Outcome], test: Optional[bool]) -> Dict[str, Any]:
@@ -115,6 +171,10 @@ def _ask(question: Callable[[Agent], _T], dry_run: bool = False) -> _T:
         return question(Agent(_setting("binary"), _setting("socket"), dry_run))
     except readyd_node.ReadydError as error:
         raise CommandExecutionError(str(error)) from None
+
+
+def _folder() -> str:
+    return _setting("config_dir") or "/etc/readyd"
 
 
 def _setting(name: str) -> Optional[str]:

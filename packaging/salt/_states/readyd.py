@@ -9,17 +9,22 @@ The name of each state is the role, unless it says otherwise.
         - deployment: "1.4.2"
 """
 
-from typing import Any, Callable, Dict, Mapping, Optional
+import os
+from typing import Any, Callable, Dict, Mapping, Optional, Sequence
 
 from salt.exceptions import CommandExecutionError
 from salt.utils.data import traverse_dict_and_list
 
-from readyd_node import ANY
+from readyd_node import ANY, ReadydError
+from readyd_salt.cluster import Cluster
+from readyd_salt.run import Run
 
 __salt__: Dict[str, Callable[..., Any]]
 __opts__: Dict[str, Any]
 __pillar__: Dict[str, Any]
 __running__: Mapping[str, Mapping[str, Any]]
+__lowstate__: Sequence[Mapping[str, Any]]
+__low__: Mapping[str, Any]
 
 Return = Dict[str, Any]
 
@@ -38,15 +43,31 @@ def configured(name: str, config: object = None, config_pillar: Optional[str] = 
     return _apply("configured", name, config)
 
 
+def unconfigured(name: str) -> Return:
+    """There is no conf.d/NAME.toml."""
+    return _apply("unconfigured", name)
+
+
+def prepared(
+    name: str, unless_deployment: object = None, if_running: bool = False, unless_changed: bool = False
+) -> Return:
+    """The agent has noted how things stand, before a change.
+
+    With unless_changed it does nothing once another formula has changed something, since it is then too late.
+    """
+    changed = ", ".join(_run().changed())
+    if unless_changed and changed:
+        return _return(name, True, f"nothing was prepared, since these have made changes already: {changed}")
+    return _apply("prepared", name, unless_deployment, if_running)
+
+
 def begun(name: str, deployment: object, deadline: object = None, unless_failed: bool = False) -> Return:
     """The role is in this deployment. A change in a watched state begins it again.
 
     With unless_failed it fails after any failure in this run, which may have left the old version in place.
     It also fails while a parallel state is running, since that may yet fail.
     """
-    earlier = [(str(state.get("__id__", tag)), state) for tag, state in __running__.items()]
-    failed = ", ".join(label for label, state in earlier if state["result"] is False)
-    running = ", ".join(label for label, state in earlier if "proc" in state)
+    failed, running = ", ".join(_run().failed()), ", ".join(_run().unfinished())
     if unless_failed and failed:
         return _return(name, False, f"nothing was begun, since earlier states failed: {failed}")
     if unless_failed and running:
@@ -83,9 +104,61 @@ def drained(
     return _apply("drained", name, unless_deployment, with_peers, timeout)
 
 
-def released(name: str, only_drained: bool = False) -> Return:
+def held(name: str, why: object = None, unless_deployment: object = None) -> Return:
+    """The role is out of service, and its traffic has left."""
+    return _apply("held", name, why, unless_deployment)
+
+
+def released(name: str, only_drained: bool = False, why: object = None) -> Return:
     """The role is not held."""
-    return _apply("released", name, only_drained)
+    return _apply("released", name, only_drained, why)
+
+
+def services_verified(
+    name: str, ignore: object = (), probes: object = None, timeout: object = "1m", settle: object = "2s"
+) -> Return:
+    """Each service that a service.running of this run asks for is really up. The name is only a label."""
+    try:
+        found, notes = _run().services(ignore, probes or {}, os.path.isdir("/run/systemd/system"))
+    except ReadydError as error:
+        return _return(name, False, str(error))
+    try:
+        outcome = __salt__["readyd.services_verified"](found, timeout, settle, test=_test())
+    except CommandExecutionError as error:
+        return _return(name, False, "\n".join([str(error), *notes]))
+    result = None if _test() and outcome["changes"] else True
+    return {**_return(name, result, "\n".join([outcome["comment"], *notes])), "changes": outcome["changes"]}
+
+
+def cluster(
+    name: str,
+    master: object,
+    first_replica: object = (),
+    replicas: object = (),
+    sls: object = None,
+    deployment: object = ANY,
+    batch: object = 1,
+    count: object = 1,
+) -> Return:
+    """The master, then the first replica, then the rest have applied sls and are ready. For orchestrate.
+
+    Each target is a compound one, or a list of names.
+    """
+    tiers = {"master": master, "first_replica": first_replica, "replicas": replicas}
+    return _orchestrate(name, sls, deployment, batch, count, lambda nodes: nodes.bring_up(tiers))
+
+
+def rolled(
+    name: str,
+    tgt: object,
+    sls: object = None,
+    deployment: object = ANY,
+    batch: object = 1,
+    count: object = 1,
+    drain: bool = True,
+) -> Return:
+    """Each node has left service, applied sls and become ready, broken ones first. For orchestrate."""
+    return _orchestrate(name, sls, deployment, batch, count, lambda nodes: nodes.roll(tgt, drain))
 
 
 def counted(
@@ -129,6 +202,24 @@ def mod_watch(name: str, sfun: Optional[str] = None, **kwargs: object) -> Return
     if sfun != "begun":
         return _return(name, False, f"readyd.{sfun} cannot listen to other states; use require")
     return _apply("begun", name, kwargs.get("deployment"), kwargs.get("deadline"), True)
+
+
+def _orchestrate(
+    role: str, sls: object, deployment: object, batch: object, count: object, steps: Callable[[Cluster], None]
+) -> Return:
+    nodes = Cluster(__salt__["saltutil.cmd"], role, sls or role, deployment, batch, count, _test())
+    try:
+        steps(nodes)
+        result = None if _test() and nodes.changes else True
+    except ReadydError as error:
+        nodes.log.append(str(error))
+        result = False
+    changes = {"out": "highstate", "ret": nodes.changes} if nodes.changes else {}
+    return {**_return(role, result, "\n".join(nodes.log)), "changes": changes}
+
+
+def _run() -> Run:
+    return Run(__lowstate__, __running__, __low__, _test())
 
 
 def _apply(function: str, name: str, *args: object) -> Return:

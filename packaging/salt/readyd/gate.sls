@@ -13,6 +13,26 @@ include:
 
 {%- for role, deployment in readyd.deployments.items() %}
 
+{{ ("readyd-prepare-" ~ role) | yaml }}:
+  readyd.prepared:
+    - name: {{ role | yaml }}
+    - unless_deployment: {{ deployment | yaml }}
+    - if_running: true
+    - order: first
+
+{%- if "config" in given %}
+
+# The agent or its probes may be new in this run.
+{{ ("readyd-prepare-new-" ~ role) | yaml }}:
+  readyd.prepared:
+    - name: {{ role | yaml }}
+    - unless_deployment: {{ deployment | yaml }}
+    - if_running: true
+    - unless_changed: true
+    - onchanges:
+        - readyd: readyd-config
+{%- endif %}
+
 {{ ("readyd-begin-" ~ role) | yaml }}:
   readyd.begun:
     - name: {{ role | yaml }}

@@ -1,6 +1,15 @@
 {#- Installs, configures and starts readyd. #}
 {%- from tpldir ~ "/map.jinja" import readyd, given with context %}
 
+{%- if readyd.verify_services %}
+include:
+  - {{ tpldot }}.services
+{%- elif salt["file.file_exists"](salt["config.get"]("readyd:config_dir", "/etc/readyd") ~ "/conf.d/salt-services.toml") %}
+readyd-services:
+  readyd.unconfigured:
+    - name: salt-services
+{%- endif %}
+
 {%- if readyd.package %}
 readyd-package:
   pkg.installed:

@@ -17,13 +17,11 @@ readyd:
             expect: ^${deployment}$
             interval: 1s
         drain:
-          peers: [10.77.0.1, 10.77.0.2, 10.77.0.3]
+          peers_file: ../nodes/db.txt
+          timeout: 1m
           trust: ../peers
           keep: 2
           command: echo >> {{ grains.home }}/drains
-
-mine_functions:
-  readyd.identity: []
 
 beacons:
   readyd:

@@ -3,7 +3,8 @@
 It needs only the standard library, and runs on Python 3.6.
 """
 
-from .agent import ANY, Agent, Outcome, ReadydError, Statement
-from .dropin import configure
+from .agent import ANY, Agent, Outcome, Statement
+from .command import ReadydError, text
+from .dropin import configure, unconfigure
 
-__all__ = ["ANY", "Agent", "Outcome", "ReadydError", "Statement", "configure"]
+__all__ = ["ANY", "Agent", "Outcome", "ReadydError", "Statement", "configure", "text", "unconfigure"]

@@ -1,106 +1,70 @@
-"""Keeps one file under conf.d, and never leaves it invalid."""
+"""Keeps one file under conf.d, through `readyd config`."""
 
-import os
-import re
-import tempfile
-from typing import Dict, Optional
+import json
+from typing import Dict, Mapping
 
-from . import toml
-from .agent import Agent, Outcome, ReadydError
+from .agent import Agent, Outcome
+from .command import ReadydError, Reply
 
 
 def configure(agent: Agent, folder: str, name: str, config: object, tool: str) -> Outcome:
     """Makes FOLDER/conf.d/NAME.toml hold config, and puts it in force."""
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", name):
-        raise ReadydError(f"{name!r} cannot name a file in conf.d; use letters, digits, _, - and .")
-    path = os.path.join(folder, "conf.d", name + ".toml")
-    try:
-        new = f"# Managed by {tool}: edits will be lost.\n{toml.render(config)}".encode()
-    except UnicodeEncodeError:
-        raise ReadydError("the configuration holds text that is not valid Unicode") from None
-    try:
-        return _install(agent, path, new)
-    except OSError as error:
-        raise ReadydError(f"cannot update {path}: {error}") from error
+    if not isinstance(config, Mapping):
+        raise ReadydError("the configuration must be a mapping of agent, role and report")
+    document = json.dumps(_plain(config, "")).encode()
+    why = agent.program.lacks("config")
+    if why and agent.dry_run:
+        # An earlier step of the run may be about to install it.
+        path = f"{folder}/conf.d/{name}.toml"
+        return Outcome({path: "written"}, f"{path} cannot be checked yet: {why}")
+    if why:
+        raise ReadydError(why)
+    comment = f"Managed by {tool}: edits will be lost."
+    reply = agent.program.run(
+        "config install", name, stdin=document, config=folder, comment=comment, dry_run=agent.dry_run
+    )
+    return _outcome(reply, agent.dry_run)
 
 
-def _install(agent: Agent, path: str, new: bytes) -> Outcome:
-    old = _read(path)
-    changes = _changes(path, old, new)
-    if agent.dry_run and not agent.installed():
-        return Outcome(changes, f"{path} cannot be checked until readyd is installed")
-    _validate(agent, path, new)
-    if agent.dry_run:
-        return Outcome(changes, f"{path} would be updated" if changes else f"{path} is up to date")
+def unconfigure(agent: Agent, folder: str, name: str) -> Outcome:
+    """Removes FOLDER/conf.d/NAME.toml, unless the rest of the configuration needs it."""
+    why = agent.program.lacks("config")
+    if why and agent.dry_run:
+        return Outcome({}, f"{folder}/conf.d/{name}.toml cannot be checked yet: {why}")
+    if why:
+        raise ReadydError(why)
+    reply = agent.program.run("config remove", name, config=folder, dry_run=agent.dry_run)
+    return _outcome(reply, agent.dry_run)
 
-    if changes:
-        _write(path, new)
-    # Also with no change: an earlier run may have died between the write and the reload.
-    try:
-        reloaded = agent.reload()
-    except ReadydError:
-        if changes and old is not None:
-            _write(path, old)
-        elif changes:
-            os.remove(path)
-        raise
-    if reloaded and not changes:
+
+def _outcome(reply: Reply, dry_run: bool) -> Outcome:
+    result = reply.document(1, 2, 3, 4)
+    path, file = result["path"], result["file"]
+    if result["outcome"] != "done":
+        left = f"; {path} was left as it was" if path and result["outcome"] != "failed" else ""
+        first = f"readyd {reply.command} exited with {reply.code} ({result['outcome']}){left}:"
+        raise ReadydError("\n".join([first, *result["errors"]]))
+    if file == "unchanged" and result["changed"]:
         return Outcome({"agent": "reloaded"}, f"{path} was up to date, and is now in force")
-    comment = f"{path} was updated" if changes else f"{path} is up to date"
-    if reloaded is None:
+    if file == "unchanged":
+        return Outcome({}, f"{path} is up to date")
+    changes: Dict[str, object] = {key: how for how, keys in result["settings"].items() for key in keys}
+    comment = f"{path} {'would be' if dry_run else 'was'} {file}"
+    if result["agent"] == "absent":
         comment += "; no agent is running, so it applies from the next start"
-    return Outcome(changes, comment)
+    return Outcome(changes or {path: file}, comment)
 
 
-def _changes(path: str, old: Optional[bytes], new: bytes) -> Dict[str, object]:
-    if old is None or old != new:
-        settings = toml.differences((old or b"").decode(errors="replace"), new.decode())
-        return {**settings} or {path: "written"}
-    return {path: "made private"} if os.stat(path).st_mode & 0o077 else {}
-
-
-def _validate(agent: Agent, path: str, content: bytes) -> None:
-    """Checks content together with the other files, in a private mirror of their folder."""
-    drop_ins, name = os.path.split(path)
-    folder = os.path.dirname(drop_ins)
-    with tempfile.TemporaryDirectory(prefix="readyd-") as mirror:
-        _link_all(folder, mirror, but="conf.d")
-        _link_all(drop_ins, os.path.join(mirror, "conf.d"), but=name)
-        _write(os.path.join(mirror, "conf.d", name), content)
-        mistakes = agent.validate(mirror)
-    if mistakes:
-        lines = "\n".join(mistakes).replace(mirror, folder)
-        raise ReadydError(f"the configuration is invalid, so {path} was left as it was:\n{lines}")
-
-
-def _link_all(source: str, target: str, but: str) -> None:
-    os.makedirs(target, exist_ok=True)
-    for name in os.listdir(source) if os.path.isdir(source) else []:
-        if name != but:
-            os.symlink(os.path.abspath(os.path.join(source, name)), os.path.join(target, name))
-
-
-def _read(path: str) -> Optional[bytes]:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        return None
-
-
-def _write(path: str, content: bytes) -> None:
-    """Replaces path at once, with a file that only its folder's owner can read."""
-    folder = os.path.dirname(path)
-    os.makedirs(folder, mode=0o755, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=folder, prefix=".")
-    try:
-        with open(descriptor, "wb") as file:
-            if os.geteuid() == 0:
-                os.fchown(descriptor, os.stat(folder).st_uid, -1)
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        os.remove(temporary)
-        raise
+def _plain(value: object, path: str) -> object:
+    """Refuses what YAML made into something that JSON would respell, such as the key `on` or a date."""
+    if isinstance(value, Mapping):
+        for key in value:
+            if isinstance(key, bool) or not isinstance(key, (str, int)):
+                where = path or "the configuration"
+                raise ReadydError(f"{where} has a key that YAML read as {key}; put it in quotes")
+        return {key: _plain(item, f"{path}.{key}".lstrip(".")) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, path) for item in value]
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    raise ReadydError(f"{path} is of type {type(value).__name__}, not text; put it in quotes")

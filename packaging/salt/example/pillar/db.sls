@@ -1,11 +1,15 @@
 readyd:
-  timeout: 10m
   config:
     agent:
       listen: ":7323"
     role:
       db:
         settle: 10s
+        trial: 1m       # it must then serve for this long before the next node is touched
+        latch: true     # a release that has failed stays failed
+        notice: 3s      # the load balancer needs this long to see a drain
+        ports: [5432]   # then its clients get until linger is over
+        linger: 1m
         probe:
           unit:
             type: service
@@ -15,13 +19,10 @@ readyd:
             user: postgres
             command: [pg_isready, --quiet]
         drain:
-          peers: [10.0.0.11, 10.0.0.12, 10.0.0.13]
-          trust: /etc/readyd/peers
+          # The orchestrations write both.
+          peers_file: /etc/readyd/nodes/db.txt
+          trust: /etc/readyd/peers/db.jwks
           keep: 2
-
-# Lets each node fetch the others' keys.
-mine_functions:
-  readyd.identity: []
 
 beacons:
   readyd:

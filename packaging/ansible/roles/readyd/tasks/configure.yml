@@ -21,3 +21,4 @@
     config_dir: "{{ readyd_config_dir }}"
     binary: "{{ readyd_binary }}"
     socket: "{{ readyd_socket }}"
+  register: readyd_configured

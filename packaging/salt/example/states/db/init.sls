@@ -1,17 +1,4 @@
-# Deploys the database, and fails unless it becomes ready.
+# The orchestrations add the gate. This is for a plain state.apply, with readyd:deployments in pillar.
 include:
-  - db.server
   - readyd.gate
-
-extend:
-  readyd-begin-db:
-    readyd:
-      - require:
-          - sls: db.server
-
-# A new node's key would otherwise reach the mine only at the next mine_interval.
-db-publish-key:
-  module.run:
-    - mine.update: []
-    - onchanges:
-        - readyd: readyd-begin-db
+  - db.server

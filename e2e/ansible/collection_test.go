@@ -1,0 +1,49 @@
+//go:build e2e
+
+package ansible_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
+)
+
+const servingConfig = `{readyd_config: {role: {web: {settle: 0, trial: 200ms, latch: true, notice: 100ms, ports: [8080], linger: 1s,
+  probe: {log: {type: log, path: "{{ home }}/log", expect: "started ${deployment}", interval: 1s}}}}}}`
+
+func TestTheCollection(t *testing.T) { eachVersion(t, 1, collection) }
+
+func collection(t *testing.T, s *site) {
+	root, h := lab.Root(t), s.hosts[0]
+	version := strings.TrimSpace(read(root + "/VERSION"))
+	lab.WriteFile(t, s.dir+"/ansible.cfg", strings.Replace(read(s.dir+"/ansible.cfg"), "roles_path", "#", 1))
+	lab.WriteFile(t, h.home+"/log", "")
+	s.run(t, "make", "-C", root, "ansible-collection", "DIST="+s.dir).Expect(t, 0)
+	s.run(t, "sh", "-ec", `mkdir -p "$1/packaging" "$1/docs"; cd "$1"
+cp -R "$2/packaging/ansible" "$2/packaging/salt" packaging; cp "$2/docs/ansible.md" docs
+git init -q -b main; git add .; git -c user.name=test -c user.email=test@readyd.invalid commit -qm test`, "sh", s.dir+"/repository", root).Expect(t, 0)
+
+	for i, source := range []string{
+		s.dir + "/readyd-readyd-" + version + ".tar.gz",
+		"git+file://" + s.dir + "/repository#/packaging/ansible",
+	} {
+		if err := os.RemoveAll(s.dir + "/collections"); err != nil {
+			t.Fatal(err)
+		}
+		s.run(t, s.bin+"/ansible-galaxy", "collection", "install", source).Expect(t, 0, "readyd.readyd:"+version)
+		variables := fmt.Sprintf(`{target: all, role: web, release: "%d", deploy_tasks: %s/e2e/ansible/testdata/serve.yml}`, i+1, root)
+		s.play(t, "readyd.readyd.rolling_update", "-e", variables, "-e", servingConfig).Expect(t, 0)
+		h.Readyd(t, "status", "web", "--deployment", fmt.Sprint(i+1)).Expect(t, 0)
+	}
+	if seen := read(h.home + "/seen"); !strings.Contains(seen, "a rolling update") {
+		t.Errorf("a role with a notice was not held during the change: %s", seen)
+	}
+
+	// The repository is no role, and must not install as half of one.
+	if result := s.run(t, s.bin+"/ansible-galaxy", "role", "install", "git+file://"+s.dir+"/repository,main"); result.Code == 0 {
+		t.Errorf("it was installed as a role: %s", result)
+	}
+}

@@ -1,0 +1,1 @@
+../rolling-update.yml

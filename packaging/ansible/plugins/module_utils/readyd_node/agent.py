@@ -1,0 +1,1 @@
+../../../../salt/_utils/readyd_node/agent.py

@@ -1,0 +1,38 @@
+{#- The gate, for a node that serves: it leaves before the change, and comes back after the begin. #}
+{%- from tpldir ~ "/map.jinja" import readyd with context %}
+
+include:
+  - {{ tpldot }}.gate
+
+{#- readyd.rolled names the one role that it rolls. #}
+{%- for role, deployment in readyd.deployments.items() if role in (readyd.cluster or readyd.deployments) %}
+
+{{ ("readyd-leave-" ~ role) | yaml }}:
+  {%- if readyd.drain %}
+  readyd.drained:
+  {%- else %}
+  readyd.held:
+    - why: a rolling update
+  {%- endif %}
+    - name: {{ role | yaml }}
+    - unless_deployment: {{ deployment | yaml }}
+    - order: first
+    - failhard: true
+    # What is logged while the traffic leaves belongs to the old deployment.
+    - require_in:
+        - readyd: {{ ("readyd-prepare-" ~ role) | yaml }}
+
+{{ ("readyd-return-" ~ role) | yaml }}:
+  readyd.released:
+    - name: {{ role | yaml }}
+    - only_drained: true
+    - why: a rolling update
+    - order: last
+    - require:
+        - readyd: {{ ("readyd-begin-" ~ role) | yaml }}
+    # Another role may require this one.
+    - require_in:
+        {%- for other in readyd.deployments %}
+        - readyd: {{ ("readyd-ready-" ~ other) | yaml }}
+        {%- endfor %}
+{%- endfor %}
