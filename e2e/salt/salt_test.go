@@ -7,9 +7,10 @@ import (
 )
 
 // The steps share one cluster, and each starts where the last one ended.
-func TestSalt(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, "venv")
+func TestSalt(t *testing.T) { eachVersion(t, clusterSteps) }
+
+func clusterSteps(t *testing.T, v version) {
+	c := startCluster(t, v)
 	for _, s := range []struct {
 		name string
 		run  func(*testing.T)
