@@ -5,7 +5,7 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-# These resolve in the collection, and in the role alone. Ansible 2.19 may send an empty __init__.py.
+# These resolve in the collection, and in the role alone.
 from ..module_utils.readyd_node.agent import Agent  # type: ignore[misc, import-not-found]
 from ..module_utils.readyd_node.command import ReadydError  # type: ignore[misc, import-not-found]
 from ..module_utils.readyd_node.dropin import configure, unconfigure  # type: ignore[misc, import-not-found]

@@ -5,7 +5,7 @@ from typing import Any, Dict, Set
 
 from ansible.module_utils.basic import AnsibleModule
 
-# These resolve in the collection, and in the role alone. Ansible 2.19 may send an empty __init__.py.
+# These resolve in the collection, and in the role alone.
 from ..module_utils.readyd_node.agent import ANY, Agent, Outcome  # type: ignore[misc, import-not-found]
 from ..module_utils.readyd_node.command import ReadydError  # type: ignore[misc, import-not-found]
 
