@@ -22,8 +22,7 @@ func collection(t *testing.T, s *site) {
 	lab.WriteFile(t, s.dir+"/ansible.cfg", strings.Replace(read(s.dir+"/ansible.cfg"), "roles_path", "#", 1))
 	lab.WriteFile(t, h.home+"/log", "")
 	s.run(t, "make", "-C", root, "ansible-collection", "DIST="+s.dir).Expect(t, 0)
-	s.run(t, "sh", "-ec", `mkdir -p "$1/packaging" "$1/docs"; cd "$1"
-cp -R "$2/packaging/ansible" "$2/packaging/salt" packaging; cp "$2/docs/ansible.md" docs
+	s.run(t, "sh", "-ec", `mkdir -p "$1/packaging"; cd "$1"; cp -R "$2/packaging/ansible" packaging
 git init -q -b main; git add .; git -c user.name=test -c user.email=test@readyd.invalid commit -qm test`, "sh", s.dir+"/repository", root).Expect(t, 0)
 
 	for i, source := range []string{

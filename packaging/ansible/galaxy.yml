@@ -8,4 +8,4 @@ license: [Apache-2.0]
 repository: https://github.com/readyd/readyd
 tags: [monitoring, system]
 # The links in these two folders serve the role where it is used without the collection.
-build_ignore: [build.sh, roles/readyd/library, roles/readyd/module_utils]
+build_ignore: [build.sh, copy-library.sh, roles/readyd/library, roles/readyd/module_utils]

@@ -1,6 +1,7 @@
 """Drives readyd on a managed node, for the Salt formula and the Ansible role.
 
 It needs only the standard library, and runs on Python 3.6.
+After a change, packaging/ansible/copy-library.sh brings it to the Ansible collection.
 """
 
 from .agent import ANY, Agent, Outcome, Statement
