@@ -37,7 +37,10 @@
   hosts: "{{ readyd_first + readyd_targets | reject('in', readyd_first) | list }}"
   vars:
     <<: *targets
-    readyd_first: "{{ readyd_targets | select('in', groups.readyd_broken | default([])) | list }}"
+    # --list-hosts and --syntax-check have no hostvars.
+    readyd_first: >-
+      {{ readyd_targets | map('extract', hostvars) | selectattr('readyd_broken', 'defined')
+         | map(attribute='inventory_hostname') | list if hostvars is defined else [] }}
     readyd_drains: "{{ drain | default(false) | bool }}"
     readyd_keys: "{{ readyd_config.role[role] | default({}) }}"
     readyd_holds: "{{ not readyd_drains and hold | default('notice' in readyd_keys or 'ports' in readyd_keys) | bool }}"

@@ -1,4 +1,4 @@
-# Puts the hosts on which the readyd role `role` is not ready into the group readyd_broken.
+# Sets readyd_broken on the hosts on which the readyd role `role` is not ready.
 - name: Ask how the role stands
   readyd_role:
     name: "{{ role }}"
@@ -7,10 +7,10 @@
     state: queried
   register: readyd_found
 
+# A group would reorder groups.all, and so change a configuration that lists its hosts.
 - name: Note the hosts that are broken
-  ansible.builtin.group_by:
-    key: readyd_broken
-  changed_when: false
+  ansible.builtin.set_fact:
+    readyd_broken: true
   when:
     - readyd_found.statement is mapping
     - readyd_found.statement.state != "ready"
