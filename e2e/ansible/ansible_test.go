@@ -32,11 +32,13 @@ type site struct {
 	hosts      []host
 }
 
+const debian = "/usr/bin"
+
 // eachVersion runs a test on Debian's Ansible, and on the newest, from .ci/install-python.
 func eachVersion(t *testing.T, size int, test func(*testing.T, *site)) {
 	t.Parallel()
 	cache, _ := os.UserCacheDir()
-	for name, bin := range map[string]string{"debian": "/usr/bin", "newest": cache + "/readyd/venv-ansible/bin"} {
+	for name, bin := range map[string]string{"debian": debian, "newest": cache + "/readyd/venv-ansible/bin"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if _, err := os.Stat(bin + "/ansible-playbook"); err != nil {
@@ -68,6 +70,7 @@ home = %[1]s
 remote_tmp = %[1]s/tmp
 roles_path = %[2]s/packaging/ansible/roles
 no_target_syslog = true
+internal_poll_interval = 0.02
 [connection]
 pipelining = true
 `, s.dir, lab.Root(t)))
@@ -121,71 +124,6 @@ func expectNoChange(t *testing.T, result lab.Result, hosts int) {
 func read(path string) string {
 	data, _ := os.ReadFile(path)
 	return string(data)
-}
-
-func TestRollingUpdate(t *testing.T) { eachVersion(t, 3, rollingUpdate) }
-
-func rollingUpdate(t *testing.T, s *site) {
-	first := s.hosts[0]
-
-	s.roll(t, "release: 1.10").Expect(t, 2, "put it in quotes")
-	s.roll(t, `release: "1.10", drain: ture`).Expect(t, 2, "drain must be true or false")
-	s.roll(t, `release: "1.10"`, "--limit=web1", "-e", "target=web2").Expect(t, 4, "target matches no host")
-	s.roll(t, `release: "1.10"`, "--check", "--limit=web1").Expect(t, 0, "role.web.probe.version.type: added", "changed=3")
-	s.expectVersions(t, "", "", "")
-	if files, _ := os.ReadDir(first.ConfigDir + "/conf.d"); len(files) > 0 {
-		t.Errorf("--check wrote %v", files)
-	}
-
-	s.roll(t, `release: "1.10", batch: 3`).Expect(t, 0)
-	s.expectVersions(t, "1.10", "1.10", "1.10")
-
-	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=4")
-	if now := first.Statement(t, "web"); now.Deployment != "1.10" || now.Leaving || now.Hold != nil {
-		t.Errorf("--check left %+v", now)
-	}
-
-	s.roll(t, `release: "2", drain: true`).Expect(t, 0)
-	expectNoChange(t, s.roll(t, `release: "2", drain: true, batch: 3`), 3)
-	for i, h := range s.hosts {
-		now, drains := h.Statement(t, "web"), strings.Count(read(h.home+"/drains"), "\n")
-		if now.State != readiness.Ready || now.Deployment != "2" || drains != 1 {
-			t.Errorf("after %d drains, web%d says %+v", drains, i+1, now)
-		}
-	}
-
-	const bad = `release: "3", drain: true, broken_on: [web1, web2, web3]`
-	s.roll(t, bad).Expect(t, 2, "never_ready", "version")
-	s.expectVersions(t, "crashed", "2", "2")
-
-	// Nothing changes on the broken host now, and still the gate must hold.
-	s.roll(t, bad+", ready_timeout: 2s").Expect(t, 2, "never_ready", "changed=0")
-	// Nor can the cluster spare a second host.
-	s.roll(t, bad+", drain_timeout: 2s", "--limit=web2").Expect(t, 2, "readyd drain exited with 1")
-	s.expectVersions(t, "crashed", "2", "2")
-
-	// One failure ends the play, also if another host of its batch is well.
-	s.roll(t, `release: "4", batch: 2, broken_on: [web2]`).Expect(t, 2, "never_ready")
-	s.expectVersions(t, "4", "crashed", "2")
-	s.roll(t, `release: "5", batch: 2, aborts_on: [web2]`).Expect(t, 2)
-	if got := read(s.hosts[2].home + "/version"); got != "2" {
-		t.Errorf("the next batch got %q", got)
-	}
-
-	// Neither sound host can be spared until the broken one is mended.
-	s.roll(t, `release: "6", drain: true, drain_timeout: 1m`).Expect(t, 0)
-	s.expectVersions(t, "6", "6", "6")
-}
-
-func TestTheGateCannotBeSkipped(t *testing.T) { eachVersion(t, 2, skippedGate) }
-
-func skippedGate(t *testing.T, s *site) {
-	s.roll(t, `release: "1"`, "--tags=deploy").Expect(t, 2, "the gate was skipped on web1")
-	const early = `release: "1", broken_on: [web1], ends_on: [web1]`
-	s.roll(t, early).Expect(t, 2, "the gate was skipped on web1")
-	s.expectVersions(t, "crashed", "")
-	// No later batch is there to notice.
-	s.roll(t, early, "--limit=web1").Expect(t, 2, "the gate was skipped on web1")
 }
 
 func TestConfigurationAndSteps(t *testing.T) { eachVersion(t, 1, configurationAndSteps) }

@@ -37,6 +37,11 @@ type minion struct {
 // version is one of the venvs of .ci/install-python.
 type version string
 
+const (
+	oldest version = "venv"
+	newest version = "venv-salt"
+)
+
 func (v version) program(t *testing.T, name string) string {
 	t.Helper()
 	cache, _ := os.UserCacheDir()
@@ -49,7 +54,7 @@ func (v version) program(t *testing.T, name string) string {
 
 func eachVersion(t *testing.T, test func(*testing.T, version)) {
 	t.Parallel()
-	for name, v := range map[string]version{"3006": "venv", "3008": "venv-salt"} {
+	for name, v := range map[string]version{"3006": oldest, "3008": newest} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, v)

@@ -136,6 +136,7 @@ func (c *cluster) destroyedMinion(t *testing.T) {
 	// Its agent stays ready, so that only the minion's silence can fail the run.
 	kept, gone := c.minions[1], c.minions[2]
 	gone.daemon.Kill()
+	before := c.deployments(t)
 	ask := []string{"status", "db", "--node", gone.Address, "--trust", kept.ConfigDir + "/peers"}
 	kept.Readyd(t, ask...).Expect(t, 0)
 
@@ -143,7 +144,7 @@ func (c *cluster) destroyedMinion(t *testing.T) {
 	impatient["timeout"], impatient["gather_job_timeout"] = 1, 10
 	writeYAML(t, c.dir+"/master", impatient)
 	c.orchestrate(t, "rolling", `"8"`).Expect(t, 1, "stopped at "+gone.id+": no answer")
-	c.expectDeployments(t, "7", "6", "6")
+	c.expectDeployments(t, before...)
 
 	writeYAML(t, c.dir+"/master", c.config)
 	c.command(t, "salt-key", "--yes", "--delete", gone.id).Expect(t, 0)
