@@ -30,7 +30,7 @@ const (
 // Whatever could harm the host runs here: systemd, corosync, pacemaker, reboots.
 //
 // It has nginx, redis-server, postgresql, haproxy, corosync and pacemaker, all
-// disabled, and gunicorn, needrestart, curl, jq, ip, nft and rpm. It has no route
+// disabled, and gunicorn, needrestart, puppet, curl, jq, ip, nft and rpm. It has no route
 // out. Changes last across Reboot, and vanish with the test. Scripts may run in
 // parallel, but not during Reboot.
 type Guest struct {

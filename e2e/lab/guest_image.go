@@ -24,7 +24,7 @@ const guestSuite = "bookworm"
 const guestPackages = `linux-image-cloud-amd64 systemd systemd-sysv udev dbus openssh-server
 	procps iproute2 nftables curl jq rpm
 	nginx-light redis-server postgresql gunicorn haproxy needrestart
-	corosync pacemaker pacemaker-cli-utils`
+	corosync pacemaker pacemaker-cli-utils puppet-agent`
 
 // guestSetup runs inside the new root file system, after the packages are unpacked.
 const guestSetup = `set -eu
@@ -52,7 +52,7 @@ install -d -m 0700 /root/.ssh
 echo "$AUTHORIZED_KEY" >/root/.ssh/authorized_keys
 
 systemctl enable systemd-networkd.service
-systemctl disable nginx.service redis-server.service postgresql.service haproxy.service corosync.service pacemaker.service
+systemctl disable nginx.service redis-server.service postgresql.service haproxy.service corosync.service pacemaker.service puppet.service
 systemctl mask systemd-networkd-wait-online.service serial-getty@ttyS0.service getty.target e2scrub_reap.service
 rm -f /etc/systemd/system/timers.target.wants/*
 `
