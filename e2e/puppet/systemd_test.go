@@ -16,8 +16,11 @@ func TestUnderSystemd(t *testing.T) {
 	g.Put(t, deb, "/srv/readyd.deb")
 	g.Put(t, module, "/srv/module.tar.gz")
 	g.Put(t, "testdata/add-services", "/srv/add-services")
+	g.Put(t, "testdata/facter.conf", "/etc/facter/facter.conf")
 	g.Write(t, "/etc/systemd/system/once.service", "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/echo\n", 0o644)
 	g.Write(t, "/srv/site.pp", `
+		# The facts are in. A new node has no such folder, and the agent's sandbox must cope.
+		generate('/bin/rm', '-r', '/etc/facter')
 		class { 'readyd':
 		  package_source => '/srv/readyd.deb', package_ensure => latest, strict => true,
 		  verify_services => true, verify_timeout => '10s',
@@ -27,8 +30,9 @@ func TestUnderSystemd(t *testing.T) {
 		readyd_wait { 'web': }
 		service { ['nginx', 'once.service', 'svc1', 'svc2']: ensure => running }`, 0o644)
 	g.Run(t, `mkdir -p /srv/modules/readyd && tar -xzf /srv/module.tar.gz -C /srv/modules/readyd --strip-components 1
-		/srv/add-services 2 && touch /etc/svc2.broken && systemctl daemon-reload`)
+		/srv/add-services 2 && touch /etc/svc2.broken`)
 
+	// Installing the DEB makes systemd read the new services too.
 	result := g.Try(t, "puppet apply /srv/site.pp --modulepath /srv/modules --detailed-exitcodes --color=false")
 	t.Log(result)
 	result.Expect(t, changedAndFailed, "web is ready on deployment 1", "Service[svc2] never came up, though Puppet started it")
