@@ -23,8 +23,12 @@ import (
 // An emulated processor on a busy host is slow, so these only catch a hang.
 const (
 	guestBootTimeout    = 10 * time.Minute
-	guestCommandTimeout = 5 * time.Minute
+	guestCommandTimeout = 10 * time.Minute
 )
+
+// QuickSystemctl enables and disables a guest's units without the several
+// daemon-reloads that keep Debian's init scripts in step.
+const QuickSystemctl = "SYSTEMCTL_SKIP_SYSV=1 systemctl"
 
 // A Guest is a Debian machine under QEMU, with its own kernel and a real systemd.
 // Whatever could harm the host runs here: systemd, corosync, pacemaker, reboots.
@@ -92,6 +96,7 @@ func (g *Guest) Until(t testing.TB, script string) string {
 	var r Result
 	Eventually(t, "the guest to pass: "+script, func() error {
 		if r = g.Try(t, script); r.Code != 0 {
+			time.Sleep(time.Second) // or the polls take the processor from what they wait for
 			return errors.New(r.String())
 		}
 		return nil

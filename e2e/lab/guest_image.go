@@ -52,15 +52,30 @@ install -d -m 0700 /root/.ssh
 echo "$AUTHORIZED_KEY" >/root/.ssh/authorized_keys
 
 systemctl enable systemd-networkd.service
-systemctl disable nginx.service redis-server.service postgresql.service haproxy.service corosync.service pacemaker.service puppet.service
+systemctl disable nginx.service redis-server.service postgresql.service haproxy.service corosync.service pacemaker.service logd.service puppet.service
 systemctl mask systemd-networkd-wait-online.service serial-getty@ttyS0.service getty.target e2scrub_reap.service
 rm -f /etc/systemd/system/timers.target.wants/*
+
+# Each process costs an emulated processor tenths of a second: a unit at every
+# boot, and a generator at every daemon-reload too.
+systemctl mask modprobe@.service dev-hugepages.mount dev-mqueue.mount sys-fs-fuse-connections.mount \
+	sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount proc-sys-fs-binfmt_misc.automount \
+	systemd-binfmt.service systemd-modules-load.service systemd-network-generator.service systemd-pstore.service \
+	systemd-random-seed.service systemd-sysusers.service systemd-update-utmp.service systemd-update-utmp-runlevel.service \
+	systemd-tmpfiles-clean.timer
+mkdir -p /etc/systemd/system-generators
+for name in cryptsetup debug getty gpt-auto hibernate-resume integritysetup rc-local run system-update veritysetup; do
+	ln -s /dev/null /etc/systemd/system-generators/systemd-$name-generator
+done
 `
 
 // guestBuild runs on the host in an empty folder, and leaves vmlinuz, initrd, root.img and host.pub there.
 const guestBuild = `set -eu
 mmdebstrap --quiet --variant=apt --include="$PACKAGES" \
 	--dpkgopt=force-unsafe-io \
+	--essential-hook='cd "$1"; mkdir -p etc/initramfs-tools/conf.d usr/share/initramfs-tools/modules.d
+		echo MODULES=list >etc/initramfs-tools/conf.d/guest
+		printf "virtio_pci\nvirtio_blk\n" >usr/share/initramfs-tools/modules.d/guest' \
 	--customize-hook='chroot "$1" sh -c "$SETUP"' \
 	"$SUITE" root.tar "deb $MIRROR $SUITE main"
 mkdir root

@@ -14,6 +14,12 @@ import (
 
 var errGuestPortTaken = errors.New("QEMU could not bind the port for SSH")
 
+// Hardening, self-tests and idle drivers only take an emulated processor's time.
+// With fixed addresses, QEMU finds more of the code that it has translated before.
+const guestKernelOptions = "root=/dev/vda rw console=ttyS0 quiet no_timer_check nosoftlockup cryptomgr.notests " +
+	"mitigations=off init_on_alloc=0 audit=0 nokaslr norandmaps 8250.nr_uarts=1 " +
+	"modprobe.blacklist=ata_piix,ata_generic,kvm_amd,button,evdev,serio_raw"
+
 // guestMachine is one QEMU process.
 type guestMachine struct {
 	*Process
@@ -33,7 +39,7 @@ func startGuestMachine(t testing.TB, image guestImage) *guestMachine {
 	cmd := exec.Command("nice", "-n", "-5", "qemu-system-x86_64",
 		"-accel", "tcg", "-smp", "1", "-m", "1536", "-nodefaults", "-display", "none",
 		"-kernel", image.file("vmlinuz"), "-initrd", image.file("initrd"),
-		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check nosoftlockup cryptomgr.notests",
+		"-append", guestKernelOptions,
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+escape(image.file("root.img")),
 		"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:"+m.address+"-:22",
 		"-device", "virtio-rng-pci",

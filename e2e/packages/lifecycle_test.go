@@ -88,7 +88,7 @@ func testOffStaysOff(t *testing.T, g *lab.Guest, reinstall string) {
 	g.Run(t, reinstall)
 	expectUnit(t, g, "UnitFileState", "disabled")
 	expectUnit(t, g, "ActiveState", "inactive")
-	g.Run(t, "systemctl enable --now readyd")
+	g.Run(t, lab.QuickSystemctl+" enable --now readyd")
 }
 
 func expectRemoved(t *testing.T, g *lab.Guest) {
