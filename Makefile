@@ -65,7 +65,8 @@ race:
 	CGO_ENABLED=1 $(GO) test -race ./...
 
 # Needs root, and the servers that .ci/install brings. E2E narrows it: make e2e E2E=./e2e/systemd
-E2E ?= ./e2e/...
+# The longest parts start first, so that none is left to run alone at the end.
+E2E ?= $(addprefix ./e2e/,puppet deploy packages systemd clusters salt ...)
 e2e: build
 	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -p 2 -timeout 30m $(E2E)
 
