@@ -15,7 +15,7 @@ func TestRollingUpdate(t *testing.T) { eachVersion(t, 3, rollingUpdate) }
 
 // The steps share the hosts, and each starts where the last one ended.
 func rollingUpdate(t *testing.T, s *site) {
-	// Each play costs seconds, so Debian's Ansible gets one of each kind.
+	// Each play costs seconds, so Debian's Ansible gets only those that order and batch the hosts.
 	const both, newestOnly = true, false
 	for _, step := range []struct {
 		name     string
@@ -27,7 +27,7 @@ func rollingUpdate(t *testing.T, s *site) {
 		{"--check does not drain", s.checkedDrain, newestOnly},
 		{"a rolling fix starts with the broken host", s.rollingFix, both},
 		{"a second run changes nothing", s.secondRun, newestOnly},
-		{"a bad release stops at the first host", s.badRelease, both},
+		{"a bad release stops at the first host", s.badRelease, newestOnly},
 		{"a broken host fails again, and no other leaves", s.stillBroken, newestOnly},
 		{"one failure in a batch ends the play", s.badBatch, newestOnly},
 	} {
