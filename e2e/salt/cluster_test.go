@@ -160,6 +160,7 @@ func (c *cluster) plan(t *testing.T, sls string) lab.Result {
 // step is how one state ended. Result is nil for a change that test=True withheld.
 type step struct {
 	ID      string `json:"__id__"`
+	Number  int    `json:"__run_num__"`
 	Result  *bool
 	Comment string
 	Changes object

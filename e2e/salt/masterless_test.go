@@ -36,6 +36,7 @@ func masterlessSteps(t *testing.T, v version) {
 	t.Run("one switch verifies every service", m.services)
 	t.Run("a change is prepared, and its trial outlasts the default time-out", m.trial)
 	t.Run("no gate begins beside a parallel state", m.parallel)
+	t.Run("the gate judges late changes, and only the orchestrated role", m.late)
 	t.Run("an old readyd is called that", m.tooOld)
 }
 
@@ -168,9 +169,41 @@ gated: {file.touch: [name: `+m.home+`/gated]}
 `, object{})
 	steps["early"].expect(t, "failed", "still running: slow")
 	m.apply(t, `
+join: {test.nop: [require: [readyd: tied]]}
 slow: {cmd.run: [name: sleep 0.5, parallel: true, require_in: [readyd: tied]]}
 tied: {readyd.begun: [name: job, deployment: "7", unless_failed: true]}
 `, object{})["tied"].expect(t, "changed")
+}
+
+func (m *machine) late(t *testing.T) {
+	up := m.home + "/up"
+	role := object{"settle": 0, "grace": 0, "probe": object{"up": object{"type": "file", "path": up}}}
+	steps := m.apply(t, fmt.Sprintf(`
+include: [readyd.gate]
+zz-start: {test.succeed_with_changes: [order: last, require: [file: up]]}
+up:       {file.touch: [name: %[1]s]}
+crash:    {cmd.wait: [name: rm %[1]s, listen: [test: zz-start]]}
+`, up), object{
+		"config": object{"role": object{"web": role, "other": role}}, "timeout": "1m",
+		"deployments": object{"web": "2", "other": "2"}, "cluster": object{"web": object{}},
+	})
+	steps["readyd-ready-web"].expect(t, "clean", "web is ready")
+	steps["listener_readyd-ready-web"].expect(t, "failed", up)
+	if steps["zz-start"].Number > steps["readyd-begin-web"].Number {
+		t.Error("the deployment began before the last state")
+	}
+	if got := m.Statement(t, "other").Deployment; got != "" {
+		t.Errorf("the other role is in deployment %s", got)
+	}
+
+	// A state that requires the gate pulls it ahead of those that follow.
+	lab.WriteFile(t, up, "")
+	steps = m.apply(t, fmt.Sprintf(`
+include: [readyd.gate]
+join:  {test.nop: [require: [readyd: readyd-ready-web]]}
+crash: {cmd.run: [name: rm %s, require: [test: join]]}
+`, up), object{"deployments": object{"web": "3"}, "timeout": "1m"})
+	steps["listener_readyd-ready-web"].expect(t, "failed", up)
 }
 
 func (m *machine) tooOld(t *testing.T) {

@@ -197,8 +197,18 @@ def counted(
     return _return(name, None if _test() else False, comment)
 
 
-def mod_watch(name: str, sfun: Optional[str] = None, **kwargs: object) -> Return:
-    """Begins a deployment again after a watched state has changed."""
+def recheck_noted(name: str) -> Return:
+    """Private: reports a change if one has followed the gate, or may yet. The gate listens to it."""
+    if _test() or not _run().outran_gate():
+        return _return(name, True, "the gate need not ask again")
+    return {**_return(name, True, "the gate will ask again"), "changes": {"due": True}}
+
+
+def mod_watch(name: str, sfun: Optional[str] = None, **kwargs: Any) -> Return:
+    """Begins a deployment again after a watched state has changed, or waits again after one it listens to."""
+    if sfun == "ready":
+        keys = ("deployment", "timeout", "fail_fast")
+        return ready(name, **{key: kwargs[key] for key in keys if key in kwargs})
     if sfun != "begun":
         return _return(name, False, f"readyd.{sfun} cannot listen to other states; use require")
     return _apply("begun", name, kwargs.get("deployment"), kwargs.get("deadline"), True)

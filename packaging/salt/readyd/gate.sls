@@ -1,5 +1,5 @@
 {#- Ends a run by beginning each of readyd:deployments, and fails it unless all become ready. #}
-{%- from tpldir ~ "/map.jinja" import readyd, given with context %}
+{%- from tpldir ~ "/map.jinja" import readyd, given, deployments, late with context %}
 {%- if not readyd.deployments or readyd.deployments is not mapping %}
 {{- raise("readyd:deployments in pillar must map at least one role to its deployment id") }}
 {%- endif %}
@@ -11,7 +11,11 @@
 include:
   - {{ tpldot }}
 
-{%- for role, deployment in readyd.deployments.items() %}
+readyd-recheck:
+  readyd.recheck_noted:
+    - order: 2.0e+11
+
+{%- for role, deployment in deployments.items() %}
 
 {{ ("readyd-prepare-" ~ role) | yaml }}:
   readyd.prepared:
@@ -38,7 +42,7 @@ include:
     - name: {{ role | yaml }}
     - deployment: {{ deployment | yaml }}
     - unless_failed: true
-    - order: last
+    - order: {{ late }}
     {%- if "config" in given %}
     - require:
         - readyd: readyd-config
@@ -49,10 +53,12 @@ include:
     - name: {{ role | yaml }}
     - deployment: {{ deployment | yaml }}
     - timeout: {{ readyd.timeout | yaml }}
-    - order: last
+    - order: {{ late }}
+    - listen:
+        - readyd: readyd-recheck
     # One role may require another, so all begin before any is awaited.
     - require:
-        {%- for other in readyd.deployments %}
+        {%- for other in deployments %}
         - readyd: {{ ("readyd-begin-" ~ other) | yaml }}
         {%- endfor %}
 {%- endfor %}

@@ -1,11 +1,10 @@
 {#- The gate, for a node that serves: it leaves before the change, and comes back after the begin. #}
-{%- from tpldir ~ "/map.jinja" import readyd with context %}
+{%- from tpldir ~ "/map.jinja" import readyd, deployments, late with context %}
 
 include:
   - {{ tpldot }}.gate
 
-{#- readyd.rolled names the one role that it rolls. #}
-{%- for role, deployment in readyd.deployments.items() if role in (readyd.cluster or readyd.deployments) %}
+{%- for role, deployment in deployments.items() %}
 
 {{ ("readyd-leave-" ~ role) | yaml }}:
   {%- if readyd.drain %}
@@ -27,12 +26,12 @@ include:
     - name: {{ role | yaml }}
     - only_drained: true
     - why: a rolling update
-    - order: last
+    - order: {{ late }}
     - require:
         - readyd: {{ ("readyd-begin-" ~ role) | yaml }}
     # Another role may require this one.
     - require_in:
-        {%- for other in readyd.deployments %}
+        {%- for other in deployments %}
         - readyd: {{ ("readyd-ready-" ~ other) | yaml }}
         {%- endfor %}
 {%- endfor %}

@@ -10,5 +10,5 @@ readyd-services:
     {%- for key, value in readyd.services.items() %}
     - {{ key }}: {{ value | json }}
     {%- endfor %}
-    # Salt puts "last" above every whole number, but not above this.
+    # After the gate, and so after "last".
     - order: 1.0e+12

@@ -128,6 +128,8 @@ class Cluster:
             ).items():
                 if waited not in states:
                     raise ReadydError(f"{name} was not gated; give deployment, or set readyd:deployments")
+                if states[waited]["result"] is None and not self._test:
+                    raise ReadydError(f"{name} only rehearsed the change; is it configured with test: True?")
                 changed = any(state["changes"] for state in states.values())
                 self.log.append(f"{name}: {states[waited]['comment']}" + ("" if changed else ", unchanged"))
         # A later node's change may have broken an earlier one.

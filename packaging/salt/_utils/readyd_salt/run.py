@@ -4,9 +4,13 @@ import fnmatch
 import re
 from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
 
+import salt.version
+
 from readyd_node import ReadydError
 
 Chunk = Mapping[str, Any]
+
+_GATE = re.compile(r"readyd_\|-.*_\|-ready")
 
 
 def _tag(chunk: Chunk) -> str:
@@ -27,14 +31,23 @@ class Run:
         """Returns the ids of the states that have failed."""
         return [str(r.get("__id__", tag)) for tag, r in self._results.items() if r["result"] is False]
 
-    def changed(self) -> List[str]:
-        """Returns the ids of the states of other formulas that have changed something."""
+    def changed(self, after: int = -1) -> List[str]:
+        """Returns the ids of other formulas' states that have changed something, after a place in the run."""
         ids = [
             str(result.get("__id__", tag))
             for tag, result in self._results.items()
-            if result["changes"] and not tag.startswith("readyd_|-")
+            if result["changes"] and not tag.startswith("readyd_|-") and result.get("__run_num__", 0) > after
         ]
         return [name for name in ids if not name.startswith("readyd-")]
+
+    def outran_gate(self) -> bool:
+        """Tells whether a run with no failure has changed something after a gate, or may yet by listen."""
+        gates = [r["__run_num__"] for tag, r in self._results.items() if _GATE.fullmatch(tag)]
+        if not gates or self.failed():
+            return False
+        others = [chunk for chunk in self._chunks if chunk["state"] != "readyd"]
+        listens = any(chunk.get("listen") or chunk.get("listen_in") for chunk in others)
+        return bool(self.changed(after=-1 if listens else min(gates)))
 
     def unfinished(self) -> List[str]:
         """Returns the ids of parallel states that have no result yet, and of those that wait for one."""
@@ -45,8 +58,9 @@ class Run:
             earlier = earlier and _tag(chunk) != _tag(self._own)
             result = self._results.get(_tag(chunk))
             if result is None:
-                # Salt 3008 puts off a state whose requisite is a parallel one.
-                waiting = earlier
+                # Salt 3008 puts off a state whose requisite is a parallel one. Older ones wait there,
+                # and have an earlier state without a result only if it requires this one.
+                waiting = earlier and salt.version.__version_info__[0] >= 3008
             else:
                 # Salt 3008 keeps no "proc", and only a dry run ends with None.
                 waiting = "proc" in result or (result["result"] is None and not self._test)
