@@ -29,6 +29,8 @@ type daemon struct {
 	measured memoryReading
 	// master is the main process of the last run that had all its workers.
 	master procfs.Stat
+	// oldPidfile means that the pidfile seems older than its process, as a step of the clock can also make it.
+	oldPidfile bool
 }
 
 // readDaemon takes the settings that say which daemon it is.
@@ -161,6 +163,7 @@ func (d *daemon) readPidfile() (p procfs.Stat, r Result) {
 	p, r = workingProcess(pid, "the process in the pidfile "+d.pidfile)
 	// The file is dated while its process is dead too, ready for the day that the id is reused.
 	date, err := d.host.files.Of(d.pidfile)
+	d.oldPidfile = r.Outcome == readiness.Pass && err == nil && date.Changed < p.Started-time.Second
 	if r.Outcome == readiness.Pass && err == nil && procs.StalePidfile(d.pidfile, date, p) {
 		return p, Fail("the pidfile %s is stale: it is older than the process that has its id now", d.pidfile)
 	}

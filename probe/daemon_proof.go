@@ -53,6 +53,9 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 	if slices.ContainsFunc(all, func(up *running) bool { return up.doubtfulReload }) {
 		r = withValue(r, "reloaded", "shown by a single worker, whose crash would look the same")
 	}
+	if d.oldPidfile {
+		r = withValue(r, "pidfile", "older than its process, so the id may have been reused")
+	}
 	if len(own) == 0 && (d.current || d.memory.isSet()) {
 		r = withValue(r, "processes", "none, so no code or memory was looked at")
 	}

@@ -200,6 +200,17 @@ func TestPidfileWhoseIdWasReused(t *testing.T) {
 		return filedates.Clocks{SinceBoot: procfs.Tick, Wall: time.Now().UnixNano()}
 	}
 	subjectOn(t, host, processType, keyIs("pidfile", file)).gives(t, readiness.Fail, "is stale")
+
+	// One that is first seen later can only be doubted.
+	for age, doubted := range map[time.Duration]bool{0: false, 5 * time.Second: true} {
+		host = NewHost()
+		host.files.Now = func() filedates.Clocks {
+			return filedates.Clocks{SinceBoot: procfs.SinceBoot(), Wall: time.Now().Add(age).UnixNano()}
+		}
+		if r := subjectOn(t, host, processType, keyIs("pidfile", file)).passes(t); (r.Values["pidfile"] != "") != doubted {
+			t.Errorf("a pidfile %s older than its process has the values %v", age, r.Values)
+		}
+	}
 }
 
 func BenchmarkProcess(b *testing.B) {
