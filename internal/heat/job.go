@@ -59,8 +59,11 @@ func ReadJob(r io.Reader) (*Job, error) {
 
 	job := &Job{Action: strings.ToUpper(cmp.Or(in.text("deploy_action"), "CREATE"))}
 	var mistakes [5]error
-	job.Config, mistakes[0] = asDocument(raw.Config, in)
 	job.File, mistakes[1] = in.file()
+	if job.Action == "DELETE" { // a mistake in the rest must not keep the file, or the stack, from going
+		return job, mistakes[1]
+	}
+	job.Config, mistakes[0] = asDocument(raw.Config, in)
 	job.Deployment, mistakes[2] = in.deployment(raw.ID)
 	job.Roles, mistakes[3] = in.roles()
 	job.Timeout, mistakes[4] = in.timeout()

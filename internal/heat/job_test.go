@@ -45,6 +45,13 @@ func TestInputs(t *testing.T) {
 	}
 }
 
+func TestADeleteNeedsOnlyItsFile(t *testing.T) {
+	job, err := jobWith(`"port = '${input.port}'"`, "deploy_action", `"DELETE"`, "deployment", `null`, "file", `"shop"`)
+	if err != nil || job.Config != nil || !strings.Contains(job.File, "shop") {
+		t.Errorf("got %+v, %v", job, err)
+	}
+}
+
 func TestEachResourceHasAFileOfItsOwn(t *testing.T) {
 	owners := map[string]string{}
 	for _, resource := range []string{"a b", "a_b", "a/b", "../../x", "é", "è", strings.Repeat("x", 255), strings.Repeat("x", 254)} {
