@@ -21,12 +21,13 @@ func collection(t *testing.T, s *site) {
 	version := strings.TrimSpace(read(root + "/VERSION"))
 	lab.WriteFile(t, s.dir+"/ansible.cfg", strings.Replace(read(s.dir+"/ansible.cfg"), "roles_path", "#", 1))
 	lab.WriteFile(t, h.home+"/log", "")
-	s.run(t, "make", "-C", root, "ansible-collection", "DIST="+s.dir).Expect(t, 0)
+	s.run(t, "make", "-C", root, "modules", "DIST="+s.dir).Expect(t, 0)
+	s.run(t, "tar", "-tf", s.dir+"/puppet/readyd-readyd-"+version+".tar.gz").Expect(t, 0, "/metadata.json")
 	s.run(t, "sh", "-ec", `mkdir -p "$1/packaging"; cd "$1"; cp -R "$2/packaging/ansible" packaging
 git init -q -b main; git add .; git -c user.name=test -c user.email=test@readyd.invalid commit -qm test`, "sh", s.dir+"/repository", root).Expect(t, 0)
 
 	for i, source := range []string{
-		s.dir + "/readyd-readyd-" + version + ".tar.gz",
+		s.dir + "/ansible/readyd-readyd-" + version + ".tar.gz",
 		"git+file://" + s.dir + "/repository#/packaging/ansible",
 	} {
 		if err := os.RemoveAll(s.dir + "/collections"); err != nil {

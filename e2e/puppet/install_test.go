@@ -15,7 +15,7 @@ func tarball(t *testing.T) string {
 	t.Helper()
 	dist := lab.Dir(t)
 	lab.Make(t, "puppet-module", "DIST="+dist)
-	found, err := filepath.Glob(dist + "/*.tar.gz")
+	found, err := filepath.Glob(dist + "/puppet/*.tar.gz")
 	if len(found) != 1 {
 		t.Fatalf("want one tarball, got %v, %v", found, err)
 	}

@@ -7,4 +7,4 @@ trap 'rm -rf "$stage"' EXIT
 
 cp -RL packaging/ansible/. LICENSE "$stage"
 sed -i "s/^version: .*/version: $1/" "$stage/galaxy.yml"
-ansible-galaxy collection build --force --output-path "$2" "$stage"
+ansible-galaxy collection build --force --output-path "$2/ansible" "$stage"

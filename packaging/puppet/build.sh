@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: packaging/puppet/build.sh VERSION DIST
-# Writes the tarball that `puppet module install` takes. It needs only GNU tar and gzip.
+# Writes the tarball that `puppet module install` takes, in a folder of its own, since
+# Ansible's has the same name. It needs only GNU tar and gzip.
 set -eu
 name=readyd-readyd-$1
 stage=$(mktemp -d)
@@ -10,6 +11,6 @@ cp -R packaging/puppet/readyd "$stage/$name"
 cp LICENSE "$stage/$name/"
 cp docs/puppet.md "$stage/$name/README.md"
 sed -i "s/^  \"version\": .*/  \"version\": \"$1\",/" "$stage/$name/metadata.json"
-mkdir -p "$2"
-tar --create --gzip --file "$2/$name.tar.gz" --directory "$stage" --format=ustar --sort=name \
+mkdir -p "$2/puppet"
+tar --create --gzip --file "$2/puppet/$name.tar.gz" --directory "$stage" --format=ustar --sort=name \
 	--owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX --mtime="@$SOURCE_DATE_EPOCH" "$name"
