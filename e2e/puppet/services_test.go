@@ -44,7 +44,7 @@ func TestVerifyServicesOfEveryKind(t *testing.T) {
 	// This daemon takes its pidfile along, and its script goes on saying that it runs.
 	m.run(t, "start-stop-daemon", "--stop", "--remove-pidfile", "--retry", "5", "--pidfile", "/run/tidy.pid").Expect(t, 0)
 	m.hiera(t, "node", "readyd::verify_services: true\nreadyd::verify_timeout: 8s")
-	result := m.apply(t, manifest+"Class['app'] -> exec { '/etc/init.d/svc2 stop': }").Expect(t, changedAndFailed,
+	result := m.apply(t, manifest+"Class['app'] -> exec { '/etc/init.d/svc2 stop': }", "--tags", "app,exec").Expect(t, changedAndFailed,
 		"Service[the second] was up, and was stopped since", "Service[tidy] was up, and was stopped since", "Service[svc3] never came up: ")
 	expectNo(t, result.Stderr, "Service[svc1] never", "Service[svc1] was")
 

@@ -33,11 +33,20 @@ module PuppetX
         of.call(:readyd_begin).each { |start| add_prepare(catalog, start) }
         # Inside its class, the check of services would precede those that require the class.
         of.call(:readyd_services).each { |check| catalog.adjacent(check, direction: :in, type: :edges).each { catalog.remove_edge!(_1) } }
+        of.call(:readyd_services).each { |check| follow_tags(check, of.call(:service)) }
         first = of.call(:readyd_prepare)
         last = ranked(catalog, of.call(*LATE)) + of.call(:readyd_services)
         catalog.extend(Listed)
         catalog.readyd_first = first
         catalog.readyd_last = last
+      end
+
+      # A run that --tags confines to some services must still verify those.
+      def follow_tags(check, services)
+        return unless check[:verify]
+
+        running = services.select { |service| service.should(:ensure) == :running }
+        Puppet[:tags].to_s.split(',').map(&:strip).each { |tag| check.tag(tag) if running.any? { |service| service.tagged?(tag) } }
       end
 
       # The prepare is in no class, so that it waits for nothing.
