@@ -41,6 +41,7 @@ func (s *site) refusals(t *testing.T) {
 	s.roll(t, `release: "1.10"`, "--list-hosts").Expect(t, 0, "web3")
 	s.roll(t, "release: 1.10").Expect(t, 2, "put it in quotes")
 	s.roll(t, `release: "1.10", drain: ture`).Expect(t, 2, "drain must be true or false")
+	s.roll(t, `release: "1.10"`, "-e", "deploy_tasks=deploy.yml").Expect(t, 2, "deploy_tasks is no file")
 	s.roll(t, `release: "1.10"`, "--limit=web1", "-e", "target=web2").Expect(t, 4, "target matches no host")
 	s.roll(t, `release: "1.10"`, "--check", "--limit=web1").Expect(t, 0, "role.web.probe.version.type: added", "changed=3")
 	s.expectVersions(t, "", "", "")

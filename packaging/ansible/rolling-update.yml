@@ -30,6 +30,12 @@
         fail_msg: drain must be true or false, and so must hold
         quiet: true
 
+    - name: Refuse deploy_tasks that are not there
+      ansible.builtin.assert:
+        that: (deploy_tasks if deploy_tasks is abs else playbook_dir ~ '/' ~ deploy_tasks) is file
+        fail_msg: deploy_tasks is no file; a relative path starts at the playbook's folder, so give an absolute one
+        quiet: true
+
     - name: Ask each host
       ansible.builtin.import_role: {name: readyd, tasks_from: survey}
 
