@@ -102,9 +102,12 @@ func (m *machine) services(t *testing.T) {
 		pidfile := m.home + "/" + name + ".pid"
 		script := lab.WriteFile(t, m.home+"/init.d/"+name, fmt.Sprintf(
 			"#!/bin/sh\ncase $1 in\nstart) setsid %s >/dev/null 2>&1 & echo $! >%s;;\nstatus) [ -e %[2]s ] || exit 3;;\nesac\n", daemon, pidfile))
+		if name == "liar" {
+			lab.WriteFile(t, script, read(script)+"HOME="+m.home+"\nPIDFILE=\"${HOME}/liar.pid\"\n")
+		}
 		// The agent does not see this /etc/init.d.
 		keys := object{"manager": "sysv", "script": script, "pidfile": pidfile, "interval": "1s"}
-		if name == "bare" {
+		if name == "bare" || name == "liar" {
 			delete(keys, "pidfile")
 		}
 		probes[name] = keys

@@ -130,6 +130,9 @@ pool:    {readyd.rolled:  [name: db, tgt: [%s], drain: false, deployment: "7"]}
 `, c.minions[0].id)).Expect(t, 1, "master must be one minion, not 3", "master matches no minion", "count is 4", "YAML read it as 1.1",
 		"db is ready on 3 of 4 nodes", "db was held", "db is ready on 1 of 1 nodes")
 	c.expectDeployments(t, "7", "6", "6")
+	if nodes := read(c.minions[0].ConfigDir + "/nodes/db.txt"); strings.Count(nodes, "\n") != 3 {
+		t.Errorf("a node that was rolled alone has forgotten its peers: %s", nodes)
+	}
 }
 
 func (c *cluster) destroyedMinion(t *testing.T) {
@@ -148,7 +151,7 @@ func (c *cluster) destroyedMinion(t *testing.T) {
 
 	writeYAML(t, c.dir+"/master", c.config)
 	c.command(t, "salt-key", "--yes", "--delete", gone.id).Expect(t, 0)
-	c.plan(t, `db: {readyd.cluster: [master: "G@db_tier:master", replicas: "*", deployment: "8"]}`).Expect(t, 0, "ready on 2 of 2 nodes")
+	c.plan(t, `db: {readyd.cluster: [master: "G@db_tier:master", replicas: "*", deployment: "8"]}`).Expect(t, 0, "ready on 2 of 2 nodes", "no longer peers")
 	kept.Readyd(t, ask...).Expect(t, 5)
 	if nodes := read(kept.ConfigDir + "/nodes/db.txt"); strings.Contains(nodes, gone.Address) {
 		t.Errorf("it is still a peer: %s", nodes)

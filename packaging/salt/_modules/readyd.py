@@ -153,7 +153,8 @@ def member(role: str) -> Dict[str, Any]:
     if not address:
         raise CommandExecutionError("it has no address that peers could reach; set readyd:address")
     listen = _setting("config:agent:listen")
-    return _ask(lambda agent: peers.member(agent, role, address, listen))
+    known = peers.known(_folder(), role)
+    return {**_ask(lambda agent: peers.member(agent, role, address, listen)), "known": known}
 
 
 def introduced(role: str, nodes: Dict[str, Dict[str, Any]], test: Optional[bool] = None) -> Dict[str, Any]:

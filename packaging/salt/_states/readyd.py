@@ -127,7 +127,9 @@ def services_verified(
     except CommandExecutionError as error:
         return _return(name, False, "\n".join([str(error), *notes]))
     result = None if _test() and outcome["changes"] else True
-    return {**_return(name, result, "\n".join([outcome["comment"], *notes])), "changes": outcome["changes"]}
+    passed = {**_return(name, result, "\n".join([outcome["comment"], *notes])), "changes": outcome["changes"]}
+    # Terse output drops the comment of a state that has passed, but counts its warnings.
+    return {**passed, "warnings": notes} if notes else passed
 
 
 def cluster(

@@ -31,6 +31,7 @@ class Cluster:
         self._sls = [str(name) for name in sls] if isinstance(sls, list) else [str(sls)]
         self._batch, self._count, self._test = batch, count, test
         self._nodes: Dict[str, Dict[str, Any]] = {}
+        self._bystanders: Dict[str, Dict[str, Any]] = {}
         self.log: List[str] = []
         self.changes: Dict[str, Dict[str, Any]] = {}
 
@@ -103,6 +104,7 @@ class Cluster:
                     raise ReadydError(
                         f"{owners[node[field]]} and {name} have the same {field}, {node[field]}"
                     )
+        self._keep_other_peers()
         replies = self._ask(list(self._nodes), "readyd.introduced", nodes=self._peers(), test=self._test)
         for name, outcome in replies.items():
             if outcome["changes"]:
@@ -114,8 +116,23 @@ class Cluster:
                     "comment": outcome["comment"],
                 }
 
+    def _keep_other_peers(self) -> None:
+        """Keeps a part of a cluster from taking itself for the whole."""
+        others = {listener for node in self._nodes.values() for listener in node["known"]}
+        others -= {node["listener"] for node in self._nodes.values()}
+        if not others:
+            return
+        for name, reply in self._send("*", "readyd.member", {"role": self._role}).items():
+            node = reply.get("ret")
+            if isinstance(node, dict) and node["listener"] in others and node["statement"]:
+                others.remove(node["listener"])
+                self._bystanders[name] = {**node, "tier": None}
+        if others:
+            self.log.append(f"no longer peers, since no minion there has the role: {', '.join(sorted(others))}")
+
     def _peers(self) -> Dict[str, Dict[str, object]]:
-        return {name: {field: node[field] for field in _PEER_FIELDS} for name, node in self._nodes.items()}
+        nodes = {**self._bystanders, **self._nodes}
+        return {name: {field: node[field] for field in _PEER_FIELDS} for name, node in nodes.items()}
 
     def _apply(self, batches: List[List[str]], gate: str, settings: Dict[str, object]) -> None:
         settings = {**settings, "cluster": {self._role: self._peers()}}

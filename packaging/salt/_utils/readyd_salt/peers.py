@@ -34,6 +34,13 @@ def member(agent: Agent, role: str, address: str, listen: Optional[str]) -> Dict
     return {**identity, "address": address, "listener": listener, "statement": agent.peek(role)}
 
 
+def known(folder: str, role: str) -> List[str]:
+    """Returns the listeners that this node was last handed."""
+    with contextlib.suppress(OSError), open(f"{folder}/nodes/{role}.txt", errors="replace") as nodes:
+        return nodes.read().split()
+    return []
+
+
 def write(folder: str, role: str, nodes: Mapping[str, Mapping[str, Any]], dry_run: bool) -> Outcome:
     """Replaces the role's list of nodes and its set of keys, so a node that is gone is trusted no more."""
     members = [node for _, node in sorted(nodes.items())]

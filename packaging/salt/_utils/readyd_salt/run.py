@@ -7,6 +7,7 @@ from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
 import salt.version
 
 from readyd_node import ReadydError
+from readyd_salt import init_script
 
 Chunk = Mapping[str, Any]
 
@@ -88,7 +89,9 @@ class Run:
                 # That is how Salt itself looks for it.
                 probe = {"type": "process", "cmdline": re.escape(chunk["sig"])}
             elif not systemd and "pidfile" not in probe:
-                on_trust.append(name)
+                pidfile = init_script.pidfile(str(probe.get("script", f"/etc/init.d/{name}")))
+                probe.update({"pidfile": pidfile} if pidfile else {})
+                on_trust += [] if pidfile else [name]
             found.append({"name": name, "probe": probe, "started": name in started})
         notes = {
             "only an init script's word, with no pidfile to check it": on_trust,
