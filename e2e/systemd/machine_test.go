@@ -75,7 +75,7 @@ func (m *machine) await(t *testing.T, role string, texts ...string) (s readiness
 		shown := fmt.Sprintf("%s/%s: %s", s.State, s.Reason, s.Cause)
 		for _, text := range texts {
 			if !strings.Contains(shown, text) {
-				time.Sleep(200 * time.Millisecond) // polls are dear on an emulated processor
+				time.Sleep(500 * time.Millisecond) // polls are dear on an emulated processor
 				return fmt.Errorf("it shows %q", shown)
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
 )
 
 func replacedLibrary(t *testing.T, m *machine) {
@@ -44,7 +46,7 @@ func unitsThatStandForOthers(t *testing.T, m *machine) {
 	m.Run(t, "systemctl start postgresql workers.target")
 	m.use(t, "testdata/groups.toml")
 	m.await(t, "postgresql", "postgresql.service runs, but does not start at boot (disabled)")
-	m.Run(t, "systemctl enable --runtime postgresql")
+	m.Run(t, lab.QuickSystemctl+" enable --runtime postgresql")
 	m.await(t, "postgresql", "does not start at boot (enabled-runtime)")
 	m.Run(t, "systemctl add-wants multi-user.target postgresql; readyd wait postgresql target pattern")
 
