@@ -47,6 +47,8 @@ func TestFromAnUnknownHostToAnUnattendedReboot(t *testing.T) {
 		g.Put(t, app(t), "/opt/"+name+"/app.py")
 		g.Write(t, "/etc/systemd/system/"+name+".service", fmt.Sprintf(appUnit, name, 8000+i), 0o644)
 	}
+	// Under emulation, Debian's wrapper in Perl can outlast a probe's time-out.
+	g.Run(t, "ln -sf /usr/lib/postgresql/*/bin/pg_isready /usr/bin/pg_isready")
 	g.Run(t, "dpkg -i /srv/readyd.deb; "+lab.QuickSystemctl+" enable --now readyd nginx postgresql redis-server "+apps)
 	g.Until(t, "for port in 8000 8001 8002 8003 8004; do curl -fs 127.0.0.1:$port; done; pg_isready")
 
