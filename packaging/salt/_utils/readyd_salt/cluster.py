@@ -128,7 +128,7 @@ class Cluster:
                 others.remove(node["listener"])
                 self._bystanders[name] = {**node, "tier": None}
         if others:
-            self.log.append(f"no longer peers, since no minion there has the role: {', '.join(sorted(others))}")
+            self.log.append("no longer peers, as no minion there has the role: " + ", ".join(sorted(others)))
 
     def _peers(self) -> Dict[str, Dict[str, object]]:
         nodes = {**self._bystanders, **self._nodes}

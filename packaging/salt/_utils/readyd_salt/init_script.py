@@ -26,7 +26,7 @@ def pidfile(script: str) -> Optional[str]:
     named = {_expand(word, variables) for pattern in _NAMED for word in re.findall(pattern, text)}
     if len(named) == 1 and None not in named:
         return named.pop()
-    likely = {_expand(word, variables) for key, word in variables.items() if re.fullmatch("(?i)pid_?file", key)}
+    likely = {_expand(variables[key], variables) for key in variables if re.fullmatch("(?i)pid_?file", key)}
     candidates = named | likely | {f"/run/{name}.pid", f"/run/{name}/{name}.pid"}
     present = [path for path in candidates if path and os.path.isfile(path)]
     return present[0] if len(present) == 1 else None

@@ -31,9 +31,11 @@ module PuppetX
 
         of = ->(*types) { catalog.resources.select { |resource| types.include?(resource.type) } }
         of.call(:readyd_begin).each { |start| add_prepare(catalog, start) }
-        # Inside its class, the check of services would precede those that require the class.
-        of.call(:readyd_services).each { |check| catalog.adjacent(check, direction: :in, type: :edges).each { catalog.remove_edge!(_1) } }
-        of.call(:readyd_services).each { |check| follow_tags(check, of.call(:service)) }
+        of.call(:readyd_services).each do |check|
+          # Inside its class, the check would precede the services that require the class.
+          catalog.adjacent(check, direction: :in, type: :edges).each { catalog.remove_edge!(_1) }
+          follow_tags(check, of.call(:service))
+        end
         first = of.call(:readyd_prepare)
         last = ranked(catalog, of.call(*LATE)) + of.call(:readyd_services)
         catalog.extend(Listed)
