@@ -67,7 +67,7 @@ func TestMakeInstall(t *testing.T) {
 // The guest has no make, so this runs the script that make would.
 func testSystemInstall(t *testing.T, g *lab.Guest) {
 	archive := filepath.Join(lab.Dir(t), "clone.tar")
-	lab.Host().Run(t, "tar", "-C", clone(t), "-cf", archive, "bin", "docs", "packaging").Expect(t, 0)
+	lab.Host().Run(t, "tar", "-C", clone(t), "-cf", archive, "bin", "docs", "examples", "packaging").Expect(t, 0)
 	g.Put(t, archive, "/srv/clone/clone.tar")
 	g.Run(t, `
 		groupdel readyd
