@@ -137,7 +137,7 @@ func lostConnections(t *testing.T, m *machine) {
 
 func clockSteps(t *testing.T, m *machine) {
 	m.use(t, "testdata/clock.toml")
-	m.Run(t, `touch /srv/outdated; readyd begin waiting --deployment 1 --deadline 30m`)
+	m.Run(t, `readyd wait outdated; touch /srv/outdated; readyd begin waiting --deployment 1 --deadline 30m`)
 	m.await(t, "outdated", "failed/", "needs a restart")
 	m.Run(t, "readyd wait current")
 	want := map[string]string{"current": ready, "outdated": "failed/", "waiting": "pending/waiting"}
