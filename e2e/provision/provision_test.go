@@ -57,7 +57,7 @@ func TestFromNothingToReady(t *testing.T) {
 
 	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
 		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
-			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 8\n"},
+			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 9\n"},
 		{"ansible", "--check", ansibleSite + `ansible-playbook -i inventory -c local "$DATA/site.yml"`, " changed=0 "},
 	} {
 		t.Run(tool.name, func(t *testing.T) {
