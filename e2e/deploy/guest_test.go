@@ -121,12 +121,14 @@ func testBadReleases(t *testing.T, g *lab.Guest) {
 		"greedy":       {"killed", "loading the whole catalogue"}, // in a loop, systemd calls some kills for memory plain SIGKILL
 		"ledger":       {"probe health"},
 		"nginx":        {"a reload was refused"},
-		"redis-server": {"the command exited 1", "maxmemory plenty'", "stays held"},
+		"redis-server": {"the command exited 1", "stays held"},
 	} {
 		t.Run(role, func(t *testing.T) {
 			t.Log(g.Try(t, "cat /tmp/"+role+".out; exit $(cat /tmp/"+role+".code)").Expect(t, 1, reasons...))
 		})
 	}
+	// After a failed command, deploy waits only seconds for the journal, and an emulated one can take longer.
+	g.Until(t, `(readyd status redis-server || true) | grep "maxmemory plenty'"`)
 	for _, line := range []string{"LEDGER_SECRET_URL", "already in use", "flux", "catalogue", "plenty"} {
 		if strings.Contains(published, line) || !strings.Contains(published, "a reload was refused") {
 			t.Errorf("want causes, and no %q from the journal, in %s", line, published)

@@ -85,4 +85,9 @@ func Aftermath(ctx context.Context, agent *control.Client, role string) *readine
 func fails(p readiness.Probe) bool    { return p.Result == readiness.Fail }
 func isUnit(p readiness.Probe) bool   { return p.Type == "service" }
 func hasLines(p readiness.Probe) bool { return isUnit(p) && p.Output != "" }
-func hasEnded(p readiness.Probe) bool { return isUnit(p) && fails(p) && p.Values["last_exit"] != "" }
+
+// hasEnded is true of a unit that has a failed run. systemd may restart it before the probe has seen how that ended.
+func hasEnded(p readiness.Probe) bool {
+	restarts := p.Values["restarts"]
+	return isUnit(p) && fails(p) && (p.Values["last_exit"] != "" || restarts != "" && restarts != "0")
+}
