@@ -12,7 +12,7 @@ import (
 const (
 	mostProcessors = 4
 	// busyShare is the part of a processor's time above which one is not enough.
-	busyShare = 0.05
+	busyShare = 0.25
 	// wideFor is how long the others stay after they were last needed.
 	wideFor = 8 * time.Second
 )
