@@ -13,16 +13,17 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/engine"
-	"github.com/readyd/readyd/internal/footprint"
-	"github.com/readyd/readyd/internal/httpapi"
-	"github.com/readyd/readyd/internal/identity"
-	"github.com/readyd/readyd/internal/logging"
-	"github.com/readyd/readyd/internal/roles"
-	"github.com/readyd/readyd/internal/schedule"
-	"github.com/readyd/readyd/internal/script"
-	"github.com/readyd/readyd/internal/stall"
-	"github.com/readyd/readyd/internal/store"
+	"github.com/readyd/readyd/internal/base/footprint"
+	"github.com/readyd/readyd/internal/base/stall"
+	"github.com/readyd/readyd/internal/daemon/engine"
+	"github.com/readyd/readyd/internal/daemon/httpapi"
+	"github.com/readyd/readyd/internal/daemon/identity"
+	"github.com/readyd/readyd/internal/daemon/logging"
+	"github.com/readyd/readyd/internal/daemon/store"
+	"github.com/readyd/readyd/internal/host/script"
+	"github.com/readyd/readyd/internal/judge/roles"
+	"github.com/readyd/readyd/internal/judge/schedule"
+	"github.com/readyd/readyd/internal/judge/stored"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/report"
 )
@@ -150,10 +151,10 @@ func (a *assembly) start(ctx context.Context) (*engine.Engine, error) {
 	return running, err
 }
 
-func (a *assembly) openState(ctx context.Context) (store.State, error) {
+func (a *assembly) openState(ctx context.Context) (stored.State, error) {
 	type opened struct {
 		dir   *store.Dir
-		state store.State
+		state stored.State
 	}
 	o, err := stall.Call(ctx, new(stall.Guard), startLimit, func() (o opened, err error) {
 		o.dir, o.state, err = store.Open(a.StateDir, a.machine.ID)

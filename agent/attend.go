@@ -10,7 +10,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/readyd/readyd/internal/engine"
+	"github.com/readyd/readyd/internal/daemon/engine"
 )
 
 func catchSignals() (hangup chan os.Signal, stop func()) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 const (

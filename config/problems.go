@@ -9,7 +9,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 // maxProblems bounds the work on a hopeless file: finding a line reads the whole file.

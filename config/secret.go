@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
-	"github.com/readyd/readyd/internal/text"
 )
 
 // Secret is text, or the name of a file or environment variable that holds it.

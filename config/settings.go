@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 // Table hands out the keys of one TOML table, in any letter case. A method that

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
-	"github.com/readyd/readyd/internal/text"
 )
 
 // maxPEMSize is far above any bundle of CAs.

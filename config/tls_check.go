@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
-	"github.com/readyd/readyd/internal/text"
 )
 
 // certificateFault is a breach of valid_for or same_as.

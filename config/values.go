@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 // scalarText accepts what has only one spelling as text. A float has not:

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/sockets"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 

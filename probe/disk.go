@@ -10,10 +10,10 @@ import (
 	"github.com/shirou/gopsutil/v3/disk"
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/internal/base/stall"
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/mounts"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/stall"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/dnsquery"
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/dnsquery"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 // dnsProbe passes when a name resolves, and an answer is as expected.

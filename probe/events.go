@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/readyd/readyd/internal/tally"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 

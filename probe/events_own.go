@@ -5,7 +5,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/readiness"
 )
 

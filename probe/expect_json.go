@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/base/names"
 )
 
 const maxCaptured = 256

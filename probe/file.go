@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/readyd/readyd/internal/base/stall"
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/stall"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

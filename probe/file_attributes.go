@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/accounts"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/readyd/readyd/internal/grpchealth"
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/grpchealth"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 // newGRPC makes a probe that passes when the standard health service says SERVING.

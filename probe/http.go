@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/footprint"
+	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

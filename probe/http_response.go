@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 var (

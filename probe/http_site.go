@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

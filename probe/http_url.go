@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 func urlEndpoint(u *url.URL) netclient.Endpoint {

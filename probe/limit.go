@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/tally"
+	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -1,6 +1,6 @@
 package probe
 
-import "github.com/readyd/readyd/internal/grep"
+import "github.com/readyd/readyd/internal/traffic/grep"
 
 func newLog(t *Keys) Checker {
 	t.RetrySlowly()

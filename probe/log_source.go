@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/journal"
-	"github.com/readyd/readyd/internal/tail"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/traffic/tail"
 )
 
 // logSource is a file, or a unit's part of the journal.

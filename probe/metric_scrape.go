@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/readyd/readyd/internal/promtext"
-	"github.com/readyd/readyd/internal/tally"
+	"github.com/readyd/readyd/internal/traffic/promtext"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 

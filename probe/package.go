@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/host/packages"
-	"github.com/readyd/readyd/internal/stall"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/nodes"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/remote/nodes"
 	"github.com/readyd/readyd/readiness"
 )
 

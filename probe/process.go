@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/accounts"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
-	"github.com/readyd/readyd/internal/text"
 	"github.com/readyd/readyd/readiness"
 )
 

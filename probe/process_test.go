@@ -15,7 +15,7 @@ import (
 
 	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procfs"
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -3,7 +3,7 @@ package probe
 import (
 	"context"
 
-	"github.com/readyd/readyd/internal/quorum"
+	"github.com/readyd/readyd/internal/remote/quorum"
 )
 
 // clusterMember passes while this node is a working member of a cluster that

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/redisclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/remote/redisclient"
 	"github.com/readyd/readyd/readiness"
 )
 

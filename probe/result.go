@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 func scriptEnv(in Input) []string {

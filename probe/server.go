@@ -5,7 +5,7 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 // server is the handle of the keys address, tls, user and password. Its Password

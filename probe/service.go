@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/internal/host/sysv"
-	"github.com/readyd/readyd/internal/script"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/snapshot"
 	"github.com/readyd/readyd/internal/host/systemd"
-	"github.com/readyd/readyd/internal/text"
 )
 
 const (

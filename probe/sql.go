@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/sqlclient"
-	"github.com/readyd/readyd/internal/stall"
+	"github.com/readyd/readyd/internal/base/stall"
+	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/remote/sqlclient"
 	"github.com/readyd/readyd/readiness"
 )
 

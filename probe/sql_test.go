@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readyd/readyd/internal/sqlclient"
+	"github.com/readyd/readyd/internal/remote/sqlclient"
 	"github.com/readyd/readyd/readiness"
 )
 

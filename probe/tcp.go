@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 // tcpProbe passes when it can connect, and the reply is as expected.

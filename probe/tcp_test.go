@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

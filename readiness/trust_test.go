@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/daemon/identity"
 	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/daemon/identity"
 	"github.com/readyd/readyd/internal/testkit/standin"
 	"github.com/readyd/readyd/readiness"
 )

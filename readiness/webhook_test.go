@@ -12,7 +12,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/daemon/identity"
 	"github.com/readyd/readyd/readiness"
 )
 

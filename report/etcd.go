@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/etcd"
+	"github.com/readyd/readyd/internal/remote/etcd"
 )
 
 // etcdKeys keeps each role's statement at PREFIX/ROLE/NODE_ID.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 // program hands each statement to a command, on its standard input.

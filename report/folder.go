@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 const (

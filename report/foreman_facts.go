@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 const (

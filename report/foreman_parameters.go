@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/publish"
+	"github.com/readyd/readyd/internal/daemon/publish"
 	"github.com/readyd/readyd/internal/testkit/reporttest"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 func FuzzForemanRefusal(f *testing.F) {

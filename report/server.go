@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/netclient"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 // readServer reads the url and tls keys. The URL is never nil.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
 )
 
 func newBegin(a *app) *cobra.Command {
-	var req control.Begin
+	var req protocol.Begin
 	var deadline time.Duration
 	cmd := &cobra.Command{
 		Use:   "begin ROLE --deployment ID",

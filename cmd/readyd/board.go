@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/board"
-	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/ui/board"
+	"github.com/readyd/readyd/internal/ui/progress"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 

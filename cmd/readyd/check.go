@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/engine"
+	"github.com/readyd/readyd/internal/daemon/engine"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/report"
 )

@@ -15,8 +15,8 @@ import (
 
 	"github.com/readyd/readyd/agent"
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/dropin"
+	"github.com/readyd/readyd/internal/operate/dropin"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 // validateFolder is how drop-ins are checked, Heat's too.

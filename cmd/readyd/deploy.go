@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/deploy"
-	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/daemon/drain"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/operate/deploy"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -29,7 +30,7 @@ type deployRun struct {
 	command []string
 	timeout time.Duration
 
-	outline control.Outline
+	outline protocol.Outline
 	noted   string
 }
 
@@ -142,7 +143,7 @@ func (d *deployRun) takeOut(ctx context.Context) error {
 		return err
 	case s.Hold == nil:
 		return exitf(exitFailed, "%s: %w", d.role, deploy.ErrReleased)
-	case s.Hold.By == control.ByDeploy:
+	case s.Hold.By == protocol.ByDeploy:
 		return d.hold(ctx, "has started its command")
 	}
 	return nil
@@ -151,7 +152,7 @@ func (d *deployRun) takeOut(ctx context.Context) error {
 // begin waits for an agent that the command has restarted.
 func (d *deployRun) begin(ctx context.Context) error {
 	return d.app.rideOut(ctx, agentStart, func() error {
-		s, err := d.tell(ctx, "begin", control.Begin{Deployment: d.id})
+		s, err := d.tell(ctx, "begin", protocol.Begin{Deployment: d.id})
 		if err == nil && s.Hold == nil {
 			d.say("note: somebody released it while the command ran, so it may have had traffic")
 		}
@@ -163,7 +164,7 @@ func (d *deployRun) begin(ctx context.Context) error {
 func (d *deployRun) putBack(ctx context.Context) error {
 	var s readiness.Statement
 	err := d.app.rideOut(ctx, agentStart, func() (err error) {
-		s, err = d.tell(ctx, "release", control.Release{Holder: control.ByDeploy})
+		s, err = d.tell(ctx, "release", protocol.Release{Holder: protocol.ByDeploy})
 		return err
 	})
 	if err != nil {
@@ -179,7 +180,7 @@ func (d *deployRun) putBack(ctx context.Context) error {
 
 // hold holds the role, or changes the words that status shows for this deploy's hold.
 func (d *deployRun) hold(ctx context.Context, step string) error {
-	_, err := d.tell(ctx, "hold", control.Hold{By: control.ByDeploy, Why: fmt.Sprintf("the deploy of %s %s", d.id, step)})
+	_, err := d.tell(ctx, "hold", protocol.Hold{By: protocol.ByDeploy, Why: fmt.Sprintf("the deploy of %s %s", d.id, step)})
 	return err
 }
 

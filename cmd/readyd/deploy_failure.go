@@ -7,10 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/deploy"
-	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/deploy"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 // stopped records how far the deploy came, and adds to err how the role is left.
@@ -27,9 +26,9 @@ func (d *deployRun) stopped(ctx context.Context, err error, step string) error {
 		return exitf(code, "%w\nreadyd status %s says whether it is held", err, d.role)
 	case statements[0].Hold == nil:
 		return exitf(code, "%w\n%s is not held", err, d.role)
-	case statements[0].Hold.By == control.ByDeploy:
+	case statements[0].Hold.By == protocol.ByDeploy:
 		_ = d.hold(ctx, step) // the earlier words do, too
-	case !drain.Unfinished(statements[0].Hold):
+	case !protocol.UnfinishedDrain(statements[0].Hold):
 		return exitf(code, "%w\n%s stays held until readyd release %[2]s", err, d.role)
 	}
 	return exitf(code, "%w\n%s stays held until the next deploy, or readyd release %[2]s", err, d.role)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/store"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -24,7 +24,7 @@ the id of the latest good one before the current one, or exit 1 if there is none
 		Args:              nameArgs(1, 1),
 		ValidArgsFunction: a.completeRole,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var list []store.Deployment
+			var list []stored.Deployment
 			if err := a.control().Get(cmd.Context(), "/v1/roles/"+args[0]+"/deployments", &list); err != nil {
 				return agentError(err)
 			}
@@ -47,7 +47,7 @@ the id of the latest good one before the current one, or exit 1 if there is none
 }
 
 // printLastGood asks the statement, since a hundred bad deployments push the good one off the list.
-func printLastGood(cmd *cobra.Command, a *app, role string, list []store.Deployment, asJSON bool) error {
+func printLastGood(cmd *cobra.Command, a *app, role string, list []stored.Deployment, asJSON bool) error {
 	var s readiness.Statement
 	if err := a.control().Get(cmd.Context(), "/v1/roles/"+role, &s); err != nil {
 		return agentError(err)
@@ -59,16 +59,16 @@ func printLastGood(cmd *cobra.Command, a *app, role string, list []store.Deploym
 		fmt.Fprintln(cmd.OutOrStdout(), s.LastGood)
 		return nil
 	}
-	good := store.Deployment{ID: s.LastGood, Outcome: store.Good}
+	good := stored.Deployment{ID: s.LastGood, Outcome: stored.Good}
 	for _, d := range list {
-		if d.ID == good.ID && d.Outcome == store.Good {
+		if d.ID == good.ID && d.Outcome == stored.Good {
 			good = d
 		}
 	}
 	return printJSON(cmd, good)
 }
 
-func printDeployments(out *render.Printer, list []store.Deployment) {
+func printDeployments(out *render.Printer, list []stored.Deployment) {
 	rows := []render.Row{{Cells: []string{"BEGAN", "DEPLOYMENT", "READY IN", "DIPS", "RESTARTS", "OUTCOME"}}}
 	for _, d := range list {
 		began, readyIn, outcome := "-", "-", string(d.Outcome)

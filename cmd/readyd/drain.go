@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/deploy"
-	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/daemon/drain"
+	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/operate/deploy"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 var oneRoleFlags = []string{"with", "dry-run", "json"}

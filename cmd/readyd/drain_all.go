@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/daemon/drain"
+	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -73,7 +73,7 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 		if s.Hold != nil || slices.Contains(clustered, s.Role) {
 			continue
 		}
-		if _, _, err := a.tell(ctx, s.Role, "hold", control.Hold{By: control.ByDrain, Why: "the whole host is drained"}); err != nil {
+		if _, _, err := a.tell(ctx, s.Role, "hold", protocol.Hold{By: protocol.ByDrain, Why: "the whole host is drained"}); err != nil {
 			return err
 		}
 		sayOf(cmd, s.Role)("held, as it has no drain table")
@@ -92,7 +92,7 @@ func (a *app) undoDrainAll(cmd *cobra.Command, before []*readiness.Statement) er
 		if was.Hold != nil {
 			continue
 		}
-		if answer, _, err := a.tell(ctx, was.Role, "release", control.Release{Holder: control.ByDrain}); err != nil {
+		if answer, _, err := a.tell(ctx, was.Role, "release", protocol.Release{Holder: protocol.ByDrain}); err != nil {
 			return errors.Join(err, errors.New("some roles may stay held until readyd release --all --only-drained"))
 		} else if answer.Changed {
 			sayOf(cmd, was.Role)("released again")

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/drain"
+	"github.com/readyd/readyd/internal/daemon/drain"
+	"github.com/readyd/readyd/internal/ui/progress"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 

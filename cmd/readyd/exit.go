@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/control"
 )
 
 const (
@@ -61,7 +62,7 @@ func agentError(err error) error {
 	if errors.Is(err, control.ErrOldAgent) {
 		return &exitError{exitUsage, err}
 	}
-	refusal, ok := errors.AsType[*control.Refusal](err)
+	refusal, ok := errors.AsType[*protocol.Refusal](err)
 	if !ok || refusal.Passing() {
 		return &exitError{exitNoAnswer, err}
 	}

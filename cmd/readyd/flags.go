@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 // deploymentFlag adds --deployment, which refuses an empty or malformed id.

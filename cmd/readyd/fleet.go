@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/etcd"
+	"github.com/readyd/readyd/internal/remote/etcd"
 	"github.com/readyd/readyd/readiness"
 )
 

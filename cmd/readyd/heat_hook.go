@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/heat"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/heat"
 )
 
 // hookAnswer is what heat-config passes on to Heat, which takes one without a
@@ -93,7 +93,7 @@ func hookCode(err error) int {
 	if errors.Is(err, heat.ErrInvalid) {
 		return exitUsage
 	}
-	if _, refused := errors.AsType[*control.Refusal](err); refused {
+	if _, refused := errors.AsType[*protocol.Refusal](err); refused {
 		return exitFailed
 	}
 	return exitCodeOf(err)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/heat"
-	"github.com/readyd/readyd/internal/names"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/operate/heat"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 type heatSignal struct {

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/store"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 func newHistory(a *app) *cobra.Command {
-	var filter control.HistoryFilter
+	var filter protocol.HistoryFilter
 	var since string
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -38,7 +38,7 @@ Breaks that repeat are folded into one row.`,
 			if err = cmp.Or(err, checkHistoryFilter(filter)); err != nil {
 				return err
 			}
-			var past []store.Transition
+			var past []stored.Transition
 			if err := a.control().GetLong(cmd.Context(), "/v1/history?"+filter.Query(), &past); err != nil {
 				return agentError(err)
 			}
@@ -75,7 +75,7 @@ func parseSince(s string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf(`--since is %q; give a duration such as 2h, or a time such as "2026-01-31 14:00"`, text.Cut(s, 80))
 }
 
-func checkHistoryFilter(filter control.HistoryFilter) error {
+func checkHistoryFilter(filter protocol.HistoryFilter) error {
 	known := strings.Fields("ready pending failed waiting settling trial dipping held agent_stopped removed never_ready regressed flapping")
 	for _, word := range filter.Verdicts {
 		if !slices.Contains(known, word) {
@@ -89,7 +89,7 @@ func checkHistoryFilter(filter control.HistoryFilter) error {
 }
 
 // printHistory gives the causes a column only on a wide screen, or where there is no width.
-func printHistory(out *render.Printer, past []store.Transition) {
+func printHistory(out *render.Printer, past []stored.Transition) {
 	const wide = 140
 	rows := []render.Row{{Cells: []string{"TIME", "ROLE", "DEPLOYMENT", "VERDICT", "EVENT"}}}
 	for _, t := range past {

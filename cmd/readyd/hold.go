@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
 )
 
 func newHold(a *app) *cobra.Command {
-	var req control.Hold
+	var req protocol.Hold
 	var wait bool
 	cmd := &cobra.Command{
 		Use:     "hold ROLE",

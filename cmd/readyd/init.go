@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/discover"
+	"github.com/readyd/readyd/internal/operate/discover"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 func newInit() *cobra.Command {

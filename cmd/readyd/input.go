@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
 )
 
 // readInput reads a file that should be small, to one byte past the limit of 1 MiB.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/junit"
-	"github.com/readyd/readyd/internal/cli/progress"
+	"github.com/readyd/readyd/internal/ui/junit"
+	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/help"
-	"github.com/readyd/readyd/internal/cli/render"
+	"github.com/readyd/readyd/internal/ui/help"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 func main() {

@@ -3,11 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
 )
 
 func newMark(a *app) *cobra.Command {
-	var req control.Mark
+	var req protocol.Mark
 	cmd := &cobra.Command{
 		Use:     "mark ROLE PROBE",
 		Short:   "Make a mark probe pass, until the next begin",

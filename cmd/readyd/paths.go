@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/operate/control"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -59,9 +59,9 @@ func (a *app) releaseRoles(cmd *cobra.Command, roles []string, onlyDrained bool,
 		return failure
 	}
 	asJSON, _ := cmd.Flags().GetBool("json") // roleCommand has declared it
-	answers := []control.Change{}
+	answers := []protocol.Change{}
 	for _, s := range statements {
-		var answer control.Change
+		var answer protocol.Change
 		var after readiness.Statement
 		err := a.rideOut(ctx, time.Until(end), func() (err error) {
 			answer, after, err = a.release(ctx, s, onlyDrained)
@@ -92,13 +92,13 @@ func (a *app) releaseRoles(cmd *cobra.Command, roles []string, onlyDrained bool,
 	return nil
 }
 
-func (a *app) release(ctx context.Context, s *readiness.Statement, onlyDrained bool) (control.Change, readiness.Statement, error) {
+func (a *app) release(ctx context.Context, s *readiness.Statement, onlyDrained bool) (protocol.Change, readiness.Statement, error) {
 	if !onlyDrained {
 		return a.tell(ctx, s.Role, "release", nil)
 	}
 	// An agent of the first release would pass over the holder, and lift any hold.
 	if _, err := a.outline(ctx, s.Role); err != nil {
-		return control.Change{}, *s, err
+		return protocol.Change{}, *s, err
 	}
-	return a.tell(ctx, s.Role, "release", control.Release{Holder: control.ByDrain})
+	return a.tell(ctx, s.Role, "release", protocol.Release{Holder: protocol.ByDrain})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
 )
 
 func newReload(a *app) *cobra.Command {
@@ -19,7 +19,7 @@ func newReload(a *app) *cobra.Command {
 		Example: "  cp web.toml /etc/readyd/conf.d/ && readyd reload",
 		Args:    nameArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var done control.Reloaded
+			var done protocol.Reloaded
 			if err := a.control().Post(cmd.Context(), "/v1/reload", nil, &done); err != nil {
 				return agentError(err)
 			}

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/netclient"
-	"github.com/readyd/readyd/internal/nodes"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/remote/nodes"
+	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/publish"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/daemon/publish"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -89,10 +90,10 @@ func printTroubles(cmd *cobra.Command, agent *control.Client, statements []*read
 			lines = append(lines, fmt.Sprintf("report %s (%s) is behind, for %s: %s", r.Name, r.Type, text.Duration(time.Since(r.BehindSince)), r.Error))
 		}
 	}
-	if log := new(control.LogHealth); agent.Get(cmd.Context(), "/v1/log", log) == nil && log.Stalled {
+	if log := new(protocol.LogHealth); agent.Get(cmd.Context(), "/v1/log", log) == nil && log.Stalled {
 		lines = append(lines, fmt.Sprintf("nothing is reading the agent's log; %s dropped so far", count(int(log.Dropped), "line")))
 	}
-	if refusal, ok := errors.AsType[*control.Refusal](agent.Get(cmd.Context(), "/healthz", new(any))); ok {
+	if refusal, ok := errors.AsType[*protocol.Refusal](agent.Get(cmd.Context(), "/healthz", new(any))); ok {
 		lines = append(lines, refusal.Message)
 	}
 	out := render.New(cmd.OutOrStdout())

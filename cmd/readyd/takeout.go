@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/control"
-	"github.com/readyd/readyd/internal/deploy"
-	"github.com/readyd/readyd/internal/sleep"
+	"github.com/readyd/readyd/internal/base/sleep"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/deploy"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -25,14 +25,14 @@ import (
 const agentStart = time.Minute
 
 // tell carries out a command, and returns the role's statement after it.
-func (a *app) tell(ctx context.Context, role, command string, request any) (answer control.Change, s readiness.Statement, err error) {
+func (a *app) tell(ctx context.Context, role, command string, request any) (answer protocol.Change, s readiness.Statement, err error) {
 	if answer, err = a.control().Command(ctx, role, command, request); err == nil {
 		err = json.Unmarshal(answer.Statement, &s)
 	}
 	return answer, s, agentError(err)
 }
 
-func (a *app) outline(ctx context.Context, role string) (control.Outline, error) {
+func (a *app) outline(ctx context.Context, role string) (protocol.Outline, error) {
 	o, err := a.control().Outline(ctx, role)
 	return o, agentError(err)
 }

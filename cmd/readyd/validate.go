@@ -13,8 +13,8 @@ import (
 
 	"github.com/readyd/readyd/agent"
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/cli/render"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/ui/render"
 )
 
 func newValidate() *cobra.Command {

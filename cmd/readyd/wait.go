@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readyd/readyd/internal/names"
+	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/readyd/readyd/internal/cli/progress"
-	"github.com/readyd/readyd/internal/etcd"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/remote/etcd"
+	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/readiness"
 )
 

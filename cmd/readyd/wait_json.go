@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/readyd/readyd/internal/cli/progress"
+	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/readiness"
 )
 

@@ -19,7 +19,8 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/internal/control"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/control"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -52,7 +53,7 @@ func (c *commander) run(reports string) {
 	for {
 		c.count++
 		c.perhaps = c.known
-		var change control.Change
+		var change protocol.Change
 		var err error
 		send := func(command string, request any) {
 			change, err = client.Command(context.Background(), "web", command, request)
@@ -60,10 +61,10 @@ func (c *commander) run(reports string) {
 		switch c.random.IntN(5) {
 		case 0:
 			c.perhaps.deployment, c.perhaps.marked = fmt.Sprint("v", c.count), false
-			send("begin", control.Begin{Deployment: c.perhaps.deployment})
+			send("begin", protocol.Begin{Deployment: c.perhaps.deployment})
 		case 1:
 			c.perhaps.marked = true
-			send("mark", control.Mark{Probe: "done"})
+			send("mark", protocol.Mark{Probe: "done"})
 		case 2:
 			c.perhaps.held = true
 			send("hold", nil)
@@ -74,7 +75,7 @@ func (c *commander) run(reports string) {
 			c.agent.Configure(c.t, killConfig(reports, c.count))
 			err = client.Post(context.Background(), "/v1/reload", nil, new(any))
 		}
-		if refusal, ok := errors.AsType[*control.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 			c.t.Errorf("refused: %v", refusal)
 		}
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 // remembered is how long getent's answer stands, so that not every run starts a process.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
-	"github.com/readyd/readyd/internal/script"
-	"github.com/readyd/readyd/internal/text"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 // Package is one entry of a package database, whose files are on the disk or partly so.

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/files"
 	"github.com/readyd/readyd/internal/host/procfs"
-	"github.com/readyd/readyd/internal/text"
 )
 
 // ReadPidfile returns the id on a file's first line, or 0 if there is none.

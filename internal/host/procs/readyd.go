@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/internal/host/procfs"
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 )
 
 // IsReadyd reports whether a process is the agent or one of readyd's commands.

@@ -3,12 +3,12 @@ package systemd
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/godbus/dbus/v5"
-
-	"github.com/readyd/readyd/internal/netclient"
 )
 
 var errUnitName = errors.New("systemd does not accept that name; a template needs an instance after the @")
@@ -37,15 +37,22 @@ func isRefusal(err error) bool {
 
 // explain words err so that it can be published.
 func explain(ctx context.Context, doing string, err error) error {
-	why := netclient.Explain(err)
+	why := "the answer could not be understood"
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		why = errno.Error()
+	}
 	switch e, _ := errors.AsType[dbus.Error](err); {
 	case errors.Is(err, errUnitName), e.Name == "org.freedesktop.DBus.Error.InvalidArgs":
 		why = errUnitName.Error()
 	case e.Name != "":
 		why = e.Name
+	case errors.Is(ctx.Err(), context.Canceled):
+		why = "cancelled"
 	case ctx.Err() != nil:
-		why = netclient.Explain(ctx.Err())
-	case errors.Is(err, dbus.ErrClosed), errors.Is(err, net.ErrClosed):
+		why = "timed out"
+	case errors.Is(err, syscall.ENOENT):
+		why = "no such file or socket"
+	case errors.Is(err, dbus.ErrClosed), errors.Is(err, net.ErrClosed), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		why = "the connection was lost"
 	}
 	worded := errors.New(doing + ": " + why)

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/journal"
 	"github.com/readyd/readyd/internal/host/procfs"
-	"github.com/readyd/readyd/internal/text"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/script"
+	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
 )

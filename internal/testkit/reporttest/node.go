@@ -18,8 +18,8 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/identity"
-	"github.com/readyd/readyd/internal/publish"
+	"github.com/readyd/readyd/internal/daemon/identity"
+	"github.com/readyd/readyd/internal/daemon/publish"
 	"github.com/readyd/readyd/readiness"
 	"github.com/readyd/readyd/report"
 )

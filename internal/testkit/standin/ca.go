@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/daemon/identity"
 )
 
 // Certificate is an X.509 certificate with a P-256 key, both saved as PEM.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/internal/identity"
+	"github.com/readyd/readyd/internal/daemon/identity"
 	"github.com/readyd/readyd/readiness"
 )
 

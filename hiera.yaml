@@ -1,1 +1,0 @@
-packaging/puppet/readyd/hiera.yaml

@@ -1,0 +1,242 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/probe"
+	"github.com/readyd/readyd/readiness"
+)
+
+func (r *rig) prepare() { r.changed(r.Commands.Prepare(background, "web", struct{}{})) }
+func (r *rig) hold()    { r.changed(r.Commands.Hold(background, "web", protocol.Hold{})) }
+func (r *rig) lift()    { r.changed(r.Commands.Release(background, "web", protocol.Release{})) }
+
+func (r *rig) lastInput(name string) probe.Input {
+	r.sleep(time.Second)
+	runs := r.runs(name)
+	return runs[len(runs)-1].in
+}
+
+func TestWhichDeploymentIsGood(t *testing.T) {
+	spend := func(result readiness.Result, d time.Duration) func(*rig) {
+		return func(r *rig) {
+			r.set("web.p", result)
+			r.sleep(d)
+		}
+	}
+	up := func(d time.Duration) func(*rig) { return spend(readiness.Pass, d) }
+	down := func(d time.Duration) func(*rig) { return spend(readiness.Fail, d) }
+	prepare, hold, lift, reboot := (*rig).prepare, (*rig).hold, (*rig).lift, (*rig).reboot
+	for name, c := range map[string]struct {
+		life []func(*rig)
+		good bool
+	}{
+		"ready at prepare":              {[]func(*rig){up(time.Minute), prepare, down(time.Hour)}, true},
+		"ready at a hold":               {[]func(*rig){up(time.Minute), hold, down(48 * time.Hour), prepare}, true},
+		"across a reboot":               {[]func(*rig){up(time.Minute), prepare, down(0), reboot, down(time.Hour)}, true},
+		"a second try at the change":    {[]func(*rig){up(time.Minute), prepare, down(10 * time.Minute), prepare}, true},
+		"broken at prepare":             {[]func(*rig){up(time.Hour), down(time.Minute), prepare, up(time.Minute)}, false},
+		"broken after a change is over": {[]func(*rig){up(time.Minute), hold, lift, up(time.Minute), down(time.Minute), hold}, false},
+		"mostly ready":                  {[]func(*rig){up(11 * time.Minute), down(10 * time.Minute)}, true},
+		"mostly broken":                 {[]func(*rig){up(time.Minute), down(10 * time.Minute), up(8 * time.Minute)}, false},
+		"ready until a crash":           {[]func(*rig){up(time.Hour), down(0), reboot, down(time.Minute)}, true},
+		"never ready":                   {[]func(*rig){down(time.Minute), prepare}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, declare("web", "p"), func(r *rig) {
+				r.begin("web", "v0")
+				r.sleep(time.Minute)
+				r.begin("web", "v1")
+				for _, step := range c.life {
+					step(r)
+				}
+				want := map[bool]string{true: "v1", false: "v0"}[c.good]
+				outline, err := r.Commands.Outline("web")
+				r.must(err)
+				if r.begin("web", "v2"); r.statement("web").LastGood != want || outline.WayBack != want {
+					t.Errorf("last_good is %q and the way back %q, want %q", r.statement("web").LastGood, outline.WayBack, want)
+				}
+			})
+		})
+	}
+}
+
+func TestALimitGoesByTheFigureFromBeforeTheChange(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		measure := func(value float64) {
+			r.with("web.p", func(s *service) { s.figure = probe.Figure{Of: "memory", Value: value} })
+			r.sleep(time.Minute)
+		}
+		r.begin("web", "v1")
+		measure(100)
+		if got := r.lastInput("web.p").LastGood; got != (probe.Figure{}) {
+			t.Errorf("a first deployment has the figure %+v", got)
+		}
+		r.prepare()
+		measure(900) // the new release runs already
+		r.set("web.p", readiness.Fail)
+		r.begin("web", "v2")
+		r.reboot()
+		r.begin("web", "v3")
+		if got := r.lastInput("web.p").LastGood; got != (probe.Figure{Of: "memory", Value: 100}) {
+			t.Errorf("the figure is %+v", got)
+		}
+	})
+}
+
+func TestWhatPrepareSawIsForOneBegin(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		look := func(memo string) {
+			r.with("web.p", func(s *service) { s.memo = memo })
+			r.prepare()
+		}
+		memoAfterBegin := func(want string) {
+			t.Helper()
+			span := r.lastInput("web.p").Span.ID
+			if r.begin("web", "next"); r.lastInput("web.p").Span != (probe.Span{ID: span + 1, Memo: want}) {
+				t.Errorf("the span is %+v, want the memo %q", r.lastInput("web.p").Span, want)
+			}
+		}
+		look("a")
+		look("b")
+		memoAfterBegin("b")
+		memoAfterBegin("")
+
+		look("a")
+		r.hold()
+		look("b") // under a hold, the probe is offered its first look
+		r.lift()
+		memoAfterBegin("ab")
+
+		look("a")
+		r.hold()
+		r.lift()
+		r.sleep(time.Minute) // ready again, so that change is over
+		memoAfterBegin("")
+
+		look("a")
+		r.sleep(25 * time.Hour)
+		memoAfterBegin("")
+	})
+}
+
+func TestDeploymentsAreListed(t *testing.T) {
+	inBubble(t, "[role.web]\ndeadline = 10"+declare("web", "p"), func(r *rig) {
+		r.begin("web", "good")
+		r.sleep(time.Minute)
+		r.with("web.p", func(s *service) { s.instance = "2" })
+		r.sleep(time.Minute)
+		r.set("web.p", readiness.Fail)
+		r.begin("web", "bad")
+		r.sleep(time.Minute)
+		r.hold()
+		r.begin("web", "hasty")
+		r.begin("web", "now")
+		r.reboot()
+		list, err := r.Records.Deployments(background, "web")
+		r.must(err)
+		var got []string
+		for _, d := range list {
+			got = append(got, fmt.Sprintf("%s %s %d %d %v %s", d.ID, d.Outcome, d.Dips, d.Restarts, d.TimeToReady != nil, d.Cause))
+		}
+		want := []string{
+			"good good 1 1 true ", "bad failed 0 0 false probe p: it is down", "hasty unfinished 0 0 false ",
+			"now pending 0 0 false out of service until readyd release web",
+		}
+		if !slices.Equal(got, want) || *list[0].TimeToReady < 2 || *list[0].TimeToReady > 2.1 {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestWhoseHoldOutranksWhose(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		deploy := func(why string) {
+			r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy", Why: why}))
+		}
+		deploy("v1")
+		if deploy("v2"); r.statement("web").Hold.Why != "v2" {
+			t.Error("a deploy did not take over from an earlier one")
+		}
+		r.hold()
+		deploy("v3")
+		r.changed(r.Commands.Release(background, "web", protocol.Release{Holder: "deploy"}))
+		if hold := r.statement("web").Hold; hold == nil || hold.By != "hold" {
+			t.Errorf("the operator's hold became %v", hold)
+		}
+	})
+}
+
+func TestCommandsSayWhatGoesUnjudged(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		says := func(want string) func(Outcome, error) {
+			return func(o Outcome, err error) {
+				t.Helper()
+				if got := strings.Join(o.Notes, "\n"); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+					t.Errorf("got %q, %v; want %q", got, err, want)
+				}
+			}
+		}
+		says("no prepare of web came before")(r.Commands.Begin(background, "web", protocol.Begin{Deployment: "v1"}))
+		r.with("web.p", func(s *service) { s.memo = "seen" })
+		r.prepare()
+		says("")(r.Commands.Begin(background, "web", protocol.Begin{Deployment: "v2"}))
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy"}))
+		says(`now passes for deployment "v2"`)(r.Commands.Release(background, "web", protocol.Release{}))
+	})
+}
+
+func TestARenamedProbeKeepsItsFigure(t *testing.T) {
+	inBubble(t, declare("web", "time"), func(r *rig) {
+		figure := probe.Figure{Of: "time", Value: 3}
+		r.with("web.time", func(s *service) { s.figure = figure })
+		r.sleep(time.Minute)
+		r.prepare()
+		r.write(declare("web", "latency"))
+		if r.begin("web", "v2"); r.lastInput("web.latency").LastGood != figure {
+			t.Errorf("the figure is %+v", r.lastInput("web.latency").LastGood)
+		}
+	})
+}
+
+func TestAProbeNeverVanishesSilently(t *testing.T) {
+	both := declare("web", "p") + declare("web", "payments")
+	inBubble(t, both, func(r *rig) {
+		if done := r.reload(declare("web", "p")); !slices.Equal(done.Departed, []string{"web.payments"}) {
+			t.Errorf("the reload said %+v", done)
+		}
+		r.reload(both)
+		r.must(r.Stop())
+		r.write(declare("web", "p"))
+		r.start()
+		for _, want := range [][]string{{"role web has lost these probes since its last begin: payments"}, nil} {
+			outcome, err := r.Commands.Begin(background, "web", protocol.Begin{Deployment: "v2"})
+			// The last note is that there was no prepare.
+			if err != nil || !slices.Equal(outcome.Notes[:len(outcome.Notes)-1], want) {
+				t.Errorf("begin said %q, %v", outcome.Notes, err)
+			}
+		}
+	})
+}
+
+func TestARestartUnderAHoldIsNotHeldAgainstTheDeployment(t *testing.T) {
+	inBubble(t, declare("web", "unit"), func(r *rig) {
+		r.begin("web", "v1")
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Hold(background, "web", protocol.Hold{}))
+		r.with("web.unit", func(s *service) { s.instance = "2" })
+		r.sleep(time.Minute)
+		r.begin("web", "v2")
+		list, err := r.Records.Deployments(background, "web")
+		r.must(err)
+		if list[0].Restarts != 0 {
+			t.Errorf("%+v", list[0])
+		}
+	})
+}

@@ -1,0 +1,99 @@
+// Package protocol holds the messages that pass over the control socket, for both of its sides.
+package protocol
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The holders, as a statement's hold names them.
+const (
+	// ByOperator's hold takes over any other.
+	ByOperator = "hold"
+	ByDrain    = "drain"
+	ByDeploy   = "deploy"
+)
+
+// Begin asks the agent to start judging a deployment.
+type Begin struct {
+	Deployment string         `json:"deployment"`
+	Deadline   *time.Duration `json:"deadline,omitempty"` // nil for the role's own
+	IfNew      bool           `json:"if_new,omitempty"`
+}
+
+// Mark asks the agent to set a mark.
+type Mark struct {
+	Probe      string `json:"probe"`
+	Deployment string `json:"deployment,omitempty"` // "" for whichever is current
+}
+
+// Hold asks the agent to take a role out of service.
+type Hold struct {
+	Why string `json:"why,omitempty"`
+	// By is "" for an operator. Any other holder takes over only a hold of its own.
+	By string `json:"by,omitempty"`
+}
+
+// Release asks the agent to put a role back into service.
+type Release struct {
+	// Holder, if set, leaves any other holder's hold alone.
+	Holder string `json:"holder,omitempty"`
+}
+
+// Change is the answer to a command on a role.
+type Change struct {
+	Changed   bool            `json:"changed"`
+	Statement json.RawMessage `json:"statement"`
+	// Notes are what the caller should know, although the command was carried out.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Outline is what a deploy must know of a role.
+type Outline struct {
+	Deadline time.Duration `json:"deadline"`
+	Settle   time.Duration `json:"settle"`
+	Trial    time.Duration `json:"trial"`
+	Notice   time.Duration `json:"notice"`
+	Linger   time.Duration `json:"linger"`
+	Ports    []int         `json:"ports"`
+	// Drains means that the role has a drain table.
+	Drains bool `json:"drains"`
+	// WayBack is what last_good would be after a begin now.
+	WayBack string `json:"way_back"`
+}
+
+// Reloaded says what a reload changed.
+type Reloaded struct {
+	Added   []string `json:"added"`
+	Changed []string `json:"changed"`
+	Removed []string `json:"removed"`
+	// Departed names, as ROLE.PROBE, the probes that left roles which stay.
+	Departed []string `json:"departed_probes,omitempty"`
+	// Warnings name the files that were passed over, among other things.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Notes words the probes that left, but for those of one role, and adds the warnings.
+func (r *Reloaded) Notes(exceptRole string) (notes []string) {
+	departed := slices.DeleteFunc(slices.Clone(r.Departed), func(name string) bool { return strings.HasPrefix(name, exceptRole+".") })
+	if len(departed) > 0 {
+		notes = append(notes, "these probes have left the configuration: "+strings.Join(departed, ", "))
+	}
+	return append(notes, r.Warnings...)
+}
+
+// Losses is Notes with the roles that were removed.
+func (r *Reloaded) Losses(exceptRole string) (notes []string) {
+	if len(r.Removed) > 0 {
+		notes = append(notes, "these roles have left the configuration: "+strings.Join(r.Removed, ", "))
+	}
+	return append(notes, r.Notes(exceptRole)...)
+}
+
+// LogHealth says whether the agent's log is being read.
+type LogHealth struct {
+	Dropped uint64 `json:"dropped"`
+	Stalled bool   `json:"stalled"`
+}

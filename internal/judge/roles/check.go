@@ -1,0 +1,287 @@
+package roles
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/judge/verdict"
+	"github.com/readyd/readyd/probe"
+	"github.com/readyd/readyd/readiness"
+)
+
+// maxPublishedOutput is how much of a first line publish_output adds to a cause.
+const maxPublishedOutput = 200
+
+// ProbeSpec is a configured probe.
+type ProbeSpec struct {
+	*probe.Probe
+	Phase         config.Phase
+	PublishOutput bool
+	// Fingerprint changes with what the probe looks at.
+	Fingerprint string
+}
+
+// Check is one probe of one role, and what it has seen. An edit of the role replaces it.
+type Check struct {
+	ProbeSpec
+	Role *Role
+
+	index   int // in Role.checks and Role.notes
+	dropped bool
+	running bool
+	rush    bool // the next run is wanted at once, whatever the pace
+	span    uint64
+
+	track verdict.Track
+	last  lastRun
+	since time.Time // of track.Result
+	// restart is the latest one, until the role is ready.
+	restart *restart
+
+	started, ended verdict.Instant
+	round          time.Duration
+	sharers        int
+	counters       Counters
+}
+
+// lastRun is what a statement shows of the latest run.
+type lastRun struct {
+	cause, output string
+	values        map[string]string
+	figure        probe.Figure
+	gap           probe.Gap
+}
+
+type restart struct{ cause, output string }
+
+// Counters counts a probe's runs.
+type Counters struct {
+	Runs, Restarts uint64
+	Total, Last    time.Duration
+}
+
+// duty is a check's part in the verdict, at one moment.
+type duty uint8
+
+const (
+	counts duty = iota
+	countsOnTrial
+	onlyShown
+	rests
+)
+
+func (c *Check) duty() duty {
+	s := &c.Role.state
+	switch {
+	case c.Phase == config.Start && s.Started, c.waitsForTrial() && !s.Trial.Running:
+		return rests
+	case c.Optional:
+		return onlyShown
+	case c.waitsForTrial():
+		return countsOnTrial
+	case c.Phase == config.Trial:
+		return onlyShown
+	}
+	return counts
+}
+
+func (c *Check) waitsForTrial() bool {
+	return c.Phase == config.Trial && c.Role.state.OwesTrial(c.Role.policy)
+}
+
+func (c *Check) note() *stored.Probe { return &c.Role.notes[c.index] }
+
+func (c *Check) pace() verdict.Pace {
+	return verdict.Pace{
+		Interval: c.Interval, Retry: c.Retry, Timeout: c.Timeout, Started: c.started, Ended: c.ended, Round: c.round, Sharers: c.sharers,
+	}
+}
+
+// forget drops all that the check has seen, but for the life of what it probes.
+func (c *Check) forget(now verdict.Instant) {
+	c.track = verdict.Track{Instance: c.track.Instance, Expires: now + c.pace().MaxAge()}
+	c.last, c.since, c.restart = lastRun{}, time.Time{}, nil
+}
+
+// startSpan makes a check count anew, from its next run.
+func (s *Set) startSpan(c *Check) {
+	c.span++
+	c.note().Memo = ""
+	c.forget(s.now)
+	c.track.Instance = "" // a restart while it rested is no part of this trial
+	c.rush = true
+}
+
+// pace says when a check should run next.
+func (s *Set) pace(c *Check) {
+	due := s.now
+	switch duty := c.duty(); {
+	case c.running || c.dropped:
+		return
+	case duty == rests:
+		due = verdict.Never
+	case !c.rush:
+		due = c.Role.state.NextRun(c.Role.policy, c.pace(), &c.track, duty != onlyShown, s.now)
+	}
+	s.effects.Due = append(s.effects.Due, Due{c, due})
+}
+
+// Hurry asks for a run that starts after now, as soon as possible.
+func (s *Set) Hurry(c *Check) {
+	c.rush = true
+	s.pace(c)
+}
+
+// Round hurries the checks of a role, and of all that it requires.
+func (s *Set) Round(r *Role) {
+	seen := map[*Role]bool{r: true}
+	for queue := []*Role{r}; len(queue) > 0; queue = queue[1:] {
+		for _, c := range queue[0].checks {
+			s.Hurry(c)
+		}
+		for _, required := range queue[0].requires {
+			if !seen[required] {
+				seen[required], queue = true, append(queue, required)
+			}
+		}
+	}
+}
+
+// Launch is a run that is under way.
+type Launch struct {
+	Input probe.Input
+
+	started verdict.Instant
+	epoch   uint64
+}
+
+// Launch starts a run, which must end in Finish. It returns false if the check should not run after all.
+func (s *Set) Launch(c *Check, started verdict.Instant) (Launch, bool) {
+	if c.dropped || s.stopped || c.duty() == rests {
+		return Launch{}, false
+	}
+	c.running, c.rush = true, false
+	return Launch{Input: s.input(c, started), started: started, epoch: c.Role.state.Epoch}, true
+}
+
+func (s *Set) input(c *Check, at verdict.Instant) probe.Input {
+	r, note := c.Role, c.note()
+	st := &r.state
+	in := probe.Input{
+		Role: r.Name, Deployment: st.Deployment, BeganAt: r.course.BeganAt, Marked: st.Marked(c.Name), NodeID: s.node.ID,
+		Span: probe.Span{ID: c.span, Memo: note.Memo}, LastGood: probe.Figure(note.LastGood),
+	}
+	if r.changeIsLive(s.wall) {
+		in.Prepared = note.Prepared
+	}
+	switch onTrial := c.waitsForTrial(); {
+	case onTrial && at >= st.Trial.Ends:
+		in.Span.Stage = probe.TrialOver
+	case onTrial:
+		in.Span.Stage = probe.OnTrial
+	case st.EverReady || c.Phase == config.Trial:
+		in.Span.Stage = probe.Sliding
+	}
+	return in
+}
+
+// Ending is what the scheduler knows of a finished run.
+type Ending struct {
+	At verdict.Instant
+	// Paused means that the agent was stopped during the run.
+	Paused bool
+	// Resumed is when it last came back from a long pause.
+	Resumed verdict.Instant
+	// Round and Sharers are those of [verdict.Pace].
+	Round   time.Duration
+	Sharers int
+}
+
+// Finish counts a run's result, if the run still counts, and asks for the next.
+func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
+	if c.running = false; c.dropped || s.stopped {
+		return
+	}
+	c.started, c.ended, c.round, c.sharers = run.started, end.At, end.Round, end.Sharers
+	took := c.ended - c.started
+	c.counters.Runs, c.counters.Total, c.counters.Last = c.counters.Runs+1, c.counters.Total+took, took
+	if run.epoch == c.Role.state.Epoch && run.Input.Span.ID == c.span {
+		passed := result.Outcome == readiness.Pass
+		if end.Paused && !passed && result.Gap != probe.TooFewSamples || passed && took > c.Timeout+verdict.Slack {
+			result, c.rush = probe.Blind("the agent was paused during the run"), true
+		} else if st := &c.Role.state; passed && c.duty() == counts && st.Proving() && st.PassingSince < end.Resumed {
+			result, c.rush = probe.Blind("the agent was paused, and time that nobody watched proves nothing"), true
+		}
+		s.count(c, result)
+	}
+	s.pace(c)
+}
+
+// Stuck counts against a check whose run does not end.
+func (s *Set) Stuck(c *Check) {
+	if c.running && !c.dropped && !s.stopped {
+		c.started, c.ended = s.now-c.Timeout, s.now
+		s.count(c, StuckResult())
+	}
+}
+
+// StuckResult stands in for the result of a run that does not end.
+func StuckResult() probe.Result { return probe.Unknown("the run is stuck; is a file system hung?") }
+
+// count takes in the result of the run from c.started to c.ended.
+func (s *Set) count(c *Check, result probe.Result) {
+	r, old := c.Role, c.track
+	var restarted bool
+	c.track, restarted = old.Record(verdict.Run{
+		Result: result.Outcome, Blind: result.Gap != 0, Gathering: result.Gap == probe.TooFewSamples,
+		Started: c.started, Ended: c.ended, Instance: result.Instance, Age: result.Age,
+	}, c.Attempts, c.pace().MaxAge())
+	last, changed := c.describeRun(result), c.track.Result != old.At(s.now)
+	if changed {
+		c.since = s.wall
+	}
+	news := News{Role: r.Name, Probe: c.Name, Result: c.track.Result, Cause: last.cause, Output: last.output}
+	news.Minor = c.track.Result == old.Result || old.Result == "" && c.track.Result == readiness.Pass
+
+	if result.Memo != "" && result.Memo != c.note().Memo {
+		c.note().Memo, s.effects.Store = result.Memo, true
+	}
+	duty := c.duty()
+	if restarted {
+		c.counters.Restarts++
+	}
+	if restarted = restarted && (duty == counts || duty == countsOnTrial); restarted {
+		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
+		c.restart, r.lastBreak = &restart{news.Restart, result.Output}, "probe "+c.Name+": "+news.Restart
+		if r.state.Reason != readiness.Held { // under a hold it was meant
+			r.course.Restarts++
+		}
+	}
+	s.effects.Store = s.effects.Store || !c.Optional && c.track.Instance != old.Instance
+	if changed || restarted || last.cause != c.last.cause {
+		s.effects.News = append(s.effects.News, news)
+	}
+	c.last = last
+
+	o := r.observe(s.now)
+	o.Restarted = restarted
+	s.step(r, o, "")
+	s.keepFigure(c)
+}
+
+func (c *Check) describeRun(result probe.Result) lastRun {
+	last := lastRun{cause: result.Cause, values: result.Values, gap: result.Gap}
+	if result.Outcome == readiness.Pass {
+		last.figure = result.Figure
+		return last
+	}
+	last.output = result.Output
+	if line, _, _ := strings.Cut(strings.TrimSpace(result.Output), "\n"); c.PublishOutput && line != "" {
+		last.cause += ": " + text.Line(line, maxPublishedOutput)
+	}
+	return last
+}

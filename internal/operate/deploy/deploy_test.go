@@ -1,0 +1,97 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/readyd/readyd/internal/judge/protocol"
+)
+
+func TestRewrite(t *testing.T) {
+	for _, c := range []struct{ id, command, want string }{
+		{"1.4.2", "apt-get install shop=1.4.2", "apt-get install shop=OLD"},
+		{"1.4.2", "tar xf shop-v1.4.2.tgz /srv/1.4.2/", "tar xf shop-vOLD.tgz /srv/OLD/"},
+		{"1", "get 127.0.0.1 1 dev1 2>&1 $1", "get 127.0.0.1 OLD dev1 2>&1 $1"},
+		{"1.4", "install 1.4.2 11.4", ""},
+		{"1.4.2", "systemctl restart shop", ""},
+		{"1.4.2", "sh -c up:$READYD_DEPLOYMENT", "sh -c up:$READYD_DEPLOYMENT"},
+	} {
+		back, ok := Rewrite(strings.Fields(c.command), c.id, "OLD")
+		if ok != (c.want != "") || ok && strings.Join(back, " ") != c.want {
+			t.Errorf("%s in %q: got %q, %v", c.id, c.command, back, ok)
+		}
+	}
+}
+
+func TestAShellReadsWhatQuoteWrote(t *testing.T) {
+	words := []string{"shop=1.4.2", "", "a b", "it's", `"$HOME"`, "~", "*", "a\nb", "a\n", "#", "`id`", `\`, "{a,b}", "é"}
+	out, err := exec.Command("sh", "-c", `printf '%s|' `+Quote(words...)).Output()
+	if got := strings.Split(strings.TrimSuffix(string(out), "|"), "|"); err != nil || !slices.Equal(got, words) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestLock(t *testing.T) {
+	socket := t.TempDir() + "/readyd.sock"
+	lock := func(socket string, roles ...string) func() {
+		unlock, err := Lock(socket, roles...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return unlock
+	}
+	unlock := lock(socket, "web")
+	if _, err := Lock(socket, "db", "web"); !errors.Is(err, Busy{"web", os.Getpid()}) {
+		t.Errorf("a second lock gave %v", err)
+	}
+	lock(socket, "db")()
+	lock(socket+"2", "web")()
+	unlock()
+	lock(socket, "web")()
+}
+
+func TestTraffic(t *testing.T) {
+	const never = time.Hour
+	released := errors.New("released")
+	for name, c := range map[string]struct {
+		clientsLeave, release, want time.Duration
+		countErr, err               error
+		note                        bool
+	}{
+		"no clients":          {0, never, 3 * time.Second, nil, nil, false},
+		"a slow request":      {5 * time.Second, never, 5 * time.Second, nil, nil, false},
+		"an idle connection":  {never, never, 33 * time.Second, nil, nil, true},
+		"they can't be seen":  {0, never, 33 * time.Second, os.ErrPermission, nil, true},
+		"released, in notice": {never, time.Second, time.Second, nil, released, false},
+		"released, in linger": {never, 9 * time.Second, 9 * time.Second, nil, released, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start, said := time.Now(), ""
+			traffic := Traffic{
+				Say: func(format string, args ...any) { said += fmt.Sprintf(format, args...) },
+				Clients: func(...uint16) (int, error) {
+					return int(max(c.clientsLeave-time.Since(start), 0) / lookEvery), c.countErr
+				},
+				StillHeld: func(context.Context) error {
+					if time.Since(start) >= c.release {
+						return released
+					}
+					return nil
+				},
+			}
+			traffic.Add(protocol.Outline{Notice: time.Second, Linger: 30 * time.Second, Ports: []int{80}})
+			traffic.Add(protocol.Outline{Notice: 3 * time.Second, Linger: time.Minute})
+			if err := traffic.Leave(t.Context()); !errors.Is(err, c.err) || time.Since(start) != c.want || strings.Contains(said, "note:") != c.note {
+				t.Errorf("%s: %v after %v; it said %q", name, err, time.Since(start), said)
+			}
+		})
+	}
+}

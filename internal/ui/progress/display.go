@@ -1,0 +1,161 @@
+package progress
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/ui/render"
+	"github.com/readyd/readyd/readiness"
+)
+
+const (
+	frameTime = 100 * time.Millisecond
+	// staleTime is how long the local agent has to replace old evidence before that is worth a line.
+	staleTime = 500 * time.Millisecond
+)
+
+// Display follows a wait or a watch: with a live table on a terminal, and elsewhere with
+// one line for each change.
+type Display struct {
+	printer *render.Printer
+	start   time.Time
+	timeout time.Duration // 0 for a watch, which has no end
+
+	mu      sync.Mutex
+	said    Changes
+	stale   map[[2]string]time.Time // since when the local agent's evidence is too old
+	latest  []readiness.Tally
+	stop    chan struct{}
+	drawing sync.WaitGroup
+}
+
+// Start begins to show a wait that may take until timeout. Stop must follow.
+func Start(p *render.Printer, timeout time.Duration) *Display {
+	d := &Display{
+		printer: p, start: time.Now(), timeout: timeout,
+		said: Changes{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
+	}
+	if p.Terminal {
+		d.drawing.Go(d.animate)
+	}
+	return d
+}
+
+// Watch is Start for a display with no end. Its lines carry the time of day, and its table stays after Stop.
+func Watch(p *render.Printer) *Display { return Start(p, 0) }
+
+// Update shows how things stand. Calls must not overlap.
+func (d *Display) Update(tallies []readiness.Tally) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest = tallies
+	if !d.printer.Terminal {
+		d.printChanges()
+	}
+}
+
+func (d *Display) printChanges() {
+	when := fmt.Sprintf("%6.1fs  ", time.Since(d.start).Seconds())
+	if d.timeout == 0 {
+		when = time.Now().Format(time.TimeOnly) + "  "
+	}
+	var lines []render.Line
+	for _, t := range d.latest {
+		for _, a := range t.Answers {
+			if brief := IsLocal(a) && d.brieflyStale([2]string{a.Role, a.Node}, a); !brief && d.said.Note(a) {
+				lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
+			}
+		}
+	}
+	if d.timeout == 0 && d.latest != nil {
+		for _, a := range d.said.Gone(d.latest) {
+			lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
+		}
+	}
+	if len(lines) > 0 {
+		d.printer.Print(lines...)
+	}
+}
+
+// brieflyStale reports whether an answer of the local agent is best left unsaid for now. Its
+// evidence is too old at first, and may be again as the role turns ready, but is soon replaced.
+func (d *Display) brieflyStale(key [2]string, a readiness.Answer) bool {
+	if a.Statement == nil || OutcomeOf(a.Err) != NoAnswer {
+		delete(d.stale, key)
+		return false
+	}
+	if _, ok := d.stale[key]; !ok {
+		d.stale[key] = time.Now()
+		time.AfterFunc(staleTime, func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.printChanges()
+		})
+	}
+	return time.Since(d.stale[key]) < staleTime
+}
+
+// Stop takes the live table off the screen, and returns how long the wait took.
+func (d *Display) Stop() time.Duration {
+	close(d.stop)
+	d.drawing.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest = nil // so that no line comes late
+	return time.Since(d.start)
+}
+
+func (d *Display) animate() {
+	ticker := time.NewTicker(frameTime)
+	defer ticker.Stop()
+	var shown string
+	var columns []int // of each line on the screen
+	// erase counts with the lines that a narrower window has since folded.
+	erase := func(width int) string {
+		height := 0
+		for _, n := range columns {
+			height += max(n+width-1, width) / width
+		}
+		if height == 0 {
+			return ""
+		}
+		return fmt.Sprintf("\r\x1b[%dA\x1b[J", height)
+	}
+	for {
+		select {
+		case <-d.stop:
+			if width, _ := d.printer.Size(); d.timeout > 0 {
+				fmt.Fprint(d.printer, erase(width))
+			}
+			return
+		case <-ticker.C:
+		}
+		width, height := d.printer.Size()
+		if frame, widths := d.frame(width, height); frame != shown {
+			fmt.Fprint(d.printer, erase(width)+frame)
+			shown, columns = frame, widths
+		}
+	}
+}
+
+// frame returns what to draw, and how wide each of its lines is.
+func (d *Display) frame(width, height int) (frame string, columns []int) {
+	d.mu.Lock()
+	tallies := d.latest
+	d.mu.Unlock()
+	clock := fmt.Sprintf("waited %s of %s", time.Since(d.start).Truncate(time.Second), text.Duration(d.timeout))
+	if d.timeout == 0 {
+		clock = "as of " + time.Now().Format(time.TimeOnly) + "; Ctrl-C ends the watch"
+	}
+	var out strings.Builder
+	// One line is for the clock and one for the cursor: a table that scrolls cannot be erased.
+	for _, l := range append(table(tallies, width-1, height-2), render.Line{Text: clock, Colour: render.Faint}) {
+		l = l.Clip(width - 1)
+		out.WriteString(d.printer.Format(l) + "\n")
+		columns = append(columns, render.Columns(strings.TrimRight(l.Label+l.Text, " ")))
+	}
+	return out.String(), columns
+}
