@@ -64,7 +64,8 @@ func (s Secret) readFile() (data []byte, value string, err error) {
 	} else if err != nil {
 		return nil, "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
 	}
-	if value = strings.TrimRight(text.Decode(data), "\n"); value == "" {
+	value = strings.TrimRight(text.Decode(data), "\n")
+	if value == "" {
 		err = fmt.Errorf("the secret file %s is empty", s.file)
 	}
 	return data, value, err

@@ -157,7 +157,8 @@ func (s *TLS) load() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the TLS file %s: %w", s.ca, text.WithoutPath(err))
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", s.ca)
 		}
 	}

@@ -46,11 +46,13 @@ func TestListenerKeepsItsPairUntilTheNewOneIsWhole(t *testing.T) {
 		func() { must(os.Remove(filepath.Join(dir, "cert"))) },
 		func() { install("cert", os.DevNull) },
 	} {
-		if step(); !bytes.Equal(served(), first) {
+		step()
+		if !bytes.Equal(served(), first) {
 			t.Error("the working pair was given up")
 		}
 	}
-	if install("cert", renewed.File); bytes.Equal(served(), first) {
+	install("cert", renewed.File)
+	if bytes.Equal(served(), first) {
 		t.Error("the renewed pair is not served")
 	}
 	must(os.Remove(ca.File))

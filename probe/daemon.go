@@ -105,7 +105,8 @@ func runningProcess(what string, main procfs.Stat) *running {
 func (d *daemon) judgeTree(ctx context.Context, in Input, what string, roots ...procfs.Stat) (r Result) {
 	up := runningProcess(what, roots[0])
 	if d.needsAllProcesses() {
-		if up.own, r = d.withDescendants(ctx, roots...); r.Outcome != readiness.Pass {
+		up.own, r = d.withDescendants(ctx, roots...)
+		if r.Outcome != readiness.Pass {
 			return r
 		}
 	}
@@ -121,7 +122,8 @@ func (d *daemon) wordRestart(up *running, restarted string) string {
 		return restarted
 	}
 	was := d.master
-	if d.master = up.main; was.Same(up.main) {
+	d.master = up.main
+	if was.Same(up.main) {
 		return up.what + " replaced a worker"
 	}
 	return restarted

@@ -40,7 +40,8 @@ func newDNS(k *Keys) Checker {
 		p.records = []string{record}
 	}
 	if p.expect != nil && !slices.Contains([]string{"", "a", "aaaa", "txt"}, record) {
-		if p.plain = regexp.MustCompile(`^[\w. -]*\w[\w. -]*$`).MatchString(withDeployment(p.expect.source, "id")); !p.plain {
+		p.plain = regexp.MustCompile(`^[\w. -]*\w[\w. -]*$`).MatchString(withDeployment(p.expect.source, "id"))
+		if !p.plain {
 			p.expect.source = "(?i)" + p.expect.source
 			_ = p.expect.compile(p.expect.deployment) // a mistake has been reported
 		}
@@ -72,7 +73,8 @@ func (p *dnsProbe) Check(ctx context.Context, _ Input) Result {
 		turn, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(servers)-i))
 		var settled bool
 		r, settled = p.checkServer(turn, server)
-		if cancel(); settled {
+		cancel()
+		if settled {
 			break
 		}
 	}
@@ -116,7 +118,8 @@ func (p *dnsProbe) checkServer(ctx context.Context, server string) (r Result, se
 	for _, record := range p.records {
 		more, err := dnsquery.Ask(ctx, dial, p.name, record)
 		refusal, refused := errors.AsType[dnsquery.Refusal](err)
-		switch answers = append(answers, more...); {
+		answers = append(answers, more...)
+		switch {
 		case slices.ContainsFunc(more, p.matches):
 			return Pass(), true
 		case err == nil, errors.Is(err, dnsquery.ErrNoRecord):

@@ -86,7 +86,8 @@ func (e *eventRule) judgeSpan(c *eventCount, in Input) (r Result, alarmed bool) 
 	if in.Span.Stage == Sliding {
 		seen, over = c.recent.Sum(now), min(over, e.window)
 	}
-	if r = e.judgeCount(seen, over, in); r.Figure.Of != "" {
+	r = e.judgeCount(seen, over, in)
+	if r.Figure.Of != "" {
 		c.figure = r.Figure
 	}
 	r = e.withoutOwn(r, c, in)
@@ -95,7 +96,8 @@ func (e *eventRule) judgeSpan(c *eventCount, in Input) (r Result, alarmed bool) 
 		return r, false
 	}
 	r.Cause += ", in the last " + text.Duration(e.window)
-	if alarmed = now.Sub(c.alarm.At) > e.window/4 && seen.Hits > 0 && seen.Hits != c.alarm.Hits; alarmed {
+	alarmed = now.Sub(c.alarm.At) > e.window/4 && seen.Hits > 0 && seen.Hits != c.alarm.Hits
+	if alarmed {
 		c.alarm = alarm{seen, now}
 	}
 	return r, alarmed

@@ -64,13 +64,15 @@ func (s *ownShare) advance(counts map[string]float64, total float64) (own float6
 	for name, count := range counts {
 		p := s.suspects[name]
 		if p == nil {
-			if p = new(suspect); first {
+			p = new(suspect)
+			if first {
 				p.start, p.last = count, count
 			}
 			s.suspects[name] = p
 		}
 		p.missing, p.last = max(p.missing+count-p.last-(total-s.total), 0), count
-		if p.cleared = p.cleared || p.missing > inFlight; !p.cleared {
+		p.cleared = p.cleared || p.missing > inFlight
+		if !p.cleared {
 			sums = append(sums, count-p.start)
 		}
 	}

@@ -33,7 +33,8 @@ func TestTrialsOfAThousandRequests(t *testing.T) {
 		for range 1000 {
 			var seen tally.Count
 			for seen.Total < 1000 {
-				if seen.Total++; random.Float64() >= share {
+				seen.Total++
+				if random.Float64() >= share {
 					continue
 				}
 				seen.Hits++

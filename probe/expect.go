@@ -44,7 +44,8 @@ func (e *expectation) judge(what string, reply []byte) Result {
 	reply = asText(reply)
 	parsed := Pass()
 	if e.needsJSON() {
-		if parsed = e.judgeJSON(what, reply); parsed.Outcome != readiness.Pass {
+		parsed = e.judgeJSON(what, reply)
+		if parsed.Outcome != readiness.Pass {
 			return parsed
 		}
 	}

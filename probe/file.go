@@ -87,7 +87,8 @@ func (p *fileProbe) look(ctx context.Context, path, target string) fileSeen {
 		return fileSeen{Result: pathFailure(path, err)}
 	}
 	defer f.Close()
-	if r = p.judgeDigest(path, f); r.Outcome != readiness.Pass || !p.content.isSet() {
+	r = p.judgeDigest(path, f)
+	if r.Outcome != readiness.Pass || !p.content.isSet() {
 		return fileSeen{Result: r}
 	}
 	content, err := io.ReadAll(io.NewSectionReader(f, 0, maxReply+1))

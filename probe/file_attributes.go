@@ -38,7 +38,8 @@ func readFileAttributes(k *Keys) fileAttributes {
 	}
 	if mode := strings.TrimSpace(k.String("mode", "")); mode != "" {
 		bits, err := strconv.ParseUint(strings.TrimPrefix(mode, "0o"), 8, 12)
-		if a.mode = octal(uint32(bits)); err != nil {
+		a.mode = octal(uint32(bits))
+		if err != nil {
 			k.Errorf("mode", `mode must be octal digits in quotes, as in "0640"`)
 		}
 	}

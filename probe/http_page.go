@@ -75,12 +75,14 @@ func (p *page) fetch(ctx context.Context, role string, judge func(*response) Res
 			if !p.follow || !answer.isRedirect() {
 				return judge(answer)
 			}
-			if r = answer.readAll(answer.body); r.Outcome == readiness.Pass {
+			r = answer.readAll(answer.body)
+			if r.Outcome == readiness.Pass {
 				next, r = request.redirected(ctx, first, answer)
 			}
 			return r
 		})
-		if request = next; request == nil {
+		request = next
+		if request == nil {
 			return r
 		}
 	}

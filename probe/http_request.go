@@ -64,7 +64,8 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	if q.url == nil {
 		return q
 	}
-	if q.to.Endpoint = urlEndpoint(q.url); socket != "" {
+	q.to.Endpoint = urlEndpoint(q.url)
+	if socket != "" {
 		q.to.Endpoint = netclient.Unix(socket)
 	}
 	k.confineID(writtenPath(q.url))

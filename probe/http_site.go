@@ -30,7 +30,8 @@ func (r *httpRequest) tlsSettings(configured *tls.Config) *tls.Config {
 	if r.foreign {
 		c.Certificates, c.VerifyConnection = nil, nil
 	}
-	if c.ServerName = cmp.Or(r.serverName, r.siteName(), r.urlHost); r.serverName == "" && c.ServerName != r.urlHost {
+	c.ServerName = cmp.Or(r.serverName, r.siteName(), r.urlHost)
+	if r.serverName == "" && c.ServerName != r.urlHost {
 		netclient.AlsoAccept(c, r.urlHost)
 	}
 	return c

@@ -60,7 +60,8 @@ func (l *timeLimit) judgeRun(r Result, took time.Duration, in Input) Result {
 	case earlier.Of == "":
 		r = l.judge(r, usual, in)
 	default:
-		if r = l.judge(r, usual, in); !enough && (r.Outcome != readiness.Pass || in.Span.Stage != Sliding) {
+		r = l.judge(r, usual, in)
+		if !enough && (r.Outcome != readiness.Pass || in.Span.Stage != Sliding) {
 			values := r.Values
 			r = NotYet("timed %d of the %d runs that max_time needs", len(l.recent), leastTimed)
 			r.Values = values

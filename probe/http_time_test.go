@@ -18,7 +18,8 @@ func noisy(usual time.Duration) func() time.Duration {
 	random, n := rand.New(rand.NewPCG(1, uint64(usual))), 0
 	return func() time.Duration {
 		took := usual*7/8 + time.Duration(random.Int64N(int64(usual/4)))
-		if n++; n%5 == 1 {
+		n++
+		if n%5 == 1 {
 			took += time.Duration(random.Int64N(int64(50 * time.Millisecond)))
 		}
 		return took
@@ -39,7 +40,8 @@ func TestMaxTimeTellsASlowReleaseFromNoise(t *testing.T) {
 		l, in, next := timeLimitOf(t, "'2x'"), Input{Span: Span{ID: 1}}, noisy(c.before)
 		var r Result
 		for range 100 {
-			if r = l.judgeRun(Pass(), next(), in); r.Outcome != readiness.Pass {
+			r = l.judgeRun(Pass(), next(), in)
+			if r.Outcome != readiness.Pass {
 				t.Fatalf("with no earlier figure: %s", r.Cause)
 			}
 		}
@@ -51,7 +53,8 @@ func TestMaxTimeTellsASlowReleaseFromNoise(t *testing.T) {
 			} else if c.sound {
 				want = readiness.Pass
 			}
-			if r = l.judgeRun(Pass(), next(), in); r.Outcome != want || (want == readiness.Unknown) != (r.Gap == TooFewSamples) {
+			r = l.judgeRun(Pass(), next(), in)
+			if r.Outcome != want || (want == readiness.Unknown) != (r.Gap == TooFewSamples) {
 				t.Fatalf("%+v: run %d gave %s (%s)", c, run, r.Outcome, r.Cause)
 			}
 		}

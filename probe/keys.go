@@ -57,7 +57,8 @@ func (k *Keys) confineID(path string) {
 		}
 		for part := range strings.SplitSeq(id, "/") {
 			// Java's servers drop what follows a semicolon.
-			if part, _, _ = strings.Cut(part, ";"); id != "" && (part == "" || part == "." || part == "..") {
+			part, _, _ = strings.Cut(part, ";")
+			if id != "" && (part == "" || part == "." || part == "..") {
 				return errors.New("the deployment id has ., .. or a stray / in it, which would lead to another path than was meant")
 			}
 		}

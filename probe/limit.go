@@ -175,7 +175,8 @@ func (l limits) bounds(in Input) (low, high bound) {
 // judge adds the figure to r, and fails a passing r if the figure is outside the
 // limits. A size is in bytes, and a duration in seconds.
 func (l limits) judge(r Result, figure float64, in Input) Result {
-	if r = l.publish(r, figure, in); r.Outcome != readiness.Pass {
+	r = l.publish(r, figure, in)
+	if r.Outcome != readiness.Pass {
 		return r
 	}
 	low, high := l.bounds(in)

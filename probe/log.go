@@ -131,7 +131,8 @@ func (p *logProbe) Check(ctx context.Context, in Input) Result {
 	var more tally.Count
 	run, prepared := time.Now(), p.saved.Prepared
 	at, lost, err := p.source.read(ctx, func(line []byte) { p.take(line, &more, in.Span.Stage, run) })
-	if p.count.add(more); prepared {
+	p.count.add(more)
+	if prepared {
 		p.early = p.count.sum.Hits
 	}
 	if err == nil {
@@ -182,7 +183,8 @@ func (p *logProbe) take(line []byte, more *tally.Count, stage Stage, run time.Ti
 		}
 		p.recurring.note(shape, run)
 	}
-	if more.Hits++; p.forbidden == nil || stage == Sliding {
+	more.Hits++
+	if p.forbidden == nil || stage == Sliding {
 		p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)
 	}
 }

@@ -61,7 +61,8 @@ func newMetric(t *Keys) Checker {
 			t.Errorf("window", "window is for an increase; add per, or remove window")
 		}
 	case '0' <= per[0] && per[0] <= '9':
-		if p.rule.period = t.Duration("per", time.Second, time.Millisecond); p.rule.period > p.rule.window {
+		p.rule.period = t.Duration("per", time.Second, time.Millisecond)
+		if p.rule.period > p.rule.window {
 			t.Errorf("per", "per is longer than window (%s); lengthen window", text.Duration(p.rule.window))
 		}
 		m.words += " per " + text.Duration(p.rule.period)
@@ -70,7 +71,8 @@ func newMetric(t *Keys) Checker {
 		m.words += " per " + per
 	}
 	p.rule.readSamples(t, p.total != nil)
-	if p.rule.limits = readLimits(t, "min", "max", m); !t.Has("min") && !t.Has("max") {
+	p.rule.limits = readLimits(t, "min", "max", m)
+	if !t.Has("min") && !t.Has("max") {
 		t.Errorf("max", "there is no limit to judge by; add min or max")
 	}
 	if per == "" {

@@ -53,7 +53,8 @@ func (p *packageProbe) Check(ctx context.Context, _ Input) Result {
 	if found.err != nil {
 		r := Unknown("%v", found.err)
 		if failed, ok := errors.AsType[*packages.QueryError](found.err); ok {
-			if r.Output = failed.Output; failed.Starved {
+			r.Output = failed.Output
+			if failed.Starved {
 				r.Gap = CouldNotLook
 			}
 		}
@@ -63,7 +64,8 @@ func (p *packageProbe) Check(ctx context.Context, _ Input) Result {
 	allNo := true
 	for i, name := range p.names {
 		r := p.judge(name, found.byName[i])
-		if allNo = allNo && r.clearNo; r.Outcome != readiness.Pass {
+		allNo = allNo && r.clearNo
+		if r.Outcome != readiness.Pass {
 			causes = append(causes, r.Cause)
 		}
 	}

@@ -53,7 +53,8 @@ func newPeers(t *Keys) Checker {
 func (p *peers) Check(ctx context.Context, in Input) Result {
 	goal := readiness.Goal{Roles: []string{p.role}, Count: p.count, Agree: p.agree, Except: []string{in.NodeID}}
 	if p.sameDeployment {
-		if goal.Deployment = in.Deployment; goal.Deployment == "" {
+		goal.Deployment = in.Deployment
+		if goal.Deployment == "" {
 			return Unknown("same_deployment is set, but no deployment has begun")
 		}
 	}

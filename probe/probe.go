@@ -60,7 +60,8 @@ func New(c *config.Probe, host *Host) *Probe { return Builtin().New(c, host) }
 func (all Types) New(c *config.Probe, host *Host) *Probe {
 	p := &Probe{Name: c.Name, Interval: c.Interval, Attempts: c.Attempts, Optional: c.Optional, negate: c.Negate}
 	p.handles = new([]func(string) error)
-	if p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...); p.Type == "" {
+	p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...)
+	if p.Type == "" {
 		return p
 	}
 	kind := all[p.Type]

@@ -116,7 +116,8 @@ func TestDeathWakesTheProbe(t *testing.T) {
 	defer s.Watch(func() { woken <- struct{}{} })()
 	for crowded, cause := range map[bool]string{false: "no process", true: "has ended"} {
 		daemon := idleProcess(t, name)
-		if s.passes(t); len(woken) > 0 {
+		s.passes(t)
+		if len(woken) > 0 {
 			t.Fatal("it was woken for nothing")
 		}
 		succeeds(t, daemon.Process.Kill())

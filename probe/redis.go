@@ -38,7 +38,8 @@ func (p *redisProbe) Check(ctx context.Context, _ Input) Result {
 	if r.Outcome != readiness.Pass {
 		return r
 	}
-	if r = p.judge(info); r.Outcome != readiness.Pass {
+	r = p.judge(info)
+	if r.Outcome != readiness.Pass {
 		return r
 	}
 	if pong, r := p.ask(ctx, conn, "PING"); r.Outcome != readiness.Pass {

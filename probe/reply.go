@@ -39,7 +39,8 @@ func (p *replyPool) put(b *replyBuffer) {
 	if cap(b.data) > worthKeeping {
 		b.data = nil
 	}
-	if b.head.Reset(); b.head.Cap() > worthKeeping {
+	b.head.Reset()
+	if b.head.Cap() > worthKeeping {
 		b.head = bytes.Buffer{}
 	}
 	p.pool.Put(b)
@@ -49,7 +50,8 @@ func (p *replyPool) put(b *replyBuffer) {
 func (b *replyBuffer) readMore(r io.Reader) error {
 	b.data = slices.Grow(b.data, max(2<<10, min(len(b.data), maxReply+1-len(b.data))))
 	n, err := r.Read(b.data[len(b.data):cap(b.data)])
-	if b.data = b.data[:len(b.data)+n]; len(b.data) > maxReply {
+	b.data = b.data[:len(b.data)+n]
+	if len(b.data) > maxReply {
 		b.data = b.data[:maxReply]
 		return errReplyTooLong
 	}

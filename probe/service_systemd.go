@@ -77,7 +77,8 @@ func (p *unitProbe) judge(ctx context.Context, in Input, q *systemd.Query) (r Re
 	if r.Outcome != readiness.Pass {
 		return p.withHolders(ctx, r)
 	}
-	if r = p.prove(ctx, in, p.name, parts...); r.Outcome == readiness.Pass {
+	r = p.prove(ctx, in, p.name, parts...)
+	if r.Outcome == readiness.Pass {
 		r = overrule(r, l.judgeFiles(parts))
 	}
 	for _, up := range parts {
@@ -151,7 +152,8 @@ func (l *unitLook) each(units []*systemd.Unit) (all []*running, passed int, firs
 	first, clearNo := Pass(), true
 	for _, u := range units {
 		parts, r := l.unit(u)
-		if clearNo = clearNo && r.clearNo; r.Outcome == readiness.Pass {
+		clearNo = clearNo && r.clearNo
+		if r.Outcome == readiness.Pass {
 			all, passed = append(all, parts...), passed+1
 		} else if first.Outcome == readiness.Pass {
 			first = r

@@ -31,14 +31,16 @@ func (l *unitLook) unit(u *systemd.Unit) (parts []*running, r Result) {
 	runs := l.runsOf(u)
 	if u.Active() {
 		invocation := systemd.Property[[]byte](u, "Unit", "InvocationID")
-		if parts, r = l.active(u); len(parts) == 1 && parts[0].what == u.Asked {
+		parts, r = l.active(u)
+		if len(parts) == 1 && parts[0].what == u.Asked {
 			parts[0].instance = fmt.Sprintf("%x/%s", invocation, parts[0].instance)
 			if runs.Looping() {
 				r = Fail("%s is in a crash loop: %s", u.Asked, runs)
 			}
 		}
 		// Each property is a call of its own, and the unit may have gone down between them.
-		if u.Refresh(); !u.Active() {
+		u.Refresh()
+		if !u.Active() {
 			runs = l.runsOf(u)
 		}
 	}
@@ -107,7 +109,8 @@ func (l *unitLook) service(u *systemd.Unit) ([]*running, Result) {
 	pid := systemd.Property[uint32](u, "Service", "MainPID")
 	switch {
 	case pid != 0:
-		if main, r = workingProcess(int(pid), "the main process of "+u.Asked); r.Outcome == readiness.Pass && usePidfile {
+		main, r = workingProcess(int(pid), "the main process of "+u.Asked)
+		if r.Outcome == readiness.Pass && usePidfile {
 			main, r = l.readPidfile()
 		}
 	case usePidfile:
@@ -122,7 +125,8 @@ func (l *unitLook) service(u *systemd.Unit) ([]*running, Result) {
 	default:
 		// systemd does not know which of an init script's processes is the daemon.
 		var all []procfs.Stat
-		if all, r = l.processesOf(u); len(all) > 0 {
+		all, r = l.processesOf(u)
+		if len(all) > 0 {
 			main, r = workingProcess(all[0].PID, "the oldest process of "+u.Asked)
 		} else if r.Outcome == readiness.Pass {
 			r = unlessHidden(No("%s is active, but has no process", u.Asked))
@@ -165,7 +169,8 @@ func (l *unitLook) addProcesses(u *systemd.Unit, up *running, named bool) Result
 	if named {
 		began = min(began, up.main.Started)
 	}
-	if up.leftover, up.own = procs.SplitAt(began, all); len(up.own) == 0 && r.Outcome == readiness.Pass {
+	up.leftover, up.own = procs.SplitAt(began, all)
+	if len(up.own) == 0 && r.Outcome == readiness.Pass {
 		return Fail("%s is active, but its only processes are left over from an earlier run", u.Asked)
 	}
 	if len(l.listens) > 0 {

@@ -53,7 +53,8 @@ func newSQL(k *Keys) Checker {
 	p.limits = readLimits(k, "min", "max", measure{
 		name: "value", words: "the query's value", of: []string{p.server.Address, p.database, p.query}, negatable: true,
 	})
-	if p.hasQuery = k.Has("query"); !p.hasQuery && (p.expect != nil || p.limits.isSet()) {
+	p.hasQuery = k.Has("query")
+	if !p.hasQuery && (p.expect != nil || p.limits.isSet()) {
 		k.Errorf("query", "expect, min and max judge the value of a query; add query = …")
 	}
 	return p
@@ -141,7 +142,8 @@ func shortestDecimal(s string) string {
 	if !isDigits(whole) || dotted && !isDigits(fraction) {
 		return ""
 	}
-	if s = strings.TrimLeft(whole, "0") + "." + strings.TrimRight(fraction, "0"); negative && s != "." {
+	s = strings.TrimLeft(whole, "0") + "." + strings.TrimRight(fraction, "0")
+	if negative && s != "." {
 		return "-" + s
 	}
 	return s

@@ -31,7 +31,8 @@ func mysqlStandIn(t *testing.T, greet func(), answer string) (*Probe, <-chan []s
 			}
 			packet := make([]byte, int(header[0])|int(header[1])<<8)
 			_, _ = io.ReadFull(conn, packet)
-			switch packets = append(packets, string(packet)); {
+			packets = append(packets, string(packet))
+			switch {
 			case string(packet) == "\x01":
 			case strings.HasPrefix(string(packet), "\x03SELECT"):
 				send(header[3]+1, answer)

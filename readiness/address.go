@@ -44,13 +44,15 @@ func parseNode(address string) (*url.URL, error) {
 			return nil, errors.New("give the agent's base URL, without a route or query")
 		}
 		u.Scheme, u.Path = given.Scheme, strings.TrimRight(given.Path, "/")
-		if host, port = given.Hostname(), given.Port(); port == "" {
+		host, port = given.Hostname(), given.Port()
+		if port == "" {
 			port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
 		}
 	} else if h, p, err := net.SplitHostPort(address); err == nil {
 		host, port = h, p
 	} else if strings.HasPrefix(address, "[") && strings.HasSuffix(address, "]") {
-		if host = address[1 : len(address)-1]; !strings.Contains(host, ":") {
+		host = address[1 : len(address)-1]
+		if !strings.Contains(host, ":") {
 			return nil, errForm
 		}
 	}

@@ -100,7 +100,8 @@ func (v *Verifier) checkRevocation(c, issuer *x509.Certificate, now time.Time) (
 	if newest == nil {
 		return next, nil
 	}
-	if next = newest.NextUpdate; !next.IsZero() && now.After(next) {
+	next = newest.NextUpdate
+	if !next.IsZero() && now.After(next) {
 		return next, fmt.Errorf("cannot be checked: its CA's CRL ran out at %s; fetch a new one", stamp(next))
 	}
 	return next, nil

@@ -75,12 +75,14 @@ func (c *Client) ask(ctx context.Context, node, role string, after uint64, wait 
 	}
 	a := Answer{Node: node, Role: role, sent: time.Now()}
 	status, body, err := c.exchange(ctx, http.MethodGet, node, "/v1/roles/"+role, query, wait)
-	if a.Err = err; err != nil {
+	a.Err = err
+	if err != nil {
 		return a
 	}
 	judged := status == http.StatusOK || status == http.StatusServiceUnavailable
 	if judged {
-		if c.accept(&a, body, nonce); a.Statement != nil {
+		c.accept(&a, body, nonce)
+		if a.Statement != nil {
 			return a
 		}
 	}
@@ -119,7 +121,8 @@ func (c *Client) askAll(ctx context.Context, node string) []Answer {
 	var answers []Answer
 	for _, document := range documents {
 		a := blank
-		if c.accept(&a, document, nonce); errors.Is(a.Err, ErrNotTrusted) {
+		c.accept(&a, document, nonce)
+		if errors.Is(a.Err, ErrNotTrusted) {
 			return []Answer{a}
 		}
 		answers = append(answers, a)

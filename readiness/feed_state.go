@@ -81,7 +81,8 @@ func (l *feedState) put(role, key string, document []byte) {
 		l.byKey[[2]string{role, key}], l.entries = e, append(l.entries, e)
 	}
 	digest := sha256.Sum256(document)
-	if e.read = true; digest == e.digest {
+	e.read = true
+	if digest == e.digest {
 		return
 	}
 	e.digest = digest
@@ -148,7 +149,8 @@ func (l *feedState) answers(now time.Time) (answers []Answer, cannotBeMet bool) 
 	known, lost := map[string]int{}, map[string]int{}
 	for i, e := range l.entries {
 		a := l.judge(e, now)
-		if answers[i] = a; a.Statement == nil || !now.Before(a.Statement.ExpiresAt) {
+		answers[i] = a
+		if a.Statement == nil || !now.Before(a.Statement.ExpiresAt) {
 			continue
 		}
 		if v := l.voters[[2]string{e.role, a.Statement.Identity()}]; !counted[v] {
@@ -180,7 +182,8 @@ func (l *feedState) judge(e *entry, now time.Time) Answer {
 		a.Err = errRebooted
 	default:
 		a.Statement, a.Evidence = s, s.evidence(s.IssuedAt)
-		if a.Err = s.Check(l.goal.Deployment, now); a.Err == nil {
+		a.Err = s.Check(l.goal.Deployment, now)
+		if a.Err == nil {
 			a = l.goal.judge(a, l.cutoff)
 		}
 	}

@@ -57,7 +57,8 @@ func (f *memoryFeed) Watch(ctx context.Context, changed func(role, key string, d
 
 func (f *memoryFeed) put(key string, document []byte) {
 	f.mu.Lock()
-	if f.entries[key] = document; document == nil {
+	f.entries[key] = document
+	if document == nil {
 		delete(f.entries, key)
 	}
 	if !f.deaf {

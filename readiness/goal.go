@@ -105,7 +105,8 @@ func stale(s *Statement) error {
 // later than cutoff, unless that is zero.
 func (g *Goal) judge(a Answer, cutoff time.Time) Answer {
 	if a.Statement != nil {
-		if a.Err = a.Statement.verdict(g.Deployment); a.Err == nil && !cutoff.IsZero() && !a.Evidence.After(cutoff) {
+		a.Err = a.Statement.verdict(g.Deployment)
+		if a.Err == nil && !cutoff.IsZero() && !a.Evidence.After(cutoff) {
 			a.Err = stale(a.Statement)
 		}
 	}

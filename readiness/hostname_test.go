@@ -49,7 +49,8 @@ func TestOneNodeCannotAnswerForAnother(t *testing.T) {
 			want = readiness.ErrNotTrusted
 		}
 		a := client.Ask(t.Context(), c.node, "web")
-		if expect(t, a.Err, want, c.refusal); (a.Statement == nil) != (want != nil) {
+		expect(t, a.Err, want, c.refusal)
+		if (a.Statement == nil) != (want != nil) {
 			t.Errorf("%s: the statement is %v", c.node, a.Statement)
 		}
 		_, err := client.Survey(t.Context(), readiness.Goal{Nodes: []string{c.node}})

@@ -85,7 +85,8 @@ func (m *monitor) keepAsking(ctx context.Context, question int) {
 		if ctx.Err() != nil {
 			return
 		}
-		if slots = m.answering; errors.Is(answers[0].Err, ErrNoAnswer) {
+		slots = m.answering
+		if errors.Is(answers[0].Err, ErrNoAnswer) {
 			slots = m.silent
 		}
 		m.record(question, answers)

@@ -19,7 +19,8 @@ func (f *fleet) monitor() func(d time.Duration) readiness.Tally {
 	ended := make(chan error)
 	go func() { ended <- f.client.Monitor(ctx, f.goal) }()
 	f.t.Cleanup(func() {
-		if cancel(); <-ended != nil {
+		cancel()
+		if <-ended != nil {
 			f.t.Error("the monitor ended with an error")
 		}
 	})

@@ -104,8 +104,10 @@ func (g *Goal) excludeDisagreeing(answers []Answer) {
 	views, votes, leading := make([]string, len(answers)), map[string]int{}, ""
 	for i := range answers {
 		if a := &answers[i]; a.Err == nil {
-			if views[i], a.Err = agreed(a.Statement, g.Agree); a.Err == nil {
-				if votes[views[i]]++; votes[views[i]] > votes[leading] {
+			views[i], a.Err = agreed(a.Statement, g.Agree)
+			if a.Err == nil {
+				votes[views[i]]++
+				if votes[views[i]] > votes[leading] {
 					leading = views[i]
 				}
 			}

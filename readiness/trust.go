@@ -189,7 +189,8 @@ func (v *Verifier) addPEM(data []byte) error {
 	// Decode passes over a damaged block in silence.
 	for range max(bytes.Count(data, []byte("-----BEGIN ")), bytes.Count(data, []byte("-----END "))) {
 		var block *pem.Block
-		if block, data = pem.Decode(data); block == nil {
+		block, data = pem.Decode(data)
+		if block == nil {
 			return errors.New("a PEM block is damaged or cut short")
 		}
 		if err := v.addDER(block.Type, block.Bytes); err != nil {

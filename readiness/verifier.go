@@ -210,7 +210,8 @@ func (v *Verifier) readHeader(data []byte, now time.Time) (*signer, error) {
 	if len(chain) > 0 {
 		// A CA's "no" outranks a trusted key; only its silence does not.
 		s.until, err = v.checkChain(chain, now)
-		if s.vouched = err == nil; !errors.Is(err, errUnknownCA) || !v.keys[s.id] {
+		s.vouched = err == nil
+		if !errors.Is(err, errUnknownCA) || !v.keys[s.id] {
 			return s, err
 		}
 		if s.until, err = v.checkRevocation(chain[0], nil, now); err != nil {

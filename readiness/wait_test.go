@@ -338,7 +338,8 @@ func TestWaitSucceedsOnlyOnAMomentOfReadiness(t *testing.T) {
 					mu.Lock()
 					defer mu.Unlock()
 					f.nodes[i].Configure(func(s *standin.Settings) { s.Frozen = event == 0 })
-					switch good[i] = event > 2; event {
+					good[i] = event > 2
+					switch event {
 					case 0:
 					case 1:
 						f.serve(f.goal.Nodes[i], nil)

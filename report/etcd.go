@@ -78,7 +78,8 @@ func (e *etcdKeys) put(ctx context.Context, key string, m Message) error {
 		if err != nil {
 			return err
 		}
-		if e.revision = revision; stored {
+		e.revision = revision
+		if stored {
 			return nil
 		}
 	}

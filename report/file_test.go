@@ -35,7 +35,8 @@ func TestFileModeHoweverItIsWritten(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "not", "there", "yet")
 		must(t, newSender(t, fmt.Sprintf("type = 'file'\ndir = %q\n%s", dir, keys)).send(readiness.Ready, "web"))
 		info, err := os.Stat(filepath.Join(dir, "web.json"))
-		if must(t, err); info.Mode() != want {
+		must(t, err)
+		if info.Mode() != want {
 			t.Errorf("%s gives %v", keys, info.Mode())
 		}
 	}

@@ -49,12 +49,14 @@ func TestAForemanRecheckIsOneReadUnlessSomethingDiffers(t *testing.T) {
 	save := f.OpenForm(42)
 	must(t, s.send(readiness.Ready, "r9"))
 	want, before := f.Host(42).Parameters, len(requests(f))
-	if sweep(""); len(requests(f)) != before+1 {
+	sweep("")
+	if len(requests(f)) != before+1 {
 		t.Errorf("the requests were %q", requests(f)[before:])
 	}
 	save()
 	f.With(func(s *foremanState) { delete(s.Hosts[42].Parameters, "signed_readyd_r1") })
-	if sweep("r1 r9"); !maps.Equal(f.Host(42).Parameters, want) {
+	sweep("r1 r9")
+	if !maps.Equal(f.Host(42).Parameters, want) {
 		t.Errorf("the parameters are %v", f.Host(42).Parameters)
 	}
 }

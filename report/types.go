@@ -36,7 +36,8 @@ func Builtin() Types {
 // Load report any mistake in the keys. It touches nothing on the machine.
 func (types Types) New(c *config.Report) *Report {
 	r := &Report{Config: c, Refresh: 30 * time.Second, Pace: 2 * time.Second, Timeout: 10 * time.Second}
-	if r.Type = c.Table.Kind("type", slices.Collect(maps.Keys(types))...); r.Type == "" {
+	r.Type = c.Table.Kind("type", slices.Collect(maps.Keys(types))...)
+	if r.Type == "" {
 		return r
 	}
 	types[r.Type].New(c.Table, r)

@@ -70,7 +70,8 @@ func TestManyProcessProbes(t *testing.T) {
 	node, began := lab.Isolated(t), time.Now()
 	runReadyd(t, node, toml.String(), "r").await(t, true)
 	took := time.Since(began)
-	if t.Logf("200 process probes among 5,000 are ready %v after the agent's start, the default settle of 2s included", took); took > 5*time.Second {
+	t.Logf("200 process probes among 5,000 are ready %v after the agent's start, the default settle of 2s included", took)
+	if took > 5*time.Second {
 		t.Error("it must be within 5s")
 	}
 }
@@ -91,7 +92,8 @@ func TestADeathIsSeenAtOnce(t *testing.T) {
 		times = append(times, time.Since(died))
 	}
 	slices.Sort(times)
-	if t.Logf("from a death to not ready: median %v, slowest %v", times[trials/2], times[trials-1]); times[trials-1] > 250*time.Millisecond {
+	t.Logf("from a death to not ready: median %v, slowest %v", times[trials/2], times[trials-1])
+	if times[trials-1] > 250*time.Millisecond {
 		t.Error("it must be within 250ms")
 	}
 }

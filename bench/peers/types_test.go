@@ -67,7 +67,8 @@ func TestSizeOfTheBinary(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if t.Logf("the binary has %.2f MB", float64(info.Size())/1e6); info.Size() > 14e6 {
+	t.Logf("the binary has %.2f MB", float64(info.Size())/1e6)
+	if info.Size() > 14e6 {
 		t.Error("it must be within 14 MB")
 	}
 }

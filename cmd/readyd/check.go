@@ -40,7 +40,8 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 			}
 			printNotes(cmd.ErrOrStderr(), plan.Warnings)
 			ctx := cmd.Context()
-			if check.Roles, check.Once = args, timeout == 0; !check.Once {
+			check.Roles, check.Once = args, timeout == 0
+			if !check.Once {
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()

@@ -31,7 +31,8 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 	var roles, clustered []string
 	for _, s := range before {
 		outline, err := a.outline(ctx, s.Role)
-		switch roles = append(roles, s.Role); {
+		roles = append(roles, s.Role)
+		switch {
 		case err != nil:
 			return err
 		case outline.Drains:

@@ -73,7 +73,8 @@ func formatFlags(cmd *cobra.Command, format *string, others ...string) {
 	cmd.Flags().Var(value, "format", "print "+value.choices())
 	cmd.Flags().BoolFunc("json", "print JSON", func(s string) error {
 		on, err := strconv.ParseBool(s)
-		if *format = "text"; on {
+		*format = "text"
+		if on {
 			*format = "json"
 		}
 		return err

@@ -175,7 +175,8 @@ func fetchDescribed(t *testing.T, url string, status int, token bool) (media str
 	if err != nil || response.StatusCode != status {
 		t.Fatalf("%s: %s, %v: %s", url, response.Status, err, data)
 	}
-	if media, _, _ = mime.ParseMediaType(response.Header.Get("Content-Type")); !json.Valid(data) {
+	media, _, _ = mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if !json.Valid(data) {
 		return media, string(data)
 	}
 	if body, err = jsonschema.UnmarshalJSON(bytes.NewReader(data)); err != nil {

@@ -72,7 +72,8 @@ func (a *app) releaseRoles(cmd *cobra.Command, roles []string, onlyDrained bool,
 			continue
 		}
 		words := "no hold to lift; nothing changed"
-		if answers = append(answers, answer); answer.Changed {
+		answers = append(answers, answer)
+		if answer.Changed {
 			words = "released"
 		} else if after.Hold != nil {
 			words = "not held by a drain, so still " + render.Safe(after.Cause)

@@ -21,7 +21,8 @@ func newServe(a *app) *cobra.Command {
 		Args:       noConfigArgument,
 		SuggestFor: []string{"start", "run", "agent", "daemon"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if opts.Socket = a.ownSocket(); cmd.Flags().Changed("listen") {
+			opts.Socket = a.ownSocket()
+			if cmd.Flags().Changed("listen") {
 				opts.Listen = &listen
 			}
 			footprint.Tighten()

@@ -109,7 +109,8 @@ func TestPool(t *testing.T) {
 			pool.AwaitInPool(t, 0, 1, 2)
 			stop := pool.Load(t)
 			pool.StopRedis()
-			if time.Sleep(2 * time.Second); strings.Contains(redis, "empty") {
+			time.Sleep(2 * time.Second)
+			if strings.Contains(redis, "empty") {
 				pool.AwaitInPool(t)
 			}
 			pool.StartRedis(t)

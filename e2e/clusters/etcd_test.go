@@ -22,7 +22,8 @@ func TestEtcd(t *testing.T) {
 	ctl := func(t *testing.T, args ...string) (r lab.Result) {
 		t.Helper()
 		lab.Eventually(t, fmt.Sprint(args), func() error {
-			if r = e.Ctl(t, 0, args...); r.Code != 0 {
+			r = e.Ctl(t, 0, args...)
+			if r.Code != 0 {
 				return fmt.Errorf("%s", r)
 			}
 			return nil

@@ -99,8 +99,10 @@ func (p probe) await(t *testing.T, result readiness.Result, cause string, want v
 	start, lastPass := time.Now(), time.Duration(0)
 	lab.Eventually(t, fmt.Sprintf("%s %q %v", result, cause, want), func() error {
 		began := time.Since(start)
-		if got = p.run(t); got.Result == pass {
-			if lastPass = began; !mayPass {
+		got = p.run(t)
+		if got.Result == pass {
+			lastPass = began
+			if !mayPass {
 				t.Fatalf("want %s %q, but it passed: %+v", result, cause, got)
 			}
 		}

@@ -105,7 +105,8 @@ func TestExitCodesRoutesAndJSON(t *testing.T) {
 	}
 	await := func(text string, command ...string) (output string) {
 		lab.Eventually(t, text, func() error {
-			if output = m.Run(t, command...).Stdout; !strings.Contains(output, text) {
+			output = m.Run(t, command...).Stdout
+			if !strings.Contains(output, text) {
 				return fmt.Errorf("%s printed %s", command, output)
 			}
 			return nil

@@ -24,7 +24,8 @@ func newBox(t *testing.T) *box {
 	p := b.Start(t, "unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", "echo up; while :; do sleep 3600; done")
 	lab.Eventually(t, "the namespace", func() error {
 		children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.PID()))
-		if b.pid = strings.TrimSpace(string(children)); err == nil && p.Output() != "up\n" {
+		b.pid = strings.TrimSpace(string(children))
+		if err == nil && p.Output() != "up\n" {
 			return fmt.Errorf("it printed %q", p.Output())
 		}
 		return err

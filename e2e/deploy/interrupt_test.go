@@ -114,7 +114,8 @@ func TestEndedAtEachStep(t *testing.T) {
 					}
 					return errors.New(p.Output())
 				})
-				if p.Signal(signal); p.Wait(t).Code == 0 {
+				p.Signal(signal)
+				if p.Wait(t).Code == 0 {
 					t.Errorf("it exited 0: %s", p.Output())
 				}
 				lab.Eventually(t, "status to say "+want, func() error {

@@ -76,7 +76,8 @@ func (c cluster) restartAll(t *testing.T, load *load) {
 	for waiting := []int{0, 1, 2}; len(waiting) > 0; {
 		var next int
 		lab.Eventually(t, "a drain to be granted", func() error {
-			if next = slices.IndexFunc(waiting, func(i int) bool { return !drains[i].Running() }); next < 0 {
+			next = slices.IndexFunc(waiting, func(i int) bool { return !drains[i].Running() })
+			if next < 0 {
 				return errors.New(drains[waiting[0]].Output())
 			}
 			return nil

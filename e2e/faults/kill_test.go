@@ -128,7 +128,8 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		agent.Start(t)
 		var s readiness.Statement
 		lab.Eventually(t, "the first round", func() error {
-			if s = agent.Statement(t, "web"); s.Probes[0].Result == readiness.Unknown {
+			s = agent.Statement(t, "web")
+			if s.Probes[0].Result == readiness.Unknown {
 				return errors.New(s.Cause)
 			}
 			return nil

@@ -108,7 +108,8 @@ func TestSoakStaysFlat(t *testing.T) {
 	// The first quarter is left for warming up.
 	for name, list := range samples {
 		early, late := median(list[rounds/4:rounds/2]), median(list[rounds*3/4:])
-		if t.Logf("%s: %.0f in the second quarter, %.0f in the last", name, early, late); late > early*1.1+5 {
+		t.Logf("%s: %.0f in the second quarter, %.0f in the last", name, early, late)
+		if late > early*1.1+5 {
 			t.Errorf("%s grew", name)
 		}
 	}

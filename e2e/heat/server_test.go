@@ -184,7 +184,8 @@ func (h server) value(t *testing.T, url, path string) (value gjson.Result) {
 	t.Helper()
 	lab.Eventually(t, path, func() error {
 		answer, err := h.try("GET", url, nil)
-		if value = answer.Get(path); err == nil && value.String() == "" {
+		value = answer.Get(path)
+		if err == nil && value.String() == "" {
 			return fmt.Errorf("it is not in %s", answer)
 		}
 		return err
@@ -204,7 +205,8 @@ func (s stack) ends(t *testing.T, want string, texts ...string) {
 	action, _, _ := strings.Cut(want, "_")
 	var status, reason string
 	lab.Eventually(t, "the stack to end", func() error {
-		if status, reason = s.status(t); !strings.HasPrefix(status, action) || strings.HasSuffix(status, "_IN_PROGRESS") {
+		status, reason = s.status(t)
+		if !strings.HasPrefix(status, action) || strings.HasSuffix(status, "_IN_PROGRESS") {
 			return fmt.Errorf("it is %s: %s", status, reason)
 		}
 		return nil

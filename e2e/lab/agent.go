@@ -112,7 +112,8 @@ func (a *Agent) Statement(t testing.TB, role string) readiness.Statement {
 func (a *Agent) Await(t testing.TB, role string, state readiness.State) (s readiness.Statement) {
 	t.Helper()
 	Eventually(t, fmt.Sprintf("%s to be %s", role, state), func() error {
-		if s = a.Statement(t, role); s.State != state {
+		s = a.Statement(t, role)
+		if s.State != state {
 			return fmt.Errorf("it is %s (%s): %s", s.State, s.Reason, s.Cause)
 		}
 		return nil

@@ -95,7 +95,8 @@ func (g *Guest) Until(t testing.TB, script string) string {
 	t.Helper()
 	var r Result
 	Eventually(t, "the guest to pass: "+script, func() error {
-		if r = g.Try(t, script); r.Code != 0 {
+		r = g.Try(t, script)
+		if r.Code != 0 {
 			time.Sleep(time.Second) // or the polls take the processor from what they wait for
 			return errors.New(r.String())
 		}

@@ -63,7 +63,8 @@ func TestNothingOutlivesAKilledTest(t *testing.T) {
 	var paths []string
 	Eventually(t, "the victim's list", func() error {
 		list, complete := strings.CutSuffix(victim.Output(), " end\n")
-		if paths = strings.Fields(list); !complete {
+		paths = strings.Fields(list)
+		if !complete {
 			return errors.New(list)
 		}
 		return nil

@@ -23,7 +23,8 @@ func (m *machine) fact(t *testing.T) map[string]verdict {
 		Roles map[string]verdict `json:"readyd_roles"`
 	}
 	result := m.run(t, "facter", "--json", "--custom-dir", module(t)+"/lib/facter", "readyd_roles").Expect(t, 0)
-	if decode(t, result, &facts); facts.Roles == nil {
+	decode(t, result, &facts)
+	if facts.Roles == nil {
 		t.Fatalf("the fact is not a hash: %s", result)
 	}
 	return facts.Roles

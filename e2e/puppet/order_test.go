@@ -15,7 +15,8 @@ func expectInOrder(t *testing.T, output string, texts ...string) {
 	rest := output
 	for _, text := range texts {
 		var found bool
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			t.Fatalf("want %q in this order, but %q is out of place in:\n%s", texts, text, output)
 		}
 	}

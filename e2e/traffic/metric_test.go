@@ -123,7 +123,8 @@ func TestMetricAgreesWithPrometheus(t *testing.T) {
 	for job, e := range exporters {
 		var theirs map[string]string
 		lab.Eventually(t, "Prometheus to scrape "+job, func() error {
-			if theirs = query(t, node, fmt.Sprintf("{job=%q}", job)); len(theirs) == 0 {
+			theirs = query(t, node, fmt.Sprintf("{job=%q}", job))
+			if len(theirs) == 0 {
 				return fmt.Errorf("it has no series")
 			}
 			return nil

@@ -32,7 +32,8 @@ func TestEachCollectionRetunes(t *testing.T) {
 	gogc := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	for _, want := range []uint64{roomy, tight} {
 		for gap := map[uint64]time.Duration{roomy: 0, tight: time.Hour}[want]; ; runtime.GC() {
-			if metrics.Read(gogc); gogc[0].Value.Uint64() == want {
+			metrics.Read(gogc)
+			if gogc[0].Value.Uint64() == want {
 				break
 			}
 			select {

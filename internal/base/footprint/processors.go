@@ -39,7 +39,8 @@ func (p *processors) manage() {
 func (p *processors) widen(now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.needed = now; p.all > 0 {
+	p.needed = now
+	if p.all > 0 {
 		runtime.GOMAXPROCS(p.all)
 	}
 }

@@ -23,7 +23,8 @@ func TestOneProcessorExceptWhileMoreAreNeeded(t *testing.T) {
 		{"a long calm", func() { p.review(now.Add(2*wideFor), 0) }, 1},
 		{"timed work", func() { p.widen(now.Add(2 * wideFor)) }, mostProcessors},
 	} {
-		if step.do(); runtime.GOMAXPROCS(0) != step.want {
+		step.do()
+		if runtime.GOMAXPROCS(0) != step.want {
 			t.Errorf("after %s: %d processors, want %d", step.what, runtime.GOMAXPROCS(0), step.want)
 		}
 	}

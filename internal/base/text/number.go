@@ -41,7 +41,8 @@ func ParseSize(s string) (int64, error) {
 	digits := strings.TrimRightFunc(plain, unicode.IsLetter)
 	n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	scale := sizeScale(plain[len(digits):])
-	if n *= scale; err != nil || scale == 0 || !(n >= 0 && n < 1<<62) {
+	n *= scale
+	if err != nil || scale == 0 || !(n >= 0 && n < 1<<62) {
 		return 0, fmt.Errorf(`%q is not a size; write a number and a unit, as in "512MiB" or "2GB"`, Cut(s, 40))
 	}
 	return int64(math.Round(n)), nil

@@ -244,7 +244,8 @@ func (d *Drain) round(ctx context.Context, since time.Time, until quota) error {
 	c.begin(d.Node.Statement(), since)
 	limit := min(max(d.remaining(), shortestRound), longestRound)
 	for i, answer := range d.Cluster.Ask(ctx, d.Peers, limit) {
-		if c.add(i, answer); c.has(until) {
+		c.add(i, answer)
+		if c.has(until) {
 			break
 		}
 	}

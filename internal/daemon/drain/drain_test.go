@@ -20,7 +20,8 @@ type scene struct {
 func newScene(t *testing.T, n, keep int) *scene {
 	w := newWorld(1, n, keep, 10*time.Second)
 	t.Cleanup(func() {
-		if w.close(); w.violation != "" {
+		w.close()
+		if w.violation != "" {
 			t.Error(w.violation)
 		}
 	})
@@ -95,7 +96,8 @@ func TestARefusalCostsNothing(t *testing.T) {
 	r := s.start(s.a, withCommand)
 	s.runUntil(time.Hour, func() bool { return r.latest.Final() || s.a.state.State != readiness.Ready })
 	result := s.reach(r, Refused, "2 must stay, and 1 would")
-	if s.expect(s.a, "ready"); s.a.claims != 1 || s.a.evacuations != 0 || result.Held {
+	s.expect(s.a, "ready")
+	if s.a.claims != 1 || s.a.evacuations != 0 || result.Held {
 		t.Errorf("%d claims, %d evacuations, %+v", s.a.claims, s.a.evacuations, result)
 	}
 	s.reach(s.start(s.c), Granted, "") // the broken member itself may go
@@ -209,7 +211,8 @@ func TestAPeerThatDiesDuringTheCommand(t *testing.T) {
 	s.pass(5 * time.Second)
 	s.expect(s.a, "ready") // the cluster needs it back
 	s.b.serving = true
-	if s.reach(r, Granted, ""); s.a.evacuations != 2 {
+	s.reach(r, Granted, "")
+	if s.a.evacuations != 2 {
 		t.Errorf("%d evacuations, want one more after the undo", s.a.evacuations)
 	}
 }
@@ -221,7 +224,8 @@ func TestABlipInTheLastCheckUndoesNothing(t *testing.T) {
 	s.b.killAgent()
 	s.pass(shortageLimit / 2)
 	s.b.startAgent(false)
-	if s.reach(r, Granted, ""); s.a.evacuations != 1 {
+	s.reach(r, Granted, "")
+	if s.a.evacuations != 1 {
 		t.Errorf("%d evacuations", s.a.evacuations)
 	}
 }
@@ -231,7 +235,8 @@ func TestAHungPeerDoesNotAgeTheAnswers(t *testing.T) {
 	r := s.start(s.a, func(p *Plan) { p.Peers = append(p.Peers, "hung") })
 	s.runUntil(time.Hour, func() bool { return s.a.taken })
 	held := s.now
-	if s.reach(r, Granted, ""); s.now-held > 100*time.Millisecond {
+	s.reach(r, Granted, "")
+	if s.now-held > 100*time.Millisecond {
 		t.Errorf("the last check took %v", s.now-held)
 	}
 }
@@ -309,7 +314,8 @@ func TestADryRunReservesNothing(t *testing.T) {
 	s.c.stopService()
 	began := s.now
 	s.reach(s.start(s.a, dry), Refused, "cannot spare")
-	if s.expect(s.a, "ready"); s.a.claims+s.a.evacuations > 0 || s.now-began > 11*time.Second {
+	s.expect(s.a, "ready")
+	if s.a.claims+s.a.evacuations > 0 || s.now-began > 11*time.Second {
 		t.Errorf("%d claims, %d evacuations, a no after %v", s.a.claims, s.a.evacuations, s.now-began)
 	}
 }

@@ -39,7 +39,8 @@ func simulate(seed uint64, tamper func(*Drain), seen map[string]int) (violation 
 	intervals := []time.Duration{200 * time.Millisecond, 500 * time.Millisecond, time.Second, time.Second, 2 * time.Second, 2 * time.Second, 10 * time.Second}
 	w := newWorld(seed, n, n/2+1, intervals[seed%7])
 	defer w.close()
-	if w.tamper = tamper; w.oneIn(4) {
+	w.tamper = tamper
+	if w.oneIn(4) {
 		w.keep = 1 + w.IntN(n-1)
 	}
 	s := &schedule{world: w, calm: w.oneIn(4), faultsUntil: w.now + w.upTo(15*time.Second), left: n, seen: seen}
@@ -323,7 +324,8 @@ func TestSimulationCatchesBrokenProtocols(t *testing.T) {
 			caught, first := 0, ""
 			for seed := range uint64(300) {
 				if violation := simulate(seed, tamper, map[string]int{}); strings.Contains(violation, "where keep is") {
-					if caught++; caught == 1 {
+					caught++
+					if caught == 1 {
 						first = fmt.Sprintf("seed %d, %s", seed, violation)
 					}
 				}

@@ -169,7 +169,8 @@ func (m *member) probe(prober int) {
 		m.track, _ = m.track.Record(result, 1, m.interval+4*time.Second)
 		seen := m.state.Observe(verdict.RequiredReady)
 		seen.AddProbe(&m.track, m.now)
-		if m.step(seen); seen.Health == verdict.Passing {
+		m.step(seen)
+		if seen.Health == verdict.Passing {
 			m.verified = seen.Oldest
 		}
 		if m.state.UndoDue() {
@@ -269,7 +270,8 @@ func (m *member) drain(plan Plan, ended func(Status)) *run {
 	r.next, _ = iter.Pull(func(park func(struct{}) bool) {
 		r.park = park
 		r.latest = d.Run(ctx)
-		if m.run = nil; r.latest.Step == Granted && !plan.DryRun {
+		m.run = nil
+		if r.latest.Step == Granted && !plan.DryRun {
 			m.mayGo("let go", r.asked)
 			if m.state.Hold == nil || !m.state.Leaving {
 				m.violate("%s was let go, but is not held and leaving", m.name)
@@ -311,7 +313,8 @@ func (r *run) Evacuate(ctx context.Context, limit time.Duration) error {
 	r.evacuations++
 	takes, err := r.command()
 	r.Sleep(ctx, min(takes, limit))
-	if r.asked = r.now; takes > limit {
+	r.asked = r.now
+	if takes > limit {
 		return errors.New("the command timed out")
 	}
 	return errors.Join(err, ctx.Err())
@@ -329,7 +332,8 @@ func (r *run) Ask(ctx context.Context, addresses []string, limit time.Duration) 
 		for i, address := range addresses {
 			deliver := func(d time.Duration, a Answer) {
 				r.after(d, func() {
-					if arrived = append(arrived, arrival{i, a}); listening {
+					arrived = append(arrived, arrival{i, a})
+					if listening {
 						r.resume()
 					}
 				})

@@ -108,7 +108,8 @@ func (p *Plan) narrow(asked []string) ([]string, error) {
 	}
 	needed := map[string]bool{}
 	for _, name := range asked {
-		if needed[name] = true; p.roles[name] == nil {
+		needed[name] = true
+		if p.roles[name] == nil {
 			return nil, fmt.Errorf("there is no role %q; %s", name, text.Suggest(name, all))
 		}
 	}

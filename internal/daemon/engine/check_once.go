@@ -37,7 +37,8 @@ func (r *singleRun) Do(run *schedule.Run) {
 }
 
 func (r *singleRun) Stuck() {
-	if r.stuck++; r.stuck == stuckReports {
+	r.stuck++
+	if r.stuck == stuckReports {
 		r.answers <- answer{r, roles.StuckResult()}
 	}
 }

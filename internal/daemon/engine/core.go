@@ -142,7 +142,8 @@ func (c *core) planReview() {
 	if at == c.reviewAt || c.ctx.Err() != nil {
 		return
 	}
-	if c.reviewAt = at; c.review != nil {
+	c.reviewAt = at
+	if c.review != nil {
 		c.review.Reset(at - c.set.Now())
 		return
 	}

@@ -58,7 +58,8 @@ func TestWhichDeploymentIsGood(t *testing.T) {
 				want := map[bool]string{true: "v1", false: "v0"}[c.good]
 				outline, err := r.Commands.Outline("web")
 				r.must(err)
-				if r.begin("web", "v2"); r.statement("web").LastGood != want || outline.WayBack != want {
+				r.begin("web", "v2")
+				if r.statement("web").LastGood != want || outline.WayBack != want {
 					t.Errorf("last_good is %q and the way back %q, want %q", r.statement("web").LastGood, outline.WayBack, want)
 				}
 			})
@@ -98,7 +99,8 @@ func TestWhatPrepareSawIsForOneBegin(t *testing.T) {
 		memoAfterBegin := func(want string) {
 			t.Helper()
 			span := r.lastInput("web.p").Span.ID
-			if r.begin("web", "next"); r.lastInput("web.p").Span != (probe.Span{ID: span + 1, Memo: want}) {
+			r.begin("web", "next")
+			if r.lastInput("web.p").Span != (probe.Span{ID: span + 1, Memo: want}) {
 				t.Errorf("the span is %+v, want the memo %q", r.lastInput("web.p").Span, want)
 			}
 		}
@@ -160,7 +162,8 @@ func TestWhoseHoldOutranksWhose(t *testing.T) {
 			r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy", Why: why}))
 		}
 		deploy("v1")
-		if deploy("v2"); r.statement("web").Hold.Why != "v2" {
+		deploy("v2")
+		if r.statement("web").Hold.Why != "v2" {
 			t.Error("a deploy did not take over from an earlier one")
 		}
 		r.hold()
@@ -199,7 +202,8 @@ func TestARenamedProbeKeepsItsFigure(t *testing.T) {
 		r.sleep(time.Minute)
 		r.prepare()
 		r.write(declare("web", "latency"))
-		if r.begin("web", "v2"); r.lastInput("web.latency").LastGood != figure {
+		r.begin("web", "v2")
+		if r.lastInput("web.latency").LastGood != figure {
 			t.Errorf("the figure is %+v", r.lastInput("web.latency").LastGood)
 		}
 	})

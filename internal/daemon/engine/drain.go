@@ -107,17 +107,20 @@ func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCau
 	if !dryRun {
 		waiting, cancel := context.WithTimeout(ctx, handover)
 		defer cancel()
-		if leave = state.turn.pass; !state.turn.take(waiting) {
+		leave = state.turn.pass
+		if !state.turn.take(waiting) {
 			return nil, nil, roles.Refuse(roles.Busy, "a drain of %s is running already; wait for it, or end it with readyd release %[1]s", name)
 		}
 	}
 	if err := c.withRole(name, func(s *roles.Set, r *roles.Role) error {
-		if node.settings = node.live.plan.drain; s.Stopped() {
+		node.settings = node.live.plan.drain
+		if s.Stopped() {
 			return errStopping
 		} else if r != node.role || node.settings == nil {
 			return roles.Refuse(roles.Invalid, "role %s cannot be drained; add a [role.%[1]s.drain] that names its peers, or use readyd hold", name)
 		}
-		if c.drains.Add(1); !dryRun {
+		c.drains.Add(1)
+		if !dryRun {
 			state.abort, r.Draining = abort, true
 		}
 		return nil
@@ -199,7 +202,8 @@ func (n *drainNode) Evacuate(ctx context.Context, limit time.Duration) error {
 	if result.Cause == "" {
 		return nil
 	}
-	if n.output = result.Output; result.TimedOut {
+	n.output = result.Output
+	if result.TimedOut {
 		return fmt.Errorf("the command was killed at the time-out, after %s", text.Duration(limit))
 	}
 	return errors.New(result.Cause)

@@ -42,7 +42,8 @@ func (c *core) startUndo(r *roles.Role) {
 func (c *core) undo(r *roles.Role, live *liveRole) (pause time.Duration) {
 	var before verdict.State
 	var settings *drain.Settings
-	if c.update(func(*roles.Set) { before, settings = r.State(), live.plan.drain }); !before.UndoDue() {
+	c.update(func(*roles.Set) { before, settings = r.State(), live.plan.drain })
+	if !before.UndoDue() {
 		return 0
 	}
 	var result script.Result

@@ -287,7 +287,8 @@ func TestCommandThatCannotBeStoredChangesNothing(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		}
-		if r.expect("db", "held"); r.expect("web", "ready").Deployment != "" || !errors.Is(r.Records.Trouble(background), syscall.ENOSPC) {
+		r.expect("db", "held")
+		if r.expect("web", "ready").Deployment != "" || !errors.Is(r.Records.Trouble(background), syscall.ENOSPC) {
 			t.Errorf("trouble: %v", r.Records.Trouble(background))
 		}
 		r.disk.fail(nil)

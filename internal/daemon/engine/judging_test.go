@@ -95,7 +95,8 @@ func TestARunThatAPauseTimedOutIsNoDip(t *testing.T) {
 			}
 		})
 		r.sleep(time.Minute)
-		if r.expect("web", "ready"); r.hadReason("web", readiness.Dipping) {
+		r.expect("web", "ready")
+		if r.hadReason("web", readiness.Dipping) {
 			t.Errorf("%+v", r.history("web"))
 		}
 	})
@@ -126,7 +127,8 @@ func TestSilentSystemdIsNoDip(t *testing.T) {
 		}
 		r.set("web.unit", readiness.Pass)
 		r.sleep(200 * time.Millisecond)
-		if r.expect("web", "ready"); r.hadReason("web", readiness.Dipping) {
+		r.expect("web", "ready")
+		if r.hadReason("web", readiness.Dipping) {
 			t.Errorf("%+v", r.history("web"))
 		}
 		r.set("web.unit", blind)
@@ -296,7 +298,8 @@ func TestAStartProbeRestsOnceTheRoleIsReady(t *testing.T) {
 		}
 		r.restart()
 		r.sleep(time.Second)
-		if r.expect("web", "ready"); len(r.runs("web.schema")) != runs {
+		r.expect("web", "ready")
+		if len(r.runs("web.schema")) != runs {
 			t.Error("it ran again")
 		}
 		for _, again := range []func(){r.reboot, func() { r.begin("web", "v2") }} {
@@ -455,7 +458,8 @@ func TestALatchIsNotShownBeforeItIsStored(t *testing.T) {
 		r.sleep(9900 * time.Millisecond)
 		time.AfterFunc(time.Second, r.disk.hang())
 		r.sleep(200 * time.Millisecond)
-		if r.expect("web", "never_ready"); !r.disk.stored().Roles["web"].Latched {
+		r.expect("web", "never_ready")
+		if !r.disk.stored().Roles["web"].Latched {
 			t.Error("a crash now would lose the latch")
 		}
 	})

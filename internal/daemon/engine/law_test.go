@@ -55,14 +55,16 @@ func (a *account) unbroken(p lawProbe, runs []seenRun) bool {
 		case run.result == readiness.Unknown:
 			return false
 		case run.result != p.good:
-			if failures++; failures == p.attempts {
+			failures++
+			if failures == p.attempts {
 				return false
 			}
 			continue
 		case last == nil:
 			last = &run
 		}
-		if failures = 0; run.instance != last.instance || last.started.Before(a.countedSince) {
+		failures = 0
+		if run.instance != last.instance || last.started.Before(a.countedSince) {
 			return false
 		}
 		if last.started.Sub(run.started) >= lawSettle {
@@ -124,7 +126,8 @@ func TestReadyImpliesUnbrokenEvidence(t *testing.T) {
 				},
 				"hold or release": func(t *rapid.T) {
 					name, a := pickRole(t)
-					if a.held = !a.held; a.held {
+					a.held = !a.held
+					if a.held {
 						r.changed(r.Commands.Hold(background, name, protocol.Hold{}))
 						return
 					}

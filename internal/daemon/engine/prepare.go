@@ -71,7 +71,8 @@ func (c *Commands) gather(ctx context.Context, runners []*runner) (memos map[*ro
 	looking.Wait()
 	memos = map[*roles.Check]string{}
 	for i, r := range runners {
-		if memos[r.check] = found[i]; failures[i] != nil {
+		memos[r.check] = found[i]
+		if failures[i] != nil {
 			notes = append(notes, fmt.Sprintf("probe %s could not look before the change, so it will know only what comes after begin: %v", r.check.Name, failures[i]))
 		}
 	}

@@ -282,7 +282,8 @@ func (p standIn) Check(ctx context.Context, in probe.Input) probe.Result {
 	run.ended, run.result, run.instance = time.Now(), result.Outcome, result.Instance
 	run.blind = result.Gap != 0
 	p.with(p.name, func(s *service) {
-		if s.busy = false; !s.unrecorded && !errors.Is(ctx.Err(), context.Canceled) {
+		s.busy = false
+		if !s.unrecorded && !errors.Is(ctx.Err(), context.Canceled) {
 			s.runs = append(s.runs, run)
 		}
 	})

@@ -98,7 +98,8 @@ func TestHangingProbesDelayNoOthers(t *testing.T) {
 				t.Errorf("run %d came after %v", i, gap)
 			}
 		}
-		if r.expect("web", "ready"); len(runs) < 60 || len(r.runs("hung4.p99")) < 9 {
+		r.expect("web", "ready")
+		if len(runs) < 60 || len(r.runs("hung4.p99")) < 9 {
 			t.Errorf("%d quick runs, %d hanging ones", len(runs), len(r.runs("hung4.p99")))
 		}
 	})

@@ -38,7 +38,8 @@ func TestAHungDiskRefusesCommandsInTimeAndForGood(t *testing.T) {
 		r.expect("web", "dipping")
 		resume()
 		r.sleep(2 * time.Second)
-		if r.must(r.Records.Trouble(background)); r.statement("web").Deployment != "" {
+		r.must(r.Records.Trouble(background))
+		if r.statement("web").Deployment != "" {
 			t.Error("the refused begin took effect")
 		}
 	})
@@ -73,7 +74,8 @@ func TestAHungConfigurationHoldsUpNoCommandAndNoStop(t *testing.T) {
 		})
 		r.sleep(0)
 		began := time.Now()
-		if r.hold(); time.Since(began) > 0 {
+		r.hold()
+		if time.Since(began) > 0 {
 			t.Errorf("hold took %v", time.Since(began))
 		}
 		reloading.Wait()
@@ -81,7 +83,8 @@ func TestAHungConfigurationHoldsUpNoCommandAndNoStop(t *testing.T) {
 		r.sleep(0)
 		began = time.Now()
 		r.must(r.Stop())
-		if reloading.Wait(); time.Since(began) > 0 {
+		reloading.Wait()
+		if time.Since(began) > 0 {
 			t.Errorf("the stop took %v", time.Since(began))
 		}
 	})
@@ -92,7 +95,8 @@ func TestNothingIsLoggedUnderTheLock(t *testing.T) {
 	free := func(line []byte) {
 		// In a bubble, whoever else holds the lock lets go before time moves.
 		for try := 0; !r.core.mu.TryLock(); try++ {
-			if time.Sleep(time.Nanosecond); try == 100 {
+			time.Sleep(time.Nanosecond)
+			if try == 100 {
 				t.Errorf("logged under the lock: %s", line)
 				return
 			}
@@ -210,7 +214,8 @@ func TestHangingProbesLeaveRoomForASoundOne(t *testing.T) {
 		inBubble(t, toml, func(r *rig) {
 			r.sleep(time.Minute)
 			before := r.expect("web", "ready")
-			if r.sleep(time.Minute); r.expect("web", "ready").Sequence != before.Sequence || len(r.runs("a9.p99")) == 0 {
+			r.sleep(time.Minute)
+			if r.expect("web", "ready").Sequence != before.Sequence || len(r.runs("a9.p99")) == 0 {
 				t.Errorf("%d addresses: %+v", addresses, r.history("web"))
 			}
 		}, func(r *rig) {
@@ -241,7 +246,8 @@ func TestRemovedRolesAreBounded(t *testing.T) {
 		if _, newest := kept["r19999"]; len(kept) != 1+1000+4000 || !newest || kept["r1"].Hold == nil {
 			t.Errorf("%d roles are kept", len(kept))
 		}
-		if r.reload(declare("r0", "p")); r.statement("r0").Sequence <= 20000 {
+		r.reload(declare("r0", "p"))
+		if r.statement("r0").Sequence <= 20000 {
 			t.Errorf("a forgotten role's sequence went back to %d", r.statement("r0").Sequence)
 		}
 	}, func(r *rig) {

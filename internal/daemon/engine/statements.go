@@ -77,7 +77,8 @@ func (c *core) draft(r *roles.Role, ttl time.Duration, reader roles.Reader) (d d
 	take := func(s *roles.Set) {
 		d, unstored = draft{s.Statement(r, ttl, reader), c.identity, r.Version(), s.Now()}, r.LatchUnstored()
 	}
-	if c.update(take); unstored {
+	c.update(take)
+	if unstored {
 		c.writer.AwaitStored(c.ctx, latchWait)
 		c.update(take)
 	}

@@ -103,7 +103,8 @@ func (a api) history(w http.ResponseWriter, r *http.Request) error {
 		}
 		for i := range rows {
 			_, _ = io.WriteString(w, opener) // Encode reports a client that has gone
-			if opener = ","; out.Encode(&rows[i]) != nil {
+			opener = ","
+			if out.Encode(&rows[i]) != nil {
 				return r.Context().Err()
 			}
 		}

@@ -124,7 +124,8 @@ func (f *fixture) expect(request string, status int, text string, header ...stri
 	f.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	got, body, err := f.try(method, path, header...)
-	if f.must(err); got != status || !strings.Contains(body, text) {
+	f.must(err)
+	if got != status || !strings.Contains(body, text) {
 		f.Errorf("%s: %d %.300s\nwant %d with %s", request, got, body, status, text)
 	}
 	return body
@@ -133,7 +134,8 @@ func (f *fixture) expect(request string, status int, text string, header ...stri
 func (f *fixture) eventually(path, text string) (body string) {
 	f.Helper()
 	for deadline := time.Now().Add(time.Minute); !strings.Contains(body, text); time.Sleep(5 * time.Millisecond) {
-		if _, body, _ = f.try("GET", path); time.Now().After(deadline) {
+		_, body, _ = f.try("GET", path)
+		if time.Now().After(deadline) {
 			f.Fatalf("%s never had %s: %s", path, text, body)
 		}
 	}
@@ -204,7 +206,8 @@ func TestOutputAndCommandsAreOnlyOnTheControlSocket(t *testing.T) {
 	var s readiness.Statement
 	f.must(control.New(socket).Get(t.Context(), "/v1/roles/noisy", &s))
 	change, err := control.New(socket).Command(t.Context(), "noisy", "hold", nil)
-	if f.must(err); s.Probes[0].Output != "hunter2\n" || strings.Contains(public+string(change.Statement), "hunter2") {
+	f.must(err)
+	if s.Probes[0].Output != "hunter2\n" || strings.Contains(public+string(change.Statement), "hunter2") {
 		t.Errorf("local %+v\npublic %s", s.Probes, public)
 	}
 	if info, err := os.Stat(socket); err != nil || info.Mode().Perm() != 0o660 {
@@ -281,7 +284,8 @@ func TestReloadMovesTheListenerOrLeavesIt(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); f.reload(moved) != nil && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
-	if f.expect("GET /v1/roles/web", 503, `"rack":"r1"`); f.server.Address() != taken.Addr().String() {
+	f.expect("GET /v1/roles/web", 503, `"rack":"r1"`)
+	if f.server.Address() != taken.Addr().String() {
 		t.Errorf("listening on %s", f.server.Address())
 	}
 }

@@ -106,7 +106,8 @@ func TestAJOSELibraryVerifiesWithTheJWK(t *testing.T) {
 			t.Fatalf("the JWK is %s: %v", i.JWK(), err)
 		}
 		payload := must(must(jose.ParseSignedCompact(s.JWS, []jose.SignatureAlgorithm{jose.SignatureAlgorithm(key.Algorithm)})).Verify(key))
-		if s.JWS = ""; !bytes.Equal(payload, must(json.Marshal(s))) {
+		s.JWS = ""
+		if !bytes.Equal(payload, must(json.Marshal(s))) {
 			t.Errorf("the payload is %s", payload)
 		}
 	}

@@ -83,7 +83,8 @@ func (q *Queue) flush(lines []byte) (taken bool) {
 		q.mu.Unlock()
 		_, err := q.out.Write(line)
 		q.mu.Lock()
-		if q.writingSince, taken = (time.Time{}), err == nil; !taken {
+		q.writingSince, taken = (time.Time{}), err == nil
+		if !taken {
 			q.dropped++
 		}
 		q.mu.Unlock()

@@ -223,7 +223,8 @@ func TestRefusedRolesStarveNoOther(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		r.count()
 		for range 100 {
-			if time.Sleep(time.Second); time.Since(r.holds("web").IssuedAt) > 31*time.Second {
+			time.Sleep(time.Second)
+			if time.Since(r.holds("web").IssuedAt) > 31*time.Second {
 				t.Fatal("web was not refreshed")
 			}
 		}
@@ -245,10 +246,12 @@ func TestAPauseIsHonouredUntilTheReportIsEdited(t *testing.T) {
 		r.count()
 		n.Set("web", failed)
 		n.Apply([]*report.Report{r.report("r")})
-		if time.Sleep(59 * time.Minute); r.count() != 0 {
+		time.Sleep(59 * time.Minute)
+		if r.count() != 0 {
 			t.Error("the pause was broken")
 		}
-		if time.Sleep(time.Minute); r.count() != 1 {
+		time.Sleep(time.Minute)
+		if r.count() != 1 {
 			t.Error("no try followed the pause")
 		}
 		r.behave(0, nil)
@@ -267,7 +270,8 @@ func TestADeliveryIsRepeatedSoonAfterATimeOut(t *testing.T) {
 		r.behave(0, nil)
 		time.Sleep(15 * time.Second)
 		r.count()
-		if time.Sleep(time.Minute); r.count() != 1 {
+		time.Sleep(time.Minute)
+		if r.count() != 1 {
 			t.Error("the try that timed out might stand for 15 minutes")
 		}
 	})
@@ -275,10 +279,12 @@ func TestADeliveryIsRepeatedSoonAfterATimeOut(t *testing.T) {
 
 func TestReloadsDisturbOnlyWhatTheyChange(t *testing.T) {
 	bubble(t, func(t *testing.T, n *reporttest.Node, r *receiver) {
-		if n.Apply([]*report.Report{r.report("r")}); r.count() != 0 {
+		n.Apply([]*report.Report{r.report("r")})
+		if r.count() != 0 {
 			t.Error("an unchanged report sent again")
 		}
-		if n.Apply([]*report.Report{r.report("renamed")}); r.count() != 1 || n.Status()[0].Name != "renamed" {
+		n.Apply([]*report.Report{r.report("renamed")})
+		if r.count() != 1 || n.Status()[0].Name != "renamed" {
 			t.Errorf("a new name took more than one delivery, or is missing: %+v", n.Status())
 		}
 		r.expect(t, "web", ready)
@@ -309,7 +315,8 @@ func TestADroppedReportGivesUpOnADeadReceiver(t *testing.T) {
 		n.Apply(nil)
 		time.Sleep(3 * time.Minute)
 		r.count()
-		if time.Sleep(time.Hour); r.count() != 0 || len(n.Status()) != 0 || !strings.Contains(n.Log(), "gave up") {
+		time.Sleep(time.Hour)
+		if r.count() != 0 || len(n.Status()) != 0 || !strings.Contains(n.Log(), "gave up") {
 			t.Errorf("it is still trying, or did not say so:\n%s", n.Log())
 		}
 	})

@@ -68,7 +68,8 @@ func TestAStuckCallIsBehindAndNeverOverwritesANewerStatement(t *testing.T) {
 			n.Apply(nil)
 			time.Sleep(time.Hour)
 			n.Apply([]*report.Report{edited})
-			if time.Sleep(time.Hour); d.calls.Load() != 1 || !n.Status()[0].Behind {
+			time.Sleep(time.Hour)
+			if d.calls.Load() != 1 || !n.Status()[0].Behind {
 				t.Errorf("%s: %d calls at once, and %+v", method, d.calls.Load(), n.Status())
 			}
 			close(d.release)

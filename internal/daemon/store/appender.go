@@ -63,7 +63,8 @@ func (a *Appender) run() {
 		case <-retry:
 		}
 		a.write()
-		if due, retry = a.due, nil; a.failing {
+		due, retry = a.due, nil
+		if a.failing {
 			due, retry = nil, time.After(retryPause)
 		}
 		if flushed != nil {

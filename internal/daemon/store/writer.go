@@ -101,7 +101,8 @@ func (w *Writer) run() {
 		case <-due:
 		case <-retry:
 		}
-		if due, retry = w.due, nil; w.catchUp() != nil {
+		due, retry = w.due, nil
+		if w.catchUp() != nil {
 			due, retry = nil, time.After(retryPause)
 		}
 	}

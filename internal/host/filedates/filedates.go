@@ -132,7 +132,8 @@ func (v versions) addTree(path string) error {
 	}
 	entries := 0
 	return filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if entries++; entries > maxFolderEntries {
+		entries++
+		if entries > maxFolderEntries {
 			return errTooManyFiles
 		}
 		if err != nil {
@@ -161,18 +162,21 @@ func (v versions) resolve(path string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if v.add(info, info.IsDir()); info.Mode()&fs.ModeSymlink == 0 {
+		v.add(info, info.IsDir())
+		if info.Mode()&fs.ModeSymlink == 0 {
 			at = next
 			continue
 		}
-		if links++; links > maxSymlinks {
+		links++
+		if links > maxSymlinks {
 			return "", syscall.ELOOP
 		}
 		to, err := os.Readlink(next)
 		if err != nil {
 			return "", err
 		}
-		if rest = to + "/" + rest; filepath.IsAbs(to) {
+		rest = to + "/" + rest
+		if filepath.IsAbs(to) {
 			at = "/"
 		}
 	}

@@ -72,12 +72,14 @@ type place struct {
 func cutOff(m Mount, byID map[int]Mount, taken map[place]bool) bool {
 	for range len(byID) {
 		for above := m.Point; len(above) > 1; {
-			if above = above[:max(1, strings.LastIndexByte(above, '/'))]; taken[place{m.parent, above}] {
+			above = above[:max(1, strings.LastIndexByte(above, '/'))]
+			if taken[place{m.parent, above}] {
 				return true
 			}
 		}
 		var known bool
-		if m, known = byID[m.parent]; !known {
+		m, known = byID[m.parent]
+		if !known {
 			break
 		}
 	}

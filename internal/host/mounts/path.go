@@ -38,13 +38,15 @@ func resolve(root, path string) (string, error) {
 			continue
 		}
 		target, err := os.Readlink(root + next)
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			err = syscall.ELOOP
 		}
 		if err != nil {
 			return "", err
 		}
-		if parts = append(strings.Split(target, "/"), parts...); filepath.IsAbs(target) {
+		parts = append(strings.Split(target, "/"), parts...)
+		if filepath.IsAbs(target) {
 			at = "/"
 		}
 	}

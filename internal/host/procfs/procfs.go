@@ -111,7 +111,8 @@ func readPath(path string, buf []byte) ([]byte, error) {
 		buf = slices.Grow(buf, 1024)
 		n, err := syscall.Read(fd, buf[len(buf):cap(buf)])
 		// These files fill the buffer unless they end first.
-		if buf = buf[:len(buf)+max(n, 0)]; err != nil || len(buf) < cap(buf) {
+		buf = buf[:len(buf)+max(n, 0)]
+		if err != nil || len(buf) < cap(buf) {
 			return buf, err
 		}
 	}
@@ -127,7 +128,8 @@ func parseStat(pid int, line []byte) (Stat, error) {
 	var fields [39][]byte
 	rest := bytes.TrimSpace(line[end+1:])
 	for i := 3; i < len(fields); i++ {
-		if fields[i], rest, _ = bytes.Cut(rest, []byte(" ")); len(fields[i]) == 0 && i <= 22 {
+		fields[i], rest, _ = bytes.Cut(rest, []byte(" "))
+		if len(fields[i]) == 0 && i <= 22 {
 			return Stat{}, syscall.EBADMSG
 		}
 	}

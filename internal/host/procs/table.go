@@ -111,7 +111,8 @@ func (s *scan) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.all, s.unreadable = readAll(ctx, pids); procfs.Exhausted(s.unreadable) {
+	s.all, s.unreadable = readAll(ctx, pids)
+	if procfs.Exhausted(s.unreadable) {
 		return s.unreadable
 	}
 	for now := procfs.SinceBoot(); s.young < min(maxYoung, len(s.all)) && now-s.all[len(s.all)-1-s.young].Started < youngFor; {

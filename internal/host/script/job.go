@@ -57,7 +57,8 @@ func newJob(ctx context.Context, c Command) (*job, error) {
 		j.Env = append(j.Env, name+"="+env[name])
 	}
 	j.searchPath = env["PATH"]
-	if j.Path = j.find(c.Args[0]); j.Path == "" {
+	j.Path = j.find(c.Args[0])
+	if j.Path == "" {
 		return nil, fmt.Errorf("the program %s is missing: it is not in %s", c.Args[0], j.searchPath)
 	}
 	return j, nil

@@ -201,7 +201,8 @@ func submit(ctx context.Context, j *job, withStdin bool) (*session, error) {
 		s.close()
 		return nil, err
 	}
-	if s.accept(time.Now().Add(startLimit)); !s.accepted {
+	s.accept(time.Now().Add(startLimit))
+	if !s.accepted {
 		s.keeper.retire()
 	}
 	return s, nil

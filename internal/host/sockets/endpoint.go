@@ -39,7 +39,8 @@ func Parse(s string) (Endpoint, error) {
 	if err != nil || n == 0 {
 		return e, errEndpoint
 	}
-	switch e.Port = uint16(n); strings.ToLower(host) {
+	e.Port = uint16(n)
+	switch strings.ToLower(host) {
 	case "", "*":
 	case "localhost":
 		e.Addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -53,7 +54,8 @@ func Parse(s string) (Endpoint, error) {
 }
 
 func cleanPath(name string) string {
-	if name = path.Clean(name); strings.HasPrefix(name, "/var/run/") { // a link to /run
+	name = path.Clean(name)
+	if strings.HasPrefix(name, "/var/run/") { // a link to /run
 		return strings.TrimPrefix(name, "/var")
 	}
 	return name

@@ -82,7 +82,8 @@ func (u *Unit) Refresh() {
 		return
 	}
 	var list []sd.UnitStatus
-	if list, u.q.err = u.q.conn.ListUnitsByNamesContext(u.q.ctx, []string{u.Asked}); len(list) == 1 {
+	list, u.q.err = u.q.conn.ListUnitsByNamesContext(u.q.ctx, []string{u.Asked})
+	if len(list) == 1 {
 		u.UnitStatus = list[0]
 	} else if u.q.err == nil {
 		u.q.err = errUnitName
@@ -134,7 +135,8 @@ func Property[T any](u *Unit, kind, name string) (value T) {
 		return value
 	}
 	var p *sd.Property
-	if p, q.err = q.conn.GetUnitTypePropertyContext(q.ctx, u.Asked, kind, name); q.err == nil {
+	p, q.err = q.conn.GetUnitTypePropertyContext(q.ctx, u.Asked, kind, name)
+	if q.err == nil {
 		q.err = p.Value.Store(&value)
 	}
 	return value
@@ -145,7 +147,8 @@ func Optional[T any](u *Unit, kind, name string) (value T) {
 	if u.q.err != nil {
 		return value
 	}
-	if value = Property[T](u, kind, name); isMissing(u.q.err) {
+	value = Property[T](u, kind, name)
+	if isMissing(u.q.err) {
 		u.q.err = nil
 	}
 	return value

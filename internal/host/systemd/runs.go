@@ -64,11 +64,13 @@ func (r *Runs) Note(u *Unit) {
 		next.noteStart(time.Duration(Optional[uint64](u, "Unit", "InactiveExitTimestampMonotonic"))*time.Microsecond, restarts)
 	}
 	if down {
-		if next.Ending = ending; !next.down {
+		next.Ending = ending
+		if !next.down {
 			next.tries, next.lastLength = journalTries, procfs.SinceBoot()-next.started
 		}
 	}
-	if next.invocation, next.Restarts, next.down = invocation, restarts, down; u.q.err == nil {
+	next.invocation, next.Restarts, next.down = invocation, restarts, down
+	if u.q.err == nil {
 		*r = next
 	}
 }
@@ -168,10 +170,12 @@ func (r *Runs) take(entries []journal.Entry) {
 	for lines = lines[max(0, len(lines)-keptLines):]; len(strings.Join(lines, "\n")) > keptBytes; {
 		lines = lines[1:]
 	}
-	if r.Lines = strings.Join(lines, "\n"); ending.Result == "" {
+	r.Lines = strings.Join(lines, "\n")
+	if ending.Result == "" {
 		return
 	}
-	if r.tries = 0; !r.down {
+	r.tries = 0
+	if !r.down {
 		r.Ending = ending
 	}
 }

@@ -135,7 +135,8 @@ func (r *Role) obstacle(now verdict.Instant) string {
 		}
 		switch c.track.Health(now) {
 		case verdict.Broken:
-			if broken = append(broken, c); c.Root {
+			broken = append(broken, c)
+			if c.Root {
 				root = cmp.Or(root, c)
 			}
 		case verdict.Blind:

@@ -203,7 +203,8 @@ type Ending struct {
 
 // Finish counts a run's result, if the run still counts, and asks for the next.
 func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
-	if c.running = false; c.dropped || s.stopped {
+	c.running = false
+	if c.dropped || s.stopped {
 		return
 	}
 	c.started, c.ended, c.round, c.sharers = run.started, end.At, end.Round, end.Sharers
@@ -254,7 +255,8 @@ func (s *Set) count(c *Check, result probe.Result) {
 	if restarted {
 		c.counters.Restarts++
 	}
-	if restarted = restarted && (duty == counts || duty == countsOnTrial); restarted {
+	restarted = restarted && (duty == counts || duty == countsOnTrial)
+	if restarted {
 		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
 		c.restart, r.lastBreak = &restart{news.Restart, result.Output}, "probe "+c.Name+": "+news.Restart
 		if r.state.Reason != readiness.Held { // under a hold it was meant

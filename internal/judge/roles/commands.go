@@ -34,7 +34,8 @@ type Command struct {
 // Stage returns the Snapshot as it will be after Apply.
 func (s *Set) Stage(c *Command) stored.State {
 	r, next := c.Role, c.Role.standing
-	if next.notes = slices.Clone(next.notes); c.amend != nil {
+	next.notes = slices.Clone(next.notes)
+	if c.amend != nil {
 		c.amend(&next)
 	}
 	for _, e := range c.events {

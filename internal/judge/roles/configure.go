@@ -207,7 +207,8 @@ func (s *Set) forgetOldest() (held []string) {
 		if record.Hold != nil {
 			left = &heldRoom
 		}
-		if *left--; *left >= 0 {
+		*left--
+		if *left >= 0 {
 			kept[name] = record
 			continue
 		}

@@ -143,7 +143,8 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 
 func (s *Set) tellDependents(r *Role) {
 	was := r.asRequired
-	if r.asRequired = r.state.AsRequired(); r.asRequired == was {
+	r.asRequired = r.state.AsRequired()
+	if r.asRequired == was {
 		return
 	}
 	now := r.asRequired

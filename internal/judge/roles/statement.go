@@ -29,7 +29,8 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 		IssuedAt: s.wall, ExpiresAt: s.wall.Add(ttl), Nonce: reader.Nonce,
 		Probes: make([]readiness.Probe, len(r.checks)),
 	}
-	if s.verify(r); r.verified != verdict.Never {
+	s.verify(r)
+	if r.verified != verdict.Never {
 		// Rounded up: evidence must never seem younger than it is.
 		out.VerifiedAge = new(float64((s.now-r.verified).Microseconds()+1) / 1e6)
 	}

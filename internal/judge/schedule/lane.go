@@ -47,7 +47,8 @@ func (s *Scheduler) leave(l *lane) {
 	if l == nil {
 		return
 	}
-	if l.members--; l.members == 0 {
+	l.members--
+	if l.members == 0 {
 		delete(s.lanes, l.address)
 	}
 }
@@ -91,7 +92,8 @@ func (l *lane) widenIfSilent(now Instant) {
 	if now-l.quietSince < max(leastSilence, 2*l.answer) {
 		return
 	}
-	if l.quietSince = now; l.answer > slowAnswer {
+	l.quietSince = now
+	if l.answer > slowAnswer {
 		l.extra = true
 	} else {
 		l.width = min(2*l.width, l.turns+l.waiting.len())

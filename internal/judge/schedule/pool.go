@@ -56,7 +56,8 @@ func (s *Scheduler) drain(p *pool) {
 // vacate passes on what a task took on its way to the ready queue.
 func (s *Scheduler) vacate(t *Task, now Instant) {
 	p := &s.pools[t.needs.Kind]
-	if p.used--; t.slow {
+	p.used--
+	if t.slow {
 		p.usedBySlow--
 	}
 	s.drain(p)

@@ -80,7 +80,8 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 		s.EverReady, s.Started, s.Settled, s.Latched = false, false, false, false
 		s.newEpoch(now)
 		s.allow(e.Deadline, now)
-		if s.HeldDeadline = nil; s.held() {
+		s.HeldDeadline = nil
+		if s.held() {
 			s.HeldDeadline = &e.Deadline
 		}
 	case Mark:

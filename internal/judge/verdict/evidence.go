@@ -114,7 +114,8 @@ func (o *Observation) AddTrialProbe(t *Track, now Instant) {
 	case t.Result == readiness.Unknown && !t.Gathering:
 		e.Unknown = max(e.Unknown, t.Ran)
 	}
-	if e.Passed = 0; t.Result != readiness.Pass {
+	e.Passed = 0
+	if t.Result != readiness.Pass {
 		e.Lacked = max(e.Lacked, t.Ran)
 	}
 }

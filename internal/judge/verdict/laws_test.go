@@ -46,7 +46,8 @@ func (w *witness) saw(result readiness.Result, instance string, now Instant) {
 	if !w.fresh {
 		w.freshFrom = now
 	}
-	if w.instance, w.fresh = instance, result == readiness.Pass; w.fresh {
+	w.instance, w.fresh = instance, result == readiness.Pass
+	if w.fresh {
 		w.from, w.last = min(w.from, now), now
 	}
 }
@@ -100,7 +101,8 @@ func TestLaws(t *testing.T) {
 				next := b.Next(p, b.now)
 				b.now += seconds(t, "pause", 120)
 				w.lapse(b.now)
-				if b.do(Tick{}); b.now < next && (b.State.State != before.State || b.Reason != before.Reason || b.Serving != before.Serving) {
+				b.do(Tick{})
+				if b.now < next && (b.State.State != before.State || b.Reason != before.Reason || b.Serving != before.Serving) {
 					t.Fatalf("the verdict changed at %v, though Next said %v", b.now, next)
 				}
 			},

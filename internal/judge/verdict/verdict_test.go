@@ -33,7 +33,8 @@ func newBench(p Policy) *bench {
 
 func (b *bench) do(e Event) {
 	epoch := b.Epoch
-	if b.State = Step(b.State, b.policy, e, b.now); b.Epoch != epoch {
+	b.State = Step(b.State, b.policy, e, b.now)
+	if b.Epoch != epoch {
 		b.track = Track{Instance: b.track.Instance, Expires: b.now + testMaxAge}
 	}
 	b.look(false)
@@ -46,7 +47,8 @@ func (b *bench) look(restarted bool) {
 		o.AddTrialProbe(b.onTrial, b.now)
 	}
 	o.Restarted = restarted
-	if b.State = Step(b.State, b.policy, o, b.now); b.onTrial != nil && b.Trial.Round != round {
+	b.State = Step(b.State, b.policy, o, b.now)
+	if b.onTrial != nil && b.Trial.Round != round {
 		b.onTrial = &Track{Expires: Never}
 	}
 }

@@ -40,7 +40,8 @@ func (c *Client) GetLong(ctx context.Context, path string, answer any) error {
 	defer cancel(nil)
 	silence := time.AfterFunc(answerTimeout, func() { cancel(context.DeadlineExceeded) })
 	body, err := c.Open(ctx, http.MethodGet, path, nil)
-	if silence.Stop(); err != nil {
+	silence.Stop()
+	if err != nil {
 		return err
 	}
 	return c.decode(body, answer)

@@ -72,7 +72,8 @@ func Aftermath(ctx context.Context, agent *control.Client, role string) *readine
 			return nil
 		}
 		// A unit's probe takes a moment to get the journal's lines.
-		if s = statements[0]; !some(isUnit) || some(hasLines) || time.Since(began) > shortest && !some(hasEnded) {
+		s = statements[0]
+		if !some(isUnit) || some(hasLines) || time.Since(began) > shortest && !some(hasEnded) {
 			break
 		}
 	}

@@ -51,7 +51,8 @@ func Lock(socket string, roles ...string) (unlock func(), err error) {
 		if err == nil {
 			return func() { dir.Close() }, nil
 		}
-		if dir.Close(); try == tries {
+		dir.Close()
+		if try == tries {
 			return nil, err
 		}
 		time.Sleep(rand.N(30 * time.Millisecond))

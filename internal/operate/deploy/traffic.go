@@ -31,7 +31,8 @@ type Traffic struct {
 
 // Add makes the pause long enough for one more role.
 func (t *Traffic) Add(role protocol.Outline) {
-	if t.Notice = max(t.Notice, role.Notice); len(role.Ports) > 0 {
+	t.Notice = max(t.Notice, role.Notice)
+	if len(role.Ports) > 0 {
 		t.Linger = max(t.Linger, role.Linger)
 	}
 	for _, port := range role.Ports {

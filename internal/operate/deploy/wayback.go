@@ -40,7 +40,8 @@ func Quote(words ...string) string {
 	plain := regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plain.MatchString(word) {
+		quoted[i] = word
+		if !plain.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

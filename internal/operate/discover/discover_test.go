@@ -118,7 +118,8 @@ func TestNoConnectionWhereItCouldHarm(t *testing.T) {
 			}
 		}
 	}
-	if protocolOf(t, process("shop"), address); connections.Load() == 0 {
+	protocolOf(t, process("shop"), address)
+	if connections.Load() == 0 {
 		t.Error("the server notices no connection")
 	}
 	if _, local := listener("192.0.2.1:80", systemd).target(); local {

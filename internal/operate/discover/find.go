@@ -115,7 +115,8 @@ func (s survey) named(ctx context.Context, name string) (found []Service, err er
 	}
 	const most = 1000
 	for _, p := range list.Find(ctx, procs.Filter{Name: strings.TrimSuffix(name, ".service")}, most).Running {
-		if p = master(p); !slices.ContainsFunc(found, func(f Service) bool { return f.Main.Same(p) }) {
+		p = master(p)
+		if !slices.ContainsFunc(found, func(f Service) bool { return f.Main.Same(p) }) {
 			service := s.program(p)
 			service.Name = name
 			found = append(found, service)
@@ -130,7 +131,8 @@ func (s survey) named(ctx context.Context, name string) (found []Service, err er
 	others, _, _ := s.listening(ctx)
 	var titles []string
 	for _, other := range others {
-		if titles = append(titles, other.Name); other.Name == name {
+		titles = append(titles, other.Name)
+		if other.Name == name {
 			found = append(found, other)
 		}
 	}

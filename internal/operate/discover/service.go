@@ -81,7 +81,8 @@ func (p Process) retitled() string {
 		return ""
 	}
 	first, _, spaced := strings.Cut(p.Args[0], " ")
-	if first = strings.TrimSuffix(first, ":"); !spaced || first == p.Name {
+	first = strings.TrimSuffix(first, ":")
+	if !spaced || first == p.Name {
 		return ""
 	}
 	return path.Base(first)

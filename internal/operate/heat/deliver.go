@@ -48,7 +48,8 @@ func (e *Endpoint) deliver(ctx context.Context, next func() request) error {
 			return nil
 		}
 		if rejection, ok := errors.AsType[*Rejection](err); ok {
-			if forbidden++; rejection.Status != http.StatusForbidden || forbidden == forbiddenTries {
+			forbidden++
+			if rejection.Status != http.StatusForbidden || forbidden == forbiddenTries {
 				return err
 			}
 		}

@@ -100,7 +100,8 @@ func pick(cfg *config.Config, names []string) (roles []*config.Role, err error) 
 	}
 	var known []string
 	for _, role := range cfg.Roles {
-		if known = append(known, role.Name); slices.Contains(names, role.Name) {
+		known = append(known, role.Name)
+		if slices.Contains(names, role.Name) {
 			roles = append(roles, role)
 		}
 	}

@@ -126,7 +126,8 @@ func (e *Endpoint) isSigned() bool {
 func (e *Endpoint) Send(ctx context.Context, h Handle, s Signal, again func() Signal) (Signal, error) {
 	tries := 0
 	err := e.deliver(ctx, func() request {
-		if tries++; tries > 1 && s.Success {
+		tries++
+		if tries > 1 && s.Success {
 			s = again()
 		}
 		return e.signalRequest(h, s)

@@ -68,7 +68,8 @@ func (h *standIn) RoundTrip(r *http.Request) (*http.Response, error) {
 		return w.Result(), nil
 	}
 	fault := h.faults[0]
-	if h.faults = h.faults[1:]; fault == 0 {
+	h.faults = h.faults[1:]
+	if fault == 0 {
 		h.serve(w, r)
 		return nil, io.ErrUnexpectedEOF
 	}
@@ -166,7 +167,8 @@ func TestStandInFailsOpen(t *testing.T) {
 		r.Header.Set("X-Auth-Token", token)
 		r.Header.Set("Content-Type", c.kind)
 		h, w := &standIn{}, httptest.NewRecorder()
-		if h.serve(w, r); w.Code/100 != 2 || h.counted["1"] != c.want {
+		h.serve(w, r)
+		if w.Code/100 != 2 || h.counted["1"] != c.want {
 			t.Errorf("%s: status %d, counted %q; want a 2xx and %q", name, w.Code, h.counted, c.want)
 		}
 	}

@@ -35,7 +35,8 @@ func CheckName(name string) error {
 // Reverse returns the name under which an address has its PTR record.
 func Reverse(ip netip.Addr) string {
 	name := "ip6.arpa."
-	if ip = ip.Unmap(); ip.Is4() {
+	ip = ip.Unmap()
+	if ip.Is4() {
 		name = "in-addr.arpa."
 	}
 	for _, b := range ip.AsSlice() {

@@ -117,7 +117,8 @@ func (c *Client) call(ctx context.Context, path string, request any, reply heade
 			return err
 		}
 		c.leave(member)
-		if failures = append(failures, err.Error()); ctx.Err() != nil {
+		failures = append(failures, err.Error())
+		if ctx.Err() != nil {
 			break
 		}
 	}

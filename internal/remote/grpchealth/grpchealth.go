@@ -110,7 +110,8 @@ func decode(body []byte) (status uint64, err error) {
 		if err != nil || skip > uint64(rest.Len()) {
 			return 0, ErrGarbled
 		}
-		if rest.Next(int(skip)); tag>>3 == 1 {
+		rest.Next(int(skip))
+		if tag>>3 == 1 {
 			status = value
 		}
 	}

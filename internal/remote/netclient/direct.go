@@ -113,7 +113,8 @@ func (c *directConn) Read(p []byte) (int, error) {
 
 func (c *directConn) Write(p []byte) (int, error) {
 	n, err := syscall.Write(c.fd, p)
-	if n = max(n, 0); n == len(p) || err != nil && !errors.Is(err, syscall.EAGAIN) {
+	n = max(n, 0)
+	if n == len(p) || err != nil && !errors.Is(err, syscall.EAGAIN) {
 		return n, err
 	}
 	more, err := c.polled().Write(p[n:])

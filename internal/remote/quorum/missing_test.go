@@ -72,7 +72,8 @@ func withoutEachField(body string) map[string]string {
 	all := map[string]string{}
 	var document any
 	decoder := json.NewDecoder(strings.NewReader(body))
-	switch decoder.UseNumber(); {
+	decoder.UseNumber()
+	switch {
 	case strings.ContainsAny(body[:min(len(body), 1)], "{[") && decoder.Decode(&document) == nil:
 		for _, m := range regexp.MustCompile(`"([\w-]+)"[:,]`).FindAllStringSubmatch(body, -1) {
 			less, _ := json.Marshal(withoutMember(document, m[1]))

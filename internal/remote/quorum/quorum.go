@@ -126,7 +126,8 @@ func New(t *config.Table) *Cluster {
 	name := t.Kind("system", slices.Sorted(maps.Keys(all))...)
 	t.Require("size")
 	c.size = t.Int("size", 0, 1)
-	if c.min = t.Int("min", majority(c.size), 1); c.size > 0 && c.min > c.size {
+	c.min = t.Int("min", majority(c.size), 1)
+	if c.size > 0 && c.min > c.size {
 		t.Errorf("min", "min is %d, but size declares only %d members; min must be at most size", c.min, c.size)
 	}
 	if name != "" {

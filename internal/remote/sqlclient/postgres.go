@@ -81,7 +81,8 @@ func explainPostgres(s netclient.Server, wire *postgresWire, err error) error {
 		words = fmt.Sprintf("the server answered with error %.5q", string(sent.Code))
 	}
 	r := refusal(s, "%s", words)
-	if r.Detail = sent.Message; sent.Code == "28P01" {
+	r.Detail = sent.Message
+	if sent.Code == "28P01" {
 		r.Words = s.RefusedLogin().Error()
 	}
 	return r

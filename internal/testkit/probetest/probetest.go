@@ -99,7 +99,8 @@ func scene(t *testing.T, name string, test func(*testing.T)) {
 	script.RetireKeeper()
 	var leak error
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if leak = goleak.Find(goroutines); leak == nil && descriptors(t) > before {
+		leak = goleak.Find(goroutines)
+		if leak == nil && descriptors(t) > before {
 			leak = fmt.Errorf("%d more descriptors are open", descriptors(t)-before)
 		}
 		if leak == nil {

@@ -35,7 +35,8 @@ type Receiver struct {
 func (r Receiver) Await(t testing.TB, role string, state readiness.State, reason readiness.Reason) (s *readiness.Statement) {
 	t.Helper()
 	Eventually(t, func() error {
-		if s = r.Holds(role); s == nil || s.State != state || s.Reason != reason {
+		s = r.Holds(role)
+		if s == nil || s.State != state || s.Reason != reason {
 			return fmt.Errorf("for %s the receiver holds %+v, want %s %s", role, s, state, reason)
 		}
 		return nil

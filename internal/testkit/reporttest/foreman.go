@@ -141,7 +141,8 @@ func (f *Foreman) admit(r *http.Request, permission string, handle func(call) (i
 	case len(r.Cookies()) > 0: // a session outranks Basic
 		return http.StatusUnauthorized, fault("Sitzung abgelaufen")
 	case user != s.User || token != s.Token:
-		if s.FailedLogins = append(s.FailedLogins, time.Now()); upload {
+		s.FailedLogins = append(s.FailedLogins, time.Now())
+		if upload {
 			return forbidden()
 		}
 		return http.StatusUnauthorized, fault("Anmeldung fehlgeschlagen")
@@ -155,14 +156,16 @@ func (f *Foreman) admit(r *http.Request, permission string, handle func(call) (i
 			return http.StatusUnsupportedMediaType, fault("Medientyp")
 		}
 		decoder := json.NewDecoder(io.LimitReader(r.Body, 64<<20))
-		if decoder.UseNumber(); decoder.Decode(&c.body) != nil {
+		decoder.UseNumber()
+		if decoder.Decode(&c.body) != nil {
 			return http.StatusBadRequest, object{"status": 400, "error": "Fehlerhaftes JSON"}
 		}
 	}
 	if name := r.PathValue("host"); name != "" {
 		// A host that the user may not see or edit looks like one that is not there.
 		needed := map[bool]string{true: "edit_hosts", false: "view_hosts"}[r.Method == http.MethodPost]
-		if c.host = f.find(name); c.host == nil || !f.may(needed) || !f.sees(c.host) {
+		c.host = f.find(name)
+		if c.host == nil || !f.may(needed) || !f.sees(c.host) {
 			return http.StatusNotFound, fault("Host nicht gefunden")
 		}
 	}

@@ -75,7 +75,8 @@ func (f *Foreman) create(c call) (int, any) {
 		return forbidden("create_params")
 	}
 	if race := f.state.Race; race != 0 {
-		if f.state.Race, c.host.Parameters[name] = 0, "the rival's"; race == http.StatusInternalServerError {
+		f.state.Race, c.host.Parameters[name] = 0, "the rival's"
+		if race == http.StatusInternalServerError {
 			return race, fault("PG::UniqueViolation")
 		}
 	}

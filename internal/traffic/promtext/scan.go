@@ -130,7 +130,8 @@ func (s *Sample) parseLabels(line []byte) (rest []byte, ok bool) {
 			return rest, true
 		}
 		var l Label
-		if l.Name, line = cutName(skipBlanks(line)); len(l.Name) == 0 {
+		l.Name, line = cutName(skipBlanks(line))
+		if len(l.Name) == 0 {
 			if l.Name, line, ok = cutQuoted(line); !ok {
 				return nil, false
 			}
@@ -159,7 +160,8 @@ func skipBlanks(b []byte) []byte {
 }
 
 func cutMark(b []byte, mark byte) (rest []byte, ok bool) {
-	if b = skipBlanks(b); len(b) > 0 && b[0] == mark {
+	b = skipBlanks(b)
+	if len(b) > 0 && b[0] == mark {
 		return b[1:], true
 	}
 	return b, false

@@ -107,7 +107,8 @@ func (sel *Selector) parseMatchers(b []byte) (rest []byte, err error) {
 
 func cutMatcher(b []byte) (m matcher, rest []byte, err error) {
 	name, rest := cutName(b)
-	if m.label = string(name); m.label == "" {
+	m.label = string(name)
+	if m.label == "" {
 		if m.label, rest, err = cutString(b); err != nil {
 			return m, nil, errors.New("a label's name is missing")
 		}

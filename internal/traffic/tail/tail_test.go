@@ -72,7 +72,8 @@ func TestRotation(t *testing.T) {
 						f = follow(t, filepath.Join(dir, "log"))
 						continue
 					}
-					if nextTick(); stored {
+					nextTick()
+					if stored {
 						f.Close()
 						data, _ := json.Marshal(f.At)
 						f.At = Position{}
@@ -80,7 +81,8 @@ func TestRotation(t *testing.T) {
 					}
 					got = append(got, readAll(t, f)...)
 				}
-				if slices.Sort(got); strings.Join(got, " ") != c.want || f.Loss() != "" {
+				slices.Sort(got)
+				if strings.Join(got, " ") != c.want || f.Loss() != "" {
 					t.Errorf("read %q and lost %q, want %q", got, f.Loss(), c.want)
 				}
 			})

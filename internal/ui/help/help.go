@@ -116,7 +116,8 @@ func foldCommand(line string) string {
 		case r == '#' && line[i-1] == ' ':
 			return foldCommand("  "+line[i:]) + "\n" + foldCommand(strings.TrimRight(line[:i], " "))
 		case r == ' ' && before != "" && render.Columns(line[:i]+mark) <= width:
-			if anySpace = i; strings.IndexAny(line[i+1:], "-|&") == 0 {
+			anySpace = i
+			if strings.IndexAny(line[i+1:], "-|&") == 0 {
 				goodSpace = i
 			}
 		}

@@ -38,7 +38,8 @@ func localLines(a readiness.Answer, width, room int) []render.Line {
 // fleetLines gives each node a line if there is room, and otherwise each cause.
 func fleetLines(t readiness.Tally, width, room int) []render.Line {
 	lines := render.Line{Text: Summary(t), Colour: render.Bold}.Wrap(width)
-	if room -= len(lines); room <= 0 {
+	room -= len(lines)
+	if room <= 0 {
 		return lines
 	}
 	if len(t.Answers) <= room {

@@ -26,7 +26,8 @@ func Safe(s string) string {
 
 // Output gives the lines that a program printed, made safe, each behind margin.
 func Output(margin, output string) (lines []Line) {
-	if output = strings.Trim(withoutColours(output), "\r\n"); strings.TrimSpace(output) == "" {
+	output = strings.Trim(withoutColours(output), "\r\n")
+	if strings.TrimSpace(output) == "" {
 		return nil
 	}
 	rows := strings.Split(output, "\n")

@@ -79,7 +79,8 @@ func TestWrappingFitsAndLosesNothing(t *testing.T) {
 	for range 3000 {
 		long, width, joined := Line{Label: words(8), Text: words(30)}, 4+random.IntN(80), ""
 		for _, l := range long.Wrap(width) {
-			if joined += l.Label + l.Text; Columns(l.Label+l.Text) > width {
+			joined += l.Label + l.Text
+			if Columns(l.Label+l.Text) > width {
 				t.Fatalf("%q of %q is wider than %d", l, long, width)
 			}
 		}

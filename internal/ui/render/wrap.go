@@ -59,7 +59,8 @@ func breakAt(s string, width int) (head, rest string) {
 			space = i
 		}
 		inText = inText || r != ' '
-		if used += runeColumns(r); used <= width || i == 0 {
+		used += runeColumns(r)
+		if used <= width || i == 0 {
 			continue
 		}
 		if space > 0 {
@@ -88,7 +89,8 @@ func clip(s string, width int) string {
 		return ""
 	}
 	for i, r := range s {
-		if width -= runeColumns(r); width < 1 {
+		width -= runeColumns(r)
+		if width < 1 {
 			return s[:i] + "…"
 		}
 	}
