@@ -32,9 +32,9 @@ type counterProbe struct {
 	// replaced is the start time of the process before the present one.
 	replaced      float64
 	fellAtRestart bool
-	// believed is what was left out as old, only on the word of an unchanged start time.
-	believed tally.Count
-	saved    metricMemo
+	// assumedNotReset is what was left out as old, only on the word of an unchanged start time.
+	assumedNotReset tally.Count
+	saved           metricMemo
 }
 
 // metricMemo is a moment of a span from which counting can go on.
@@ -115,7 +115,7 @@ func (p *counterProbe) resume(span Span) {
 	if !stored {
 		memo = metricMemo{}
 	}
-	p.saved, p.seen, p.replaced, p.believed = memo, memo.Seen, 0, tally.Count{}
+	p.saved, p.seen, p.replaced, p.assumedNotReset = memo, memo.Seen, 0, tally.Count{}
 	if now := time.Now(); !stored || span.Stage == Sliding || memo.Began.After(now) {
 		memo.Began = now
 	}
@@ -165,8 +165,8 @@ func (p *counterProbe) advance(got scraped, stage Stage) (reset bool) {
 	before, unwatched := p.counters.Last, p.counters.Unwatched
 	p.counters.Relayed = got.exporter
 	rise := p.counters.Finish(got.started)
-	if unwatched && before != nil && got.started != 0 && got.started == before.Started && rise.Likely == rise.Possible && p.believed == (tally.Count{}) {
-		p.believed = before.Count
+	if unwatched && before != nil && got.started != 0 && got.started == before.Started && rise.Likely == rise.Possible && p.assumedNotReset == (tally.Count{}) {
+		p.assumedNotReset = before.Count
 	}
 	restarted := before != nil && before.Started != 0 && got.started != 0 && before.Started != got.started
 	if restarted {
@@ -216,7 +216,7 @@ func (p *counterProbe) weighResets(r Result, got scraped, in Input) Result {
 		}
 		return overrule(r, doubt)
 	}
-	if judge(p.count.sum.Plus(p.believed)).Outcome != readiness.Pass {
+	if judge(p.count.sum.Plus(p.assumedNotReset)).Outcome != readiness.Pass {
 		return withValue(r, "counters", "taken as not reset, since process_start_time_seconds is unchanged; if they were, the limit is broken")
 	}
 	return r

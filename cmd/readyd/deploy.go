@@ -30,7 +30,7 @@ type deployRun struct {
 	command []string
 	timeout time.Duration
 
-	outline protocol.Outline
+	timings protocol.RoleTimings
 	noted   string
 }
 
@@ -82,12 +82,12 @@ func (d *deployRun) run(ctx context.Context) error {
 	defer unlock()
 	// This reloads, so a bad configuration or an unknown role ends it here.
 	if _, err := d.tell(ctx, "prepare", nil); err != nil {
-		if _, old := d.app.outline(ctx, d.role); errors.Is(old, control.ErrOldAgent) {
+		if _, old := d.app.timings(ctx, d.role); errors.Is(old, control.ErrOldAgent) {
 			return old
 		}
 		return err
 	}
-	if d.outline, err = d.app.outline(ctx, d.role); err != nil {
+	if d.timings, err = d.app.timings(ctx, d.role); err != nil {
 		return err
 	}
 	if err := d.takeOut(ctx); err != nil {
@@ -97,7 +97,7 @@ func (d *deployRun) run(ctx context.Context) error {
 	d.say("running %s", deploy.Quote(d.command...))
 	if err := deploy.Run(ctx, d.command, "READYD_ROLE="+d.role, deploy.Variable+"="+d.id); err != nil {
 		err = d.stopped(ctx, exitf(exitFailed, "the command %w", err), "failed: its command "+err.Error())
-		if s := deploy.Aftermath(ctx, d.app.control(), d.role); s != nil {
+		if s := deploy.StatusAfterFailure(ctx, d.app.control(), d.role); s != nil {
 			render.New(d.cmd.OutOrStdout()).Statement(d.role, s)
 		}
 		return d.withWayBack(err)
@@ -108,9 +108,9 @@ func (d *deployRun) run(ctx context.Context) error {
 	if err := d.putBack(ctx); err != nil {
 		return err
 	}
-	now, err := d.app.outline(ctx, d.role) // the command may have brought new settings
+	now, err := d.app.timings(ctx, d.role) // the command may have brought new settings
 	if err != nil {
-		now = d.outline
+		now = d.timings
 	}
 	goal := readiness.Goal{Roles: []string{d.role}, Deployment: d.id, FailFast: true}
 	if _, err = d.app.waitHere(d.cmd, goal, cmp.Or(d.timeout, now.Deadline+now.Settle+now.Trial+spareWait), "text"); err != nil {
@@ -120,7 +120,7 @@ func (d *deployRun) run(ctx context.Context) error {
 }
 
 func (d *deployRun) takeOut(ctx context.Context) error {
-	if d.outline.Drains {
+	if d.timings.Drains {
 		result, err := d.app.runDrain(d.cmd, d.role, drain.Request{ForDeploy: true})
 		if err != nil {
 			return err
@@ -151,7 +151,7 @@ func (d *deployRun) takeOut(ctx context.Context) error {
 
 // begin waits for an agent that the command has restarted.
 func (d *deployRun) begin(ctx context.Context) error {
-	return d.app.rideOut(ctx, agentStart, func() error {
+	return d.app.retryWhileDown(ctx, agentStart, func() error {
 		s, err := d.tell(ctx, "begin", protocol.Begin{Deployment: d.id})
 		if err == nil && s.Hold == nil {
 			d.say("note: somebody released it while the command ran, so it may have had traffic")
@@ -163,7 +163,7 @@ func (d *deployRun) begin(ctx context.Context) error {
 // putBack lifts the hold that this deploy made or took over.
 func (d *deployRun) putBack(ctx context.Context) error {
 	var s readiness.Statement
-	err := d.app.rideOut(ctx, agentStart, func() (err error) {
+	err := d.app.retryWhileDown(ctx, agentStart, func() (err error) {
 		s, err = d.tell(ctx, "release", protocol.Release{Holder: protocol.ByDeploy})
 		return err
 	})

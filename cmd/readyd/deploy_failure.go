@@ -36,7 +36,7 @@ func (d *deployRun) stopped(ctx context.Context, err error, step string) error {
 
 // withWayBack prints err, and below it the command that undoes this deploy, on a line that is never wrapped.
 func (d *deployRun) withWayBack(err error) error {
-	out, good := render.New(d.cmd.ErrOrStderr()), d.outline.WayBack
+	out, good := render.New(d.cmd.ErrOrStderr()), d.timings.WayBack
 	out.Say("readyd: " + err.Error())
 	line := []string{"readyd", "deploy", d.role, "--deployment", good}
 	if socket := d.app.socketFlag; socket != "" {

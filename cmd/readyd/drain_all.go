@@ -30,7 +30,7 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 	sort.Slice(before, func(i, j int) bool { return before[i].Role < before[j].Role })
 	var roles, clustered []string
 	for _, s := range before {
-		outline, err := a.outline(ctx, s.Role)
+		outline, err := a.timings(ctx, s.Role)
 		roles = append(roles, s.Role)
 		switch {
 		case err != nil:

@@ -51,7 +51,7 @@ With --all or --only-drained, an agent that is starting is waited for.`,
 func (a *app) releaseRoles(cmd *cobra.Command, roles []string, onlyDrained bool, timeout time.Duration) error {
 	ctx, end := cmd.Context(), time.Now().Add(timeout)
 	var statements []*readiness.Statement
-	failure := a.rideOut(ctx, timeout, func() (err error) {
+	failure := a.retryWhileDown(ctx, timeout, func() (err error) {
 		statements, err = fetchStatements(ctx, a.control(), roles)
 		return err
 	})
@@ -63,7 +63,7 @@ func (a *app) releaseRoles(cmd *cobra.Command, roles []string, onlyDrained bool,
 	for _, s := range statements {
 		var answer protocol.Change
 		var after readiness.Statement
-		err := a.rideOut(ctx, time.Until(end), func() (err error) {
+		err := a.retryWhileDown(ctx, time.Until(end), func() (err error) {
 			answer, after, err = a.release(ctx, s, onlyDrained)
 			return err
 		})
@@ -98,7 +98,7 @@ func (a *app) release(ctx context.Context, s *readiness.Statement, onlyDrained b
 		return a.tell(ctx, s.Role, "release", nil)
 	}
 	// An agent of the first release would pass over the holder, and lift any hold.
-	if _, err := a.outline(ctx, s.Role); err != nil {
+	if _, err := a.timings(ctx, s.Role); err != nil {
 		return protocol.Change{}, *s, err
 	}
 	return a.tell(ctx, s.Role, "release", protocol.Release{Holder: protocol.ByDrain})

@@ -32,13 +32,13 @@ func (a *app) tell(ctx context.Context, role, command string, request any) (answ
 	return answer, s, agentError(err)
 }
 
-func (a *app) outline(ctx context.Context, role string) (protocol.Outline, error) {
-	o, err := a.control().Outline(ctx, role)
+func (a *app) timings(ctx context.Context, role string) (protocol.RoleTimings, error) {
+	o, err := a.control().RoleTimings(ctx, role)
 	return o, agentError(err)
 }
 
-// rideOut repeats try while the agent gives no answer, for at most limit.
-func (a *app) rideOut(ctx context.Context, limit time.Duration, try func() error) error {
+// retryWhileDown repeats try while the agent gives no answer, for at most limit.
+func (a *app) retryWhileDown(ctx context.Context, limit time.Duration, try func() error) error {
 	for end := time.Now().Add(limit); ; {
 		err := try()
 		if err == nil || codeOf(err) != exitNoAnswer || !time.Now().Before(end) || errors.Is(unix.Access(a.socket(), unix.W_OK), fs.ErrPermission) {

@@ -158,10 +158,10 @@ func (c *Commands) Round(name string) error {
 	})
 }
 
-// Outline returns what a deploy must know of a role.
-func (c *Commands) Outline(name string) (outline protocol.Outline, err error) {
+// RoleTimings returns what a deploy must know of a role.
+func (c *Commands) RoleTimings(name string) (outline protocol.RoleTimings, err error) {
 	err = c.core.withRole(name, func(s *roles.Set, r *roles.Role) error {
-		outline = c.core.live[r].plan.outline
+		outline = c.core.live[r].plan.timings
 		outline.WayBack = s.WayBack(r)
 		return nil
 	})

@@ -56,7 +56,7 @@ func TestWhichDeploymentIsGood(t *testing.T) {
 					step(r)
 				}
 				want := map[bool]string{true: "v1", false: "v0"}[c.good]
-				outline, err := r.Commands.Outline("web")
+				outline, err := r.Commands.RoleTimings("web")
 				r.must(err)
 				r.begin("web", "v2")
 				if r.statement("web").LastGood != want || outline.WayBack != want {

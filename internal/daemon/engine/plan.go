@@ -28,7 +28,7 @@ type Plan struct {
 // rolePlan holds the settings of a role that have no part in its verdict.
 type rolePlan struct {
 	drain   *drain.Settings // nil without a drain table
-	outline protocol.Outline
+	timings protocol.RoleTimings
 }
 
 // Load reads and checks a configuration. It runs nothing.
@@ -72,7 +72,7 @@ func (p *Plan) addRole(c *config.Role, types probe.Types, host *probe.Host) {
 		spec.Probes = append(spec.Probes, roles.ProbeSpec{Probe: built, Phase: c.Phase, PublishOutput: c.PublishOutput})
 		size = max(size, built.ClusterSize())
 	}
-	role := &rolePlan{outline: protocol.Outline{
+	role := &rolePlan{timings: protocol.RoleTimings{
 		Deadline: c.Deadline, Settle: c.Settle, Trial: c.Trial, Notice: c.Notice, Linger: c.Linger, Ports: c.Ports, Drains: c.Drain != nil,
 	}}
 	if c.Drain != nil {

@@ -22,7 +22,7 @@ func (a api) controlRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/roles/{role}/release", command(a, commands.Release))
 	mux.Handle("POST /v1/roles/{role}/drain", handler(a.drain))
 	mux.Handle("POST /v1/roles/{role}/round", handler(a.round))
-	mux.Handle("GET /v1/roles/{role}/outline", answer(func(r *http.Request) (any, error) { return commands.Outline(r.PathValue("role")) }))
+	mux.Handle("GET /v1/roles/{role}/timings", answer(func(r *http.Request) (any, error) { return commands.RoleTimings(r.PathValue("role")) }))
 	mux.Handle("GET /v1/roles/{role}/deployments", answer(func(r *http.Request) (any, error) {
 		return a.engine.Records.Deployments(r.Context(), r.PathValue("role"))
 	}))

@@ -62,21 +62,21 @@ func (w *worker) due(s *slot) (at time.Time, how urgency, ok bool) {
 	switch {
 	case s.changed && (s.retracts || s.unchecked && s.lastReady != nil):
 		return s.changedAt, retraction, true
-	case s.changed && (s.standing != current || w.p.closing):
+	case s.changed && (s.state != current || w.p.closing):
 		return time.Time{}, change, true
 	case s.changed:
 		return s.pacedUntil(w.report.Pace), change, true
 	case s.failures > 0:
 		return s.retryAt, routine, true
 	}
-	return s.refreshAt, routine, s.standing == current && !w.p.closing
+	return s.refreshAt, routine, s.state == current && !w.p.closing
 }
 
 // needsLook reports whether the slot would go ahead of the pace, or of other roles,
 // as a retraction, before anyone has checked that it is one.
 func (w *worker) needsLook(next choice, now time.Time) bool {
 	s := next.slot
-	if next.urgency != retraction || s.retracts || s.standing != current || w.p.closing {
+	if next.urgency != retraction || s.retracts || s.state != current || w.p.closing {
 		return false
 	}
 	return next.due > 1 && !w.report.Whole || s.pacedUntil(w.report.Pace).After(now)
@@ -138,7 +138,7 @@ func (w *worker) deliver(first *slot, now time.Time) {
 		switch {
 		case r.Whole && (dropped || w.dropped):
 			w.p.repeat(r.Type, "")
-		case !r.Whole && first.standing == withdrawn:
+		case !r.Whole && first.state == withdrawn:
 			w.p.repeat(r.Type, first.role)
 		}
 	}
@@ -159,7 +159,7 @@ func (w *worker) deliver(first *slot, now time.Time) {
 
 // issuer returns a function that may be called without the lock.
 func (s *slot) issuer(r *report.Report) func() (report.Message, error) {
-	issue, withdraw := s.issue, s.standing == withdrawn
+	issue, withdraw := s.issue, s.state == withdrawn
 	return func() (m report.Message, err error) {
 		m.Statement, m.Document, err = issue(lifetimes*r.Refresh, withdraw)
 		return m, err

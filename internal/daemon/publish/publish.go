@@ -98,7 +98,7 @@ func (p *Publisher) Update(role string, issue Issue) {
 	for _, w := range p.workers {
 		if w.covers(role) {
 			w.put(role, issue, current)
-		} else if s := w.slots[role]; s != nil && s.standing == retired {
+		} else if s := w.slots[role]; s != nil && s.state == retired {
 			w.put(role, issue, withdrawn) // it is back, but not for this report
 		}
 	}
@@ -159,7 +159,7 @@ func (p *Publisher) covered(destination, role string) bool {
 // of that type: a new URL or command may lead to the same place as the old.
 func (p *Publisher) repeat(kind, role string) {
 	for _, w := range p.workers {
-		if s := w.slots[role]; s != nil && s.standing == current && !w.dropped && w.report.Type == kind {
+		if s := w.slots[role]; s != nil && s.state == current && !w.dropped && w.report.Type == kind {
 			w.put(role, s.issue, current)
 		}
 	}

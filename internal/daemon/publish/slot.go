@@ -18,13 +18,13 @@ const (
 	recheck = time.Minute
 )
 
-// standing is what a role is to a report.
-type standing int
+// deliveryState is what a role is to a report.
+type deliveryState int
 
 const (
-	current   standing = iota
-	retired            // it has left the agent, or the agent is stopping
-	withdrawn          // the report no longer covers it
+	current   deliveryState = iota
+	retired                 // it has left the agent, or the agent is stopping
+	withdrawn               // the report no longer covers it
 )
 
 // urgency orders the deliveries that are due.
@@ -41,7 +41,7 @@ const (
 type slot struct {
 	role     string
 	issue    Issue
-	standing standing
+	state    deliveryState
 	forgetAt time.Time // of a last word: by then any earlier "ready" has expired
 
 	changed   bool      // since the last try began

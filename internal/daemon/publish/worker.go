@@ -91,7 +91,7 @@ func (w *worker) covers(role string) bool {
 // reconcile brings a role's slot in line with the reports just applied.
 func (w *worker) reconcile(role string, issue Issue) {
 	s := w.slots[role]
-	sending := s != nil && s.standing == current
+	sending := s != nil && s.state == current
 	switch {
 	case w.covers(role):
 		if !sending {
@@ -104,13 +104,13 @@ func (w *worker) reconcile(role string, issue Issue) {
 	}
 }
 
-func (w *worker) put(role string, issue Issue, as standing) {
+func (w *worker) put(role string, issue Issue, as deliveryState) {
 	s := w.slots[role]
 	if s == nil {
 		s = &slot{role: role}
 		w.slots[role] = s
 	}
-	s.issue, s.standing, s.unchecked = issue, as, true
+	s.issue, s.state, s.unchecked = issue, as, true
 	s.markChanged(time.Now())
 	s.forgetAt = time.Now().Add(max(lifetimes*w.report.Refresh, time.Minute))
 	w.wake()
@@ -204,7 +204,7 @@ func (w *worker) sleepUntil(at time.Time) {
 func (w *worker) forget(now time.Time) {
 	for role, s := range w.slots {
 		switch {
-		case s.standing == current:
+		case s.state == current:
 			if w.dropped { // only the slot of no role is left current
 				delete(w.slots, role)
 			}

@@ -13,7 +13,7 @@ func migrate(s *stored.State) {
 		r.Boot.Started = wasReady && (r.Boot.Settled || len(r.Boot.Dips) > 0)
 		if wasReady && !r.Boot.Settled && r.Hold == nil {
 			// Nothing says for how long it has been out of order, so it is not taken for good.
-			r.Course.UnreadySince = *r.FirstReadyAt
+			r.Stats.UnreadySince = *r.FirstReadyAt
 		}
 		s.Roles[name] = r
 	}

@@ -16,11 +16,27 @@ const (
 	ByDeploy   = "deploy"
 )
 
-// Begin asks the agent to start judging a deployment.
+// Prepare starts a deployment, before its change is applied.
+type Prepare struct {
+	// Deployment is the id that is to come, or "" if the caller does not know it yet.
+	Deployment string `json:"deployment,omitempty"`
+	// IfNew changes nothing if Deployment is the current one, and no change is open.
+	IfNew bool `json:"if_new,omitempty"`
+	// Changing says that the change is applied from now on. Should no Begin follow,
+	// the old deployment must prove itself again in full.
+	Changing bool `json:"changing,omitempty"`
+}
+
+// Begin finishes a deployment, after its change is applied, and has the agent judge it.
 type Begin struct {
 	Deployment string         `json:"deployment"`
 	Deadline   *time.Duration `json:"deadline,omitempty"` // nil for the role's own
-	IfNew      bool           `json:"if_new,omitempty"`
+	Trial      *time.Duration `json:"trial,omitempty"`    // nil for the role's own
+	// Accept names the signals whose change is meant.
+	Accept []string `json:"accept,omitempty"`
+	IfNew  bool     `json:"if_new,omitempty"`
+	// Holder, if set, is whose hold is lifted in the same step.
+	Holder string `json:"holder,omitempty"`
 }
 
 // Mark asks the agent to set a mark.
@@ -50,8 +66,8 @@ type Change struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Outline is what a deploy must know of a role.
-type Outline struct {
+// RoleTimings is what a deploy must know of a role.
+type RoleTimings struct {
 	Deadline time.Duration `json:"deadline"`
 	Settle   time.Duration `json:"settle"`
 	Trial    time.Duration `json:"trial"`

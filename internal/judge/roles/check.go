@@ -172,7 +172,7 @@ func (s *Set) input(c *Check, at verdict.Instant) probe.Input {
 	r, note := c.Role, c.note()
 	st := &r.state
 	in := probe.Input{
-		Role: r.Name, Deployment: st.Deployment, BeganAt: r.course.BeganAt, Marked: st.Marked(c.Name), NodeID: s.node.ID,
+		Role: r.Name, Deployment: st.Deployment, BeganAt: r.stats.BeganAt, Marked: st.Marked(c.Name), NodeID: s.node.ID,
 		Span: probe.Span{ID: c.span, Memo: note.Memo}, LastGood: probe.Figure(note.LastGood),
 	}
 	if r.changeIsLive(s.wall) {
@@ -260,7 +260,7 @@ func (s *Set) count(c *Check, result probe.Result) {
 		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
 		c.restart, r.lastBreak = &restart{news.Restart, result.Output}, "probe "+c.Name+": "+news.Restart
 		if r.state.Reason != readiness.Held { // under a hold it was meant
-			r.course.Restarts++
+			r.stats.Restarts++
 		}
 	}
 	s.effects.Store = s.effects.Store || !c.Optional && c.track.Instance != old.Instance

@@ -28,12 +28,12 @@ type Command struct {
 
 	name   string // its word in the history
 	events []verdict.Event
-	amend  func(*standing) // before the events; may be nil
+	amend  func(*storedRole) // before the events; may be nil
 }
 
 // Stage returns the Snapshot as it will be after Apply.
 func (s *Set) Stage(c *Command) stored.State {
-	r, next := c.Role, c.Role.standing
+	r, next := c.Role, c.Role.storedRole
 	next.notes = slices.Clone(next.notes)
 	if c.amend != nil {
 		c.amend(&next)
@@ -50,7 +50,7 @@ func (s *Set) Stage(c *Command) stored.State {
 func (s *Set) Apply(c *Command) {
 	r, epoch := c.Role, c.Role.state.Epoch
 	if c.amend != nil {
-		c.amend(&r.standing)
+		c.amend(&r.storedRole)
 	}
 	for _, e := range c.events {
 		_, begins := e.(verdict.Begin)
@@ -85,7 +85,7 @@ func (s *Set) Begin(r *Role, deployment string, deadline *time.Duration, ifNew b
 	if len(r.departed) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("role %s has lost these probes since its last begin: %s", r.Name, strings.Join(r.departed, ", ")))
 	}
-	if at := r.course.Change.At; !at.IsZero() && !r.changeIsLive(s.wall) {
+	if at := r.stats.Change.At; !at.IsZero() && !r.changeIsLive(s.wall) {
 		c.Notes = append(c.Notes, fmt.Sprintf("the last prepare of %s was %s ago, which is too long to count", r.Name, text.Duration(s.wall.Sub(at))))
 	}
 	var unprepared []string
@@ -182,7 +182,7 @@ func (s *Set) PrepareInput(c *Check) probe.Input {
 // Prepare notes the start of a change, with what the checks saw before it.
 func (s *Set) Prepare(r *Role, memos map[*Check]string) *Command {
 	start, checks := s.startChange(r), r.checks
-	return &Command{Role: r, name: "prepare", amend: func(st *standing) {
+	return &Command{Role: r, name: "prepare", amend: func(st *storedRole) {
 		start(st)
 		for i, c := range checks {
 			st.notes[i].Prepared = memos[c]

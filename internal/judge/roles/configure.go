@@ -98,7 +98,7 @@ func (s *Set) admit(spec Spec, diff *Diff) (_ *Role, event string) {
 	}
 	s.effects.Store = true
 	if r != nil {
-		s.setChecks(r, spec, r.record(r.standing), diff)
+		s.setChecks(r, spec, r.record(r.storedRole), diff)
 		s.advance(r, verdict.Edit{})
 		return r, "edit"
 	}
@@ -180,7 +180,7 @@ func (s *Set) link(r *Role, requires []string) {
 func (s *Set) remove(r *Role) {
 	record, wasConfigured := s.retired[r.Name], s.roles[r.Name] == r
 	if wasConfigured {
-		record = r.record(r.standing)
+		record = r.record(r.storedRole)
 	}
 	for _, c := range r.checks {
 		c.dropped = true

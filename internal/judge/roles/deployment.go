@@ -16,25 +16,25 @@ const (
 	retryWindow = time.Hour
 )
 
-// followCourse keeps the account of the current deployment. It uses the wall clock,
+// updateStats keeps the account of the current deployment. It uses the wall clock,
 // since it spans reboots, and so it has no part in the verdict.
-func (s *Set) followCourse(r *Role, stateChanged bool) {
-	st, course := &r.state, &r.course
+func (s *Set) updateStats(r *Role, stateChanged bool) {
+	st, stats := &r.state, &r.stats
 	if st.Gone != "" {
 		return
 	}
-	before := *course
+	before := *stats
 	outOfOrder := st.EverReady && !st.Sound() && st.Reason != readiness.Held
-	if outOfOrder && course.UnreadySince.IsZero() {
-		course.UnreadySince = s.wall
-	} else if !outOfOrder && !course.UnreadySince.IsZero() {
-		course.Unready, course.UnreadySince = course.Unready+max(s.wall.Sub(course.UnreadySince), 0), time.Time{}
+	if outOfOrder && stats.UnreadySince.IsZero() {
+		stats.UnreadySince = s.wall
+	} else if !outOfOrder && !stats.UnreadySince.IsZero() {
+		stats.Unready, stats.UnreadySince = stats.Unready+max(s.wall.Sub(stats.UnreadySince), 0), time.Time{}
 	}
-	course.Failed = course.Failed || st.State == readiness.Failed
+	stats.Failed = stats.Failed || st.State == readiness.Failed
 	if st.State == readiness.Ready && stateChanged {
-		over := course.Change.Released
+		over := stats.Change.Released
 		if over {
-			course.Change = stored.Change{}
+			stats.Change = stored.Change{}
 		}
 		for i, c := range r.checks {
 			c.restart = nil
@@ -44,7 +44,7 @@ func (s *Set) followCourse(r *Role, stateChanged bool) {
 			}
 		}
 	}
-	s.effects.Store = s.effects.Store || *course != before
+	s.effects.Store = s.effects.Store || *stats != before
 }
 
 // keepFigure notes a check's latest figure, if its role is ready.
@@ -58,23 +58,23 @@ func (s *Set) keepFigure(c *Check) {
 
 // changeIsLive reports whether a change has started that the next begin belongs to.
 func (r *Role) changeIsLive(now time.Time) bool {
-	at := r.course.Change.At
+	at := r.stats.Change.At
 	return !at.IsZero() && (r.state.Reason == readiness.Held || now.Sub(at) < changeLifetime)
 }
 
 // startChange notes how the deployment stands as the next one is about to replace it.
-func (s *Set) startChange(r *Role) func(*standing) {
+func (s *Set) startChange(r *Role) func(*storedRole) {
 	live, held := r.changeIsLive(s.wall), r.state.Reason == readiness.Held
 	change := stored.Change{At: s.wall, Ready: r.state.Sound()}
-	underWay := live && (held || !change.Ready && s.wall.Sub(r.course.Change.At) < retryWindow)
+	underWay := live && (held || !change.Ready && s.wall.Sub(r.stats.Change.At) < retryWindow)
 	if underWay {
 		// The role is out of order because of the change, so the first look stands.
-		change.Ready = r.course.Change.Ready
+		change.Ready = r.stats.Change.Ready
 	} else if held {
 		change.Ready = r.mostlyReady(s.wall)
 	}
-	return func(st *standing) {
-		st.course.Change = change
+	return func(st *storedRole) {
+		st.stats.Change = change
 		for i := range st.notes {
 			if note := &st.notes[i]; !live {
 				note.Prepared, note.AtChange = "", note.Figure
@@ -89,29 +89,29 @@ func (r *Role) mostlyReady(now time.Time) bool {
 	if r.firstReadyAt == nil {
 		return false
 	}
-	unready := r.course.Unready
-	if since := r.course.UnreadySince; !since.IsZero() {
+	unready := r.stats.Unready
+	if since := r.stats.UnreadySince; !since.IsZero() {
 		unready += max(now.Sub(since), 0)
 	}
-	return unready == 0 && r.course.UnreadySince.IsZero() || 2*unready < now.Sub(*r.firstReadyAt)
+	return unready == 0 && r.stats.UnreadySince.IsZero() || 2*unready < now.Sub(*r.firstReadyAt)
 }
 
 // good reports whether the current deployment is one to go back to.
 func (r *Role) good(now time.Time) bool {
 	if r.changeIsLive(now) {
-		return r.course.Change.Ready
+		return r.stats.Change.Ready
 	}
 	return r.mostlyReady(now)
 }
 
 // endDeployment hands over from the current deployment to one that begins now.
-func (s *Set) endDeployment(r *Role) func(*standing) {
+func (s *Set) endDeployment(r *Role) func(*storedRole) {
 	good, live, ended, now := r.good(s.wall), r.changeIsLive(s.wall), r.state.Deployment, s.wall
-	return func(st *standing) {
+	return func(st *storedRole) {
 		if good {
 			st.lastGood = cmp.Or(ended, st.lastGood)
 		}
-		st.course, st.latchCause, st.departed = stored.Course{BeganAt: now}, "", nil
+		st.stats, st.latchCause, st.departed = stored.DeploymentStats{BeganAt: now}, "", nil
 		for i, note := range st.notes {
 			next := stored.Probe{LastGood: note.LastGood}
 			if live {
@@ -127,7 +127,7 @@ func (s *Set) endDeployment(r *Role) func(*standing) {
 }
 
 func (r *Role) deployment() stored.Deployment {
-	d := stored.Deployment{ID: r.state.Deployment, BeganAt: r.course.BeganAt, Dips: r.state.DipCount, Restarts: r.course.Restarts}
+	d := stored.Deployment{ID: r.state.Deployment, BeganAt: r.stats.BeganAt, Dips: r.state.DipCount, Restarts: r.stats.Restarts}
 	if r.firstReadyAt != nil && !d.BeganAt.IsZero() {
 		d.TimeToReady = new(max(r.firstReadyAt.Sub(d.BeganAt), 0).Seconds())
 	}
@@ -137,7 +137,7 @@ func (r *Role) deployment() stored.Deployment {
 // finished returns the record of the current deployment, were it to end now.
 func (s *Set) finished(r *Role) stored.Deployment {
 	d := r.deployment()
-	d.Cause = r.course.Cause
+	d.Cause = r.stats.Cause
 	if st := &r.state; st.State == readiness.Failed || st.Seen.Health == verdict.Broken && st.Reason != readiness.Held && !r.changeIsLive(s.wall) {
 		d.Cause = r.cause(s.now)
 	}
@@ -146,7 +146,7 @@ func (s *Set) finished(r *Role) stored.Deployment {
 		d.Outcome, d.Cause = stored.Good, ""
 	case r.state.EverReady:
 		d.Outcome = stored.Regressed
-	case r.course.Failed:
+	case r.stats.Failed:
 		d.Outcome, d.Cause = stored.Failed, cmp.Or(r.latchCause, d.Cause)
 	default:
 		d.Outcome = stored.Unfinished

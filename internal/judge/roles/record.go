@@ -23,7 +23,7 @@ func (r *Role) outOfSequence() bool { return r.sequence >= r.storedSequence+Sequ
 func (s *Set) Snapshot() stored.State {
 	state := stored.State{BootID: s.bootID, Clean: s.stopped, ForgottenSequence: s.forgottenSequence, Roles: maps.Clone(s.retired)}
 	for _, r := range s.order {
-		state.Roles[r.Name] = r.record(r.standing)
+		state.Roles[r.Name] = r.record(r.storedRole)
 	}
 	return state
 }
@@ -57,13 +57,13 @@ func storedPart(s *verdict.State) stateToStore {
 }
 
 // record is what is stored of the role, were this its standing.
-func (r *Role) record(st standing) stored.Role {
+func (r *Role) record(st storedRole) stored.Role {
 	s := &st.state
 	record := stored.Role{
 		Fingerprint: r.fingerprint, Sequence: r.sequence,
 		Deployment: s.Deployment, Marks: s.Marks, Hold: (*stored.Hold)(s.Hold), Leaving: s.Leaving, UndoOwed: s.UndoOwed,
 		Latched: s.Latched, LatchCause: st.latchCause, Streak: s.Streak, Dips: s.DipCount,
-		Course: st.course, LastGood: st.lastGood, Departed: st.departed,
+		Stats: st.stats, LastGood: st.lastGood, Departed: st.departed,
 		Probes: make(map[string]stored.Probe, len(r.checks)),
 		Boot: stored.Boot{
 			Allowance: s.Allowance.Reason, AllowanceEnds: s.Allowance.Ends, HeldDeadline: s.HeldDeadline,
@@ -98,9 +98,9 @@ func (r *Role) record(st standing) stored.Role {
 func revive(name string, record stored.Role) *Role {
 	r := &Role{
 		Name: name, sequence: record.Sequence, storedSequence: record.Sequence, latchStored: record.Latched, verified: verdict.Never,
-		standing: standing{
+		storedRole: storedRole{
 			firstReadyAt: record.FirstReadyAt, latchCause: record.LatchCause,
-			course: record.Course, lastGood: record.LastGood, departed: record.Departed,
+			stats: record.Stats, lastGood: record.LastGood, departed: record.Departed,
 		},
 	}
 	r.state = verdict.State{

@@ -17,7 +17,7 @@ type Role struct {
 	hash, fingerprint string
 	policy            verdict.Policy
 	checks            []*Check
-	standing
+	storedRole
 
 	requires, dependents []*Role
 	// required counts requires by what each means for this role, and asRequired
@@ -25,7 +25,7 @@ type Role struct {
 	required   [verdict.RequiredHeld + 1]int
 	asRequired verdict.Required
 
-	shown          face
+	shown          publishedFields
 	sequence       uint64
 	storedSequence uint64
 	latchStored    bool
@@ -38,28 +38,28 @@ type Role struct {
 	lastBreak  string
 }
 
-// standing is what is stored of a role, and what a command may change.
-type standing struct {
+// storedRole is what is stored of a role, and what a command may change.
+type storedRole struct {
 	state        verdict.State
 	firstReadyAt *time.Time
 	latchCause   string
-	course       stored.Course
+	stats        stored.DeploymentStats
 	lastGood     string
 	departed     []string
 	notes        []stored.Probe // in the order of checks
 }
 
-// face is what must not change without a new sequence number.
-type face struct {
+// publishedFields is what must not change without a new sequence number.
+type publishedFields struct {
 	state            readiness.State
 	reason           readiness.Reason
 	deployment, hash string
 	serving, leaving bool
 }
 
-func (r *Role) face() face {
+func (r *Role) publishedFields() publishedFields {
 	s := &r.state
-	return face{s.State, s.Reason, s.Deployment, r.hash, s.Serving, s.Leaving}
+	return publishedFields{s.State, s.Reason, s.Deployment, r.hash, s.Serving, s.Leaving}
 }
 
 // State returns a copy of the role's state.
@@ -124,9 +124,9 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 		r.latchCause = r.whyLatched(s.now)
 	}
 	r.noteEvidence()
-	s.followCourse(r, r.shown.state != st.State)
+	s.updateStats(r, r.shown.state != st.State)
 	s.reviewAt = min(s.reviewAt, st.Next(r.policy, s.now))
-	moved := r.shown != r.face()
+	moved := r.shown != r.publishedFields()
 	if moved {
 		s.announce(r)
 	}
@@ -172,8 +172,8 @@ func (s *Set) advance(r *Role, e verdict.Event) (dutiesChanged bool) {
 	} else if r.firstReadyAt == nil {
 		r.firstReadyAt = new(s.wall)
 	}
-	if old.Hold != nil && st.Hold == nil && !r.course.Change.At.IsZero() {
-		r.course.Change.Released = true
+	if old.Hold != nil && st.Hold == nil && !r.stats.Change.At.IsZero() {
+		r.stats.Change.Released = true
 	}
 	s.effects.Store = s.effects.Store || storedPart(&old) != storedPart(st)
 
@@ -210,7 +210,7 @@ func (s *Set) startOver(r *Role) {
 // announce gives a changed verdict its sequence number.
 func (s *Set) announce(r *Role) {
 	old := r.shown
-	r.shown = r.face()
+	r.shown = r.publishedFields()
 	r.sequence++
 	if r.shown.state != old.state || r.shown.reason != old.reason || r.shown.deployment != old.deployment {
 		r.since = s.wall
@@ -227,7 +227,7 @@ func (s *Set) addRow(r *Role, event string) {
 		State: st.State, Reason: st.Reason, Leaving: st.Leaving, Event: event, Cause: r.cause(s.now),
 	}
 	if st.State == readiness.Failed || st.Seen.Health == verdict.Broken && st.Reason != readiness.Held && st.Gone == "" {
-		r.course.Cause = t.Cause
+		r.stats.Cause = t.Cause
 	}
 	s.effects.Transitions = append(s.effects.Transitions, t)
 }

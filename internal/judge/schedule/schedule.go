@@ -122,7 +122,7 @@ func (s *Scheduler) keepTime() {
 // dispatch passes on what is due, and returns when to look again.
 func (s *Scheduler) dispatch(now Instant) Instant {
 	if s.ready.len() == 0 {
-		s.workers.hired = 0 // a new batch gets its own, since the others may hang
+		s.workers.started = 0 // a new batch gets its own, since the others may hang
 	}
 	for len(s.agenda) > 0 && s.agenda[0].due <= now {
 		t := heap.Pop(&s.agenda).(*Task)
@@ -133,7 +133,7 @@ func (s *Scheduler) dispatch(now Instant) Instant {
 		l.widenIfSilent(now)
 		s.letThrough(l, now)
 	}
-	next := s.staff(now)
+	next := s.startWorkers(now)
 	if len(s.agenda) > 0 {
 		next = min(next, s.agenda[0].due)
 	}

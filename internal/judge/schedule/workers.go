@@ -16,30 +16,30 @@ const (
 
 // workers counts the goroutines that serve the ready queue.
 type workers struct {
-	hired    int // since the queue was last empty
+	started  int // since the queue was last empty
 	since    Instant
 	auditAt  Instant
 	finished int // runs since the last audit
 }
 
-// staff starts as many workers as the ready queue needs, and returns when to look again.
-func (s *Scheduler) staff(now Instant) Instant {
+// startWorkers starts as many workers as the ready queue needs, and returns when to look again.
+func (s *Scheduler) startWorkers(now Instant) Instant {
 	w := &s.workers
 	if s.ready.len() == 0 {
 		return never
 	}
-	if w.hired > 0 && now < w.auditAt {
+	if w.started > 0 && now < w.auditAt {
 		return w.auditAt
 	}
-	if w.hired == 0 {
+	if w.started == 0 {
 		w.since = now
 	}
 	// Without the cap, workers that had outgrown the processors or the server would always seem stalled.
-	stalled := w.finished <= min(w.hired/2, manyWorkers)
-	behind := now-w.since > overdue && w.hired < manyWorkers
-	if w.hired == 0 || stalled || behind {
-		for range min(max(w.hired, firstWorkers), s.ready.len()) {
-			w.hired++
+	stalled := w.finished <= min(w.started/2, manyWorkers)
+	behind := now-w.since > overdue && w.started < manyWorkers
+	if w.started == 0 || stalled || behind {
+		for range min(max(w.started, firstWorkers), s.ready.len()) {
+			w.started++
 			s.running.Go(s.work)
 		}
 	}
@@ -61,7 +61,7 @@ func (s *Scheduler) work() {
 		s.workers.finished++
 		s.detach(run)
 	}
-	s.workers.hired = 0
+	s.workers.started = 0
 	s.mu.Unlock()
 }
 
@@ -132,7 +132,7 @@ func (r *Run) End(completed bool) Ending {
 	s.vacate(t, now)
 	t.slow = took > t.needs.Timeout/2
 	// This worker takes one of the tasks that can go now, and any others need more.
-	if s.ready.len() > 1 && s.workers.hired == 0 {
+	if s.ready.len() > 1 && s.workers.started == 0 {
 		s.wakeBy(now)
 	} else if s.ready.len() > 1 {
 		s.wakeBy(max(s.workers.auditAt, now))

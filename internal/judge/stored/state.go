@@ -37,10 +37,10 @@ type Role struct {
 	Latched    bool   `json:"latched,omitempty"`
 	LatchCause string `json:"latch_cause,omitempty"`
 	// Streak is the longest that the role passed for before a relapse.
-	Streak   time.Duration `json:"streak,omitempty"`
-	Dips     int           `json:"dips,omitempty"`
-	Course   Course        `json:"course,omitzero"`
-	LastGood string        `json:"last_good,omitempty"`
+	Streak   time.Duration   `json:"streak,omitempty"`
+	Dips     int             `json:"dips,omitempty"`
+	Stats    DeploymentStats `json:"course,omitzero"`
+	LastGood string          `json:"last_good,omitempty"`
 	// Probes has an entry for each probe that was configured.
 	Probes map[string]Probe `json:"probes,omitempty"`
 	// Departed lists the probes that have left the configuration since the latest begin.
@@ -54,8 +54,8 @@ type Hold struct {
 	Why string `json:"why,omitempty"`
 }
 
-// Course is how the current deployment has fared.
-type Course struct {
+// DeploymentStats is how the current deployment has fared.
+type DeploymentStats struct {
 	BeganAt  time.Time `json:"began_at,omitzero"`
 	Restarts int       `json:"restarts,omitempty"`
 	// Unready is how long the role has been out of order since it was first ready,

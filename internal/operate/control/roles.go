@@ -35,9 +35,9 @@ func (c *Client) Statements(ctx context.Context, roles ...string) (statements []
 	return statements, nil
 }
 
-// Outline returns a role's outline, or [ErrOldAgent].
-func (c *Client) Outline(ctx context.Context, role string) (o protocol.Outline, err error) {
-	err = c.Get(ctx, "/v1/roles/"+role+"/outline", &o)
+// RoleTimings returns a role's outline, or [ErrOldAgent].
+func (c *Client) RoleTimings(ctx context.Context, role string) (o protocol.RoleTimings, err error) {
+	err = c.Get(ctx, "/v1/roles/"+role+"/timings", &o)
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && strings.HasPrefix(refusal.Message, "no such route") {
 		return o, ErrOldAgent
 	}

@@ -38,7 +38,7 @@ func LetTrafficLeave(ctx context.Context, agent *control.Client, roles []string,
 		if !slices.Contains(roles, s.Role) && (s.Reason != readiness.Held || s.Hold != nil) {
 			continue
 		}
-		outline, err := agent.Outline(ctx, s.Role)
+		outline, err := agent.RoleTimings(ctx, s.Role)
 		if errors.Is(err, control.ErrOldAgent) {
 			return nil // it has no notice and no ports
 		} else if err != nil {
@@ -56,9 +56,9 @@ func LetTrafficLeave(ctx context.Context, agent *control.Client, roles []string,
 	return traffic.Leave(ctx)
 }
 
-// Aftermath has the role's probes look at what a failed command has left, since "systemctl restart"
+// StatusAfterFailure has the role's probes look at what a failed command has left, since "systemctl restart"
 // says only that it failed. It returns nil unless one of them fails.
-func Aftermath(ctx context.Context, agent *control.Client, role string) *readiness.Statement {
+func StatusAfterFailure(ctx context.Context, agent *control.Client, role string) *readiness.Statement {
 	const pause, shortest, longest = 200 * time.Millisecond, 3 * time.Second, 20 * time.Second
 	if answer, err := agent.Open(ctx, http.MethodPost, "/v1/roles/"+role+"/round", nil); err == nil {
 		answer.Close()

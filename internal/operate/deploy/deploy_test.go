@@ -87,8 +87,8 @@ func TestTraffic(t *testing.T) {
 					return nil
 				},
 			}
-			traffic.Add(protocol.Outline{Notice: time.Second, Linger: 30 * time.Second, Ports: []int{80}})
-			traffic.Add(protocol.Outline{Notice: 3 * time.Second, Linger: time.Minute})
+			traffic.Add(protocol.RoleTimings{Notice: time.Second, Linger: 30 * time.Second, Ports: []int{80}})
+			traffic.Add(protocol.RoleTimings{Notice: 3 * time.Second, Linger: time.Minute})
 			if err := traffic.Leave(t.Context()); !errors.Is(err, c.err) || time.Since(start) != c.want || strings.Contains(said, "note:") != c.note {
 				t.Errorf("%s: %v after %v; it said %q", name, err, time.Since(start), said)
 			}

@@ -30,7 +30,7 @@ type Traffic struct {
 }
 
 // Add makes the pause long enough for one more role.
-func (t *Traffic) Add(role protocol.Outline) {
+func (t *Traffic) Add(role protocol.RoleTimings) {
 	t.Notice = max(t.Notice, role.Notice)
 	if len(role.Ports) > 0 {
 		t.Linger = max(t.Linger, role.Linger)
