@@ -20,6 +20,15 @@ type Input struct {
 	Prepared string
 	// LastGood is this probe's [Result.Figure] in the last good deployment.
 	LastGood Figure
+	// Before is what [Preparer.Prepare] returned at the first start of a change after
+	// a good deployment. Retries and releases that failed do not move it. Prepare
+	// itself gets "" when its answer is to be the new Before.
+	Before string
+	// Accept names the signals whose change this deployment says is meant.
+	Accept []string
+	// OutOfPool means that a load balancer asks whether the role is serving, and
+	// that it is not. Whatever requests come then are not its users'.
+	OutOfPool bool
 }
 
 // Span is the stretch of time that a probe judges.

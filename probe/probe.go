@@ -50,6 +50,9 @@ type Traits struct {
 	Root bool
 	// TakesMark means that the result depends on [Input.Marked].
 	TakesMark bool
+	// RunsBeforeTrial means that a probe of phase trial also runs while its role
+	// settles, to learn what goes on without traffic. Those results count for nothing.
+	RunsBeforeTrial bool
 }
 
 // New builds a probe of a type that readyd comes with. See [Types.New].

@@ -34,6 +34,11 @@ type Result struct {
 	Memo string
 	// Gap says why an unknown result is no evidence against the service.
 	Gap Gap
+	// Final marks a failure that nothing but a new deployment can mend, such as a
+	// forbidden line. A deployment that has not been ready then fails at once.
+	Final bool
+	// Findings is the table of a comparison.
+	Findings []readiness.Finding
 
 	// clearNo marks a failure that negate may turn into a pass.
 	clearNo bool
@@ -110,6 +115,7 @@ func NotYet(format string, args ...any) Result {
 // overrule gives r the outcome of another result.
 func overrule(r, by Result) Result {
 	r.Outcome, r.Cause, r.Gap, r.clearNo = by.Outcome, by.Cause, by.Gap, by.clearNo
+	r.Final = by.Final
 	return r
 }
 

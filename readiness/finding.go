@@ -1,0 +1,30 @@
+package readiness
+
+// Finding is what one signal of a comparison says of a release.
+type Finding struct {
+	Signal string `json:"signal"`
+	// Before and After are the figures of the two releases, in a few words each.
+	Before    string    `json:"before,omitempty"`
+	After     string    `json:"after,omitempty"`
+	Judgement Judgement `json:"judgement"`
+	// Cause says what got worse, or why it was not seen. It never quotes a log.
+	Cause string `json:"cause,omitempty"`
+	// Detail is the log line or the path of a request behind the cause. It may
+	// hold secrets, so only the control socket sends it.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Judgement is how a signal of a comparison ended.
+type Judgement string
+
+// The judgements of a signal.
+const (
+	NoWorse Judgement = "ok"
+	Worse   Judgement = "worse"
+	// Accepted is worse, in a way that the deployment said was meant.
+	Accepted Judgement = "accepted"
+	// NotSeen is for a signal that the service never offered. It fails nothing.
+	NotSeen Judgement = "not_seen"
+	// Unreadable is for a signal that was there before, and cannot be read now.
+	Unreadable Judgement = "unknown"
+)
