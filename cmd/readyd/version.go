@@ -8,7 +8,7 @@ import (
 )
 
 // version repeats the file VERSION, so that "go install" knows it too. The Makefile may set another.
-var version = "0.2.0"
+var version = "0.3.0"
 
 func newVersion() *cobra.Command {
 	var asJSON bool

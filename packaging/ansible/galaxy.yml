@@ -1,6 +1,6 @@
 namespace: readyd
 name: readyd
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors: [The readyd authors]
 description: Installs and configures readyd, and gates a play on its verdict.
