@@ -28,3 +28,8 @@ const (
 	// Unreadable is for a signal that was there before, and cannot be read now.
 	Unreadable Judgement = "unknown"
 )
+
+// Signals returns the names of a comparison's signals, in the order of its table.
+func Signals() []string {
+	return []string{"restart", "listeners", "crashes", "errors", "requests", "work", "growth", "cpu", "host"}
+}
