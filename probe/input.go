@@ -24,6 +24,9 @@ type Input struct {
 	// a good deployment. Retries and releases that failed do not move it. Prepare
 	// itself gets "" when its answer is to be the new Before.
 	Before string
+	// AtStart is, for a probe of phase trial, what [Preparer.Prepare] returned for this
+	// deployment. Unlike [Span.Memo], it outlasts each start of the trial.
+	AtStart string
 	// Accept names the signals whose change this deployment says is meant.
 	Accept []string
 	// OutOfPool means that a load balancer asks whether the role is serving, and

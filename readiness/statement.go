@@ -63,19 +63,31 @@ type Statement struct {
 	// Cause says in one line what keeps the role from being ready.
 	Cause string `json:"cause,omitempty"`
 	// Serving means that a load balancer should send the role traffic. It is true
-	// of a ready role, and of some pending ones, such as one on trial. Agents
-	// older than 0.2 never set it.
+	// of a ready role, and of some pending ones, such as one on trial.
 	Serving bool `json:"serving"`
 	// Latched means that the role stays failed until its next begin.
 	Latched bool `json:"latched,omitempty"`
 	// LastGood is the latest good deployment before this one.
 	LastGood string `json:"last_good,omitempty"`
-	// Hold is set while this role itself is out of service.
+	// BeganAt is when the deployment began, and zero before any.
+	BeganAt time.Time `json:"began_at,omitzero"`
+	// TimeLimit is the deployment's deadline, settle and trial together, in seconds,
+	// with those of the roles that it requires. It is how long to wait for a verdict.
+	TimeLimit float64 `json:"time_limit,omitempty"`
+	// LacksSamples means that the trial has lasted long enough, and goes on only
+	// because too little traffic has come.
+	LacksSamples bool `json:"lacks_samples,omitempty"`
+	// Accepted names the signals whose change the deployment said was meant.
+	Accepted []string `json:"accepted,omitempty"`
+	// Hold is set while this role itself is out of service. Of several holds it
+	// is that of the holder "hold", or else the oldest.
 	Hold *Hold `json:"hold,omitempty"`
+	// Holds has one entry for each holder, oldest first.
+	Holds []Hold `json:"holds,omitempty"`
 	// Leaving is true from the start of a drain until its refusal or release.
 	Leaving bool `json:"leaving"`
 	// Sequence rises at agent start and with each change of State, Reason,
-	// Serving, Deployment, Leaving or ConfigHash.
+	// Serving, Deployment, Leaving, LacksSamples or ConfigHash.
 	Sequence uint64 `json:"sequence"`
 	// Since is when State, Reason or Deployment last changed.
 	Since        time.Time  `json:"since"`
@@ -182,9 +194,30 @@ type Node struct {
 
 // Hold says who took a role out of service, and why.
 type Hold struct {
-	// By is "hold", "drain" or "deploy".
+	// By is the holder's name: "hold", "drain" or "deploy", unless --as gave another.
 	By  string `json:"by"`
 	Why string `json:"why,omitempty"`
+	// Drain is set if a drain placed the hold.
+	Drain DrainStage `json:"drain,omitempty"`
+}
+
+// DrainStage is how far the drain behind a hold has come.
+type DrainStage string
+
+// The stages of a drain. Only a granted one allows the node to be stopped.
+const (
+	DrainUnfinished DrainStage = "unfinished"
+	DrainGranted    DrainStage = "granted"
+)
+
+// HeldBy returns a holder's hold, or nil.
+func (s *Statement) HeldBy(holder string) *Hold {
+	for i := range s.Holds {
+		if s.Holds[i].By == holder {
+			return &s.Holds[i]
+		}
+	}
+	return nil
 }
 
 // Probe is the latest result of one probe.
@@ -203,4 +236,6 @@ type Probe struct {
 	// Output is what a script printed or a server replied. It may hold secrets,
 	// so only the control socket sends it.
 	Output string `json:"output,omitempty"`
+	// Findings is the table of a comparison. It stays as it was when the deployment was decided.
+	Findings []Finding `json:"findings,omitempty"`
 }

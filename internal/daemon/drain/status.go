@@ -10,6 +10,8 @@ type Request struct {
 	With    []string      `json:"with,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"` // 0 for the role's own
 	DryRun  bool          `json:"dry_run,omitempty"`
+	// Holder is whose hold the drain places; "" for "drain".
+	Holder string `json:"holder,omitempty"`
 	// ForDeploy hands a granted drain's hold to the deploy, so that no boot lifts it.
 	ForDeploy bool `json:"for_deploy,omitempty"`
 }

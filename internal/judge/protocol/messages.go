@@ -8,9 +8,8 @@ import (
 	"time"
 )
 
-// The holders, as a statement's hold names them.
+// The holders of hold, drain and deploy, where the caller names no other.
 const (
-	// ByOperator's hold takes over any other.
 	ByOperator = "hold"
 	ByDrain    = "drain"
 	ByDeploy   = "deploy"
@@ -39,6 +38,11 @@ type Begin struct {
 	Holder string `json:"holder,omitempty"`
 }
 
+// Signals returns what [Begin.Accept] may name.
+func Signals() []string {
+	return []string{"restart", "listeners", "crashes", "errors", "requests", "work", "growth", "cpu", "host"}
+}
+
 // Mark asks the agent to set a mark.
 type Mark struct {
 	Probe      string `json:"probe"`
@@ -48,7 +52,7 @@ type Mark struct {
 // Hold asks the agent to take a role out of service.
 type Hold struct {
 	Why string `json:"why,omitempty"`
-	// By is "" for an operator. Any other holder takes over only a hold of its own.
+	// By is the holder; "" for [ByOperator]. Each holder has a hold of its own.
 	By string `json:"by,omitempty"`
 }
 

@@ -1,6 +1,10 @@
 package stored
 
-import "time"
+import (
+	"time"
+
+	"github.com/readyd/readyd/readiness"
+)
 
 // Outcome is how a deployment went.
 type Outcome string
@@ -29,6 +33,12 @@ type Deployment struct {
 	Outcome     Outcome  `json:"outcome"`
 	Cause       string   `json:"cause,omitempty"`
 	Current     bool     `json:"current,omitempty"`
+	// Trial is in seconds, and nil unless the begin set it in place of the role's.
+	Trial *float64 `json:"trial,omitempty"`
+	// Accepted names the signals whose change was meant.
+	Accepted []string `json:"accepted,omitempty"`
+	// Findings is the table of its comparison, details included.
+	Findings []readiness.Finding `json:"findings,omitempty"`
 }
 
 // Same reports whether two records are of one begin.
