@@ -28,7 +28,7 @@ quoted() {
 
 # The host of an entry such as web1:7323, [2001:db8::1]:7323 or https://web1/readyd.
 host_of() {
-	echo "$1" | sed -E 's|^[a-z]+://||; s|/.*||; s|^([^:]*):[0-9]+$|\1|; s|^\[(.*)\].*|\1|'
+	echo "$1" | sed -E 's|^[[:alnum:]._-]+=||; s|^[a-z]+://||; s|/.*||; s|^([^:]*):[0-9]+$|\1|; s|^\[(.*)\].*|\1|'
 }
 
 # Find a malformed argument, nodes file or TRUST before any node is changed.
@@ -43,7 +43,7 @@ case $status in
 esac
 
 # Drop comments, and what is no part of an address: quotes, CR, NUL and a byte order mark.
-nodes=$(LC_ALL=C tr -d '"\047\r\000\357\273\277\376\377' <"$file" | LC_ALL=C sed 's/#.*//')
+nodes=$(LC_ALL=C tr -d '"\047\r\000\357\273\277\376\377' <"$file" | LC_ALL=C sed -E 's/#.*//; s/[[:space:]]*=[[:space:]]*/=/')
 set -f # an IPv6 address in brackets is no pattern
 for node in $nodes; do
 	echo "deploying $release to $node"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/base/names"
-	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/internal/remote/nodes"
 	"github.com/readyd/readyd/readiness"
@@ -97,9 +95,6 @@ func (p *peers) Check(ctx context.Context, in Input) Result {
 		r.Gap = CouldNotLook
 	}
 	r.Values = map[string]string{"ready": strconv.Itoa(tallies[0].Ready)}
-	if i := slices.IndexFunc(tallies[0].Answers, func(a readiness.Answer) bool { return a.Warning != "" }); i >= 0 {
-		r.Values["warning"] = text.Line(tallies[0].Answers[i].Warning+"; match_names refuses that", 256)
-	}
 	return r
 }
 

@@ -3,7 +3,6 @@ package probe
 import (
 	"crypto/x509"
 	"net"
-	"strings"
 	"testing"
 
 	"github.com/readyd/readyd/internal/testkit/standin"
@@ -23,11 +22,7 @@ func TestPeersMatchNames(t *testing.T) {
 		return []string{`type = "peers"`, `role = "db"`, keyIs("nodes", serveHTTPOn(t, listener, n.ServeHTTP)), keyIs("trust", ca.File)}
 	}
 	named, other := peer(true), peer(false)
-	if r := newSubject(t, append(named, "match_names = true")...).passes(t); r.Values["warning"] != "" {
-		t.Errorf("values: %v", r.Values)
-	}
-	newSubject(t, append(other, "match_names = true")...).gives(t, readiness.Unknown, `names "db1.example.com", not 127.`)
-	if r := newSubject(t, other...).passes(t); !strings.Contains(r.Values["warning"], "signed by db1.example.com") {
-		t.Errorf("values: %v", r.Values)
-	}
+	newSubject(t, named...).passes(t)
+	newSubject(t, other...).gives(t, readiness.Unknown, `names "db1.example.com", not 127.`)
+	newSubject(t, append(other, "match_names = false")...).passes(t)
 }

@@ -20,7 +20,7 @@ func TestPeers(t *testing.T) {
 		n := standin.NewNode(nil)
 		n.Set("db", "1.4+2", readiness.Ready)
 		saveFile(t, filepath.Join(keys, n.Identity.ID()), string(n.Identity.JWK()))
-		nodes, addresses = append(nodes, n), append(addresses, serveHTTPOn(t, listenLocally(t), n.ServeHTTP))
+		nodes, addresses = append(nodes, n), append(addresses, n.Identity.ID()+"="+serveHTTPOn(t, listenLocally(t), n.ServeHTTP))
 	}
 	saveFile(t, list, strings.Join(addresses, "\n"))
 	// The probe runs on the first node.

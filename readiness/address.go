@@ -16,6 +16,8 @@ const defaultPort = "7323"
 // ParseNode reads a node's address: HOST, HOST:PORT, an IPv6 address with or
 // without brackets, or an http or https URL. The result always has a port, by
 // default 7323 or the URL scheme's own. It has a scheme only if the address did.
+//
+// NAME= before the address says which node is expected there: see [SplitNode].
 func ParseNode(address string) (*url.URL, error) {
 	if address == "" {
 		return nil, errors.New("the node's address is empty; is a shell variable unset?")
@@ -23,11 +25,27 @@ func ParseNode(address string) (*url.URL, error) {
 	if strings.Contains(address, "@") {
 		return nil, errors.New("a node's address takes no user or password; give the token on its own")
 	}
-	u, err := parseNode(address)
+	_, bare := SplitNode(address)
+	u, err := parseNode(bare)
 	if err != nil {
 		return nil, fmt.Errorf("%.80q is not a node's address: %w", address, err)
 	}
 	return u, nil
+}
+
+// SplitNode takes NAME=ADDRESS apart. Without a name it returns "", and the node
+// that must answer is the address's host.
+func SplitNode(node string) (name, address string) {
+	name, address, found := strings.Cut(node, "=")
+	if !found || name == "" || !hostCharacters(name) {
+		return "", node
+	}
+	return name, address
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
 func parseNode(address string) (*url.URL, error) {

@@ -22,13 +22,14 @@ import (
 type Client struct {
 	// Verifier says which nodes to trust. A control socket needs none.
 	Verifier *Verifier
-	// MatchNames trusts an answer only if it passes [Statement.CheckName] for the
-	// node that was asked. Without it, any trusted node can answer for another.
-	MatchNames bool
+	// IgnoreNames lets any trusted node answer for another. Without it, an answer
+	// must pass [Statement.CheckName] for the node that was asked.
+	IgnoreNames bool
 	// TLS is used for https URLs. If set, it also turns TLS on for every address
 	// that is not a URL.
 	TLS *tls.Config
-	// Token is the agents' bearer token, if they have one.
+	// Token is the agents' bearer token, if they have one. It leaves this machine
+	// without TLS only for a node that is written as an http:// URL.
 	Token string
 	// Dial opens connections, say through a tunnel. Nil dials directly.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -46,8 +47,6 @@ type Answer struct {
 	Evidence time.Time
 	// Err says why the answer does not count as ready, and is nil if it does.
 	Err error
-	// Warning, unless empty, says that the statement's certificate is another host's.
-	Warning string
 
 	sent time.Time
 }
@@ -56,6 +55,12 @@ var errUnheard = refuse(ErrNoAnswer, "no answer yet")
 
 // Heard is false while the first request to the node is still open.
 func (a Answer) Heard() bool { return !errors.Is(a.Err, errUnheard) }
+
+// CheckNode returns an error if the client cannot ask at an address, or must not.
+func (c *Client) CheckNode(node string) error {
+	_, err := c.target(node)
+	return err
+}
 
 // Ask asks one node about one role, and gives it five seconds to answer.
 func (c *Client) Ask(ctx context.Context, node, role string) Answer {
@@ -137,7 +142,7 @@ func (c *Client) accept(a *Answer, document []byte, nonce string) {
 		verifier = InsecureVerifier()
 	}
 	s, err := verifier.Verify(document)
-	if err == nil && c.MatchNames && !local {
+	if err == nil && !c.IgnoreNames && !local {
 		err = s.CheckName(a.Node)
 	}
 	switch {
@@ -149,7 +154,6 @@ func (c *Client) accept(a *Answer, document []byte, nonce string) {
 		a.Err = distrust("the answer is about the role %.63q, not %q", s.Role, a.Role)
 	default:
 		a.Role, a.Statement, a.Err = s.Role, s, s.verdict("")
-		a.Warning = s.nameWarning(a.Node)
 		// The age was taken after the request left, so this errs on the old side.
 		a.Evidence = s.evidence(a.sent)
 	}

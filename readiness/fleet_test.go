@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,17 +35,27 @@ type fleet struct {
 func inFleet(t *testing.T, size int, test func(*testing.T, *fleet)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fleet{t: t, servers: map[string]*pipeServer{}, goal: readiness.Goal{Roles: []string{"web"}, Deployment: "v1"}}
-		var keys []byte
+		keys := t.TempDir()
 		for i := range size {
 			n := standin.NewNode(nil)
 			n.Set("web", "v1", readiness.Pending)
-			f.nodes, keys = append(f.nodes, n), append(keys, n.Identity.JWK()...)
+			f.nodes = append(f.nodes, n)
 			f.goal.Nodes = append(f.goal.Nodes, fmt.Sprint("n", i+1))
 			f.serve(f.goal.Nodes[i], n)
+			saveAs(t, keys, f.goal.Nodes[i]+".jwk", n.Identity.JWK())
 		}
-		f.client = &readiness.Client{Verifier: trusting(t, standin.Save(t, keys)), Dial: f.dial}
+		f.client = &readiness.Client{Verifier: trusting(t, keys), Dial: f.dial}
 		test(t, f)
 	})
+}
+
+func saveAs(t testing.TB, dir, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func trusting(t testing.TB, paths ...string) *readiness.Verifier {
@@ -70,6 +82,12 @@ func (f *fleet) serve(name string, h http.Handler) {
 	if old != nil {
 		old.Close()
 	}
+}
+
+// serveUnderAnyName is for what must not count even where names are not matched.
+func (f *fleet) serveUnderAnyName(name string, h http.Handler) {
+	f.client.IgnoreNames = true
+	f.serve(name, h)
 }
 
 func (f *fleet) dial(ctx context.Context, _, address string) (net.Conn, error) {

@@ -62,7 +62,7 @@ func checkRole(role string) error {
 }
 
 // checkNodes is check for a goal whose nodes are to be asked.
-func (g *Goal) checkNodes() error {
+func (g *Goal) checkNodes(c *Client) error {
 	if len(g.Nodes) == 0 {
 		return errors.New("there are no nodes to ask")
 	}
@@ -70,13 +70,19 @@ func (g *Goal) checkNodes() error {
 		return fmt.Errorf("a count of %d cannot be met: the list of nodes has only %d", g.Count, len(g.Nodes))
 	}
 	for _, node := range g.Nodes {
-		if _, local := controlSocket(node); !local {
-			if _, err := ParseNode(node); err != nil {
-				return err
-			}
+		if err := c.CheckNode(node); err != nil {
+			return err
 		}
 	}
 	return g.check()
+}
+
+// checkAnyRole is for the calls that take a goal without roles to mean all of them.
+func (g *Goal) checkAnyRole() error {
+	if len(g.Roles) == 0 && (g.Count > 0 || len(g.Agree) > 0) {
+		return errors.New("name the role to count or agree on")
+	}
+	return nil
 }
 
 var errStale = refuse(ErrNoAnswer, "ready, but the evidence is too old")

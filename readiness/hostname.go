@@ -1,51 +1,37 @@
 package readiness
 
 import (
+	"cmp"
 	"crypto/x509"
 	"net/netip"
 	"slices"
 	"strings"
 )
 
-// CheckName returns nil if a trusted CA vouches that a verified statement comes from
-// the host in node, an address that [ParseNode] accepts. Its error is an [ErrNotTrusted].
+// CheckName returns nil if a verified statement may speak for node, an address that
+// [ParseNode] accepts. Its error is an [ErrNotTrusted].
 //
-// The host must be the certificate's common name, or one of its DNS names or IP
-// addresses. A wildcard names no host, since it would let one node answer for another.
+// The node's name must be one that a trusted CA's certificate has, or the one under
+// which its key is trusted: see [NewVerifier]. A wildcard names no host, since it
+// would let one node answer for another.
 func (s *Statement) CheckName(node string) error {
-	host, err := hostOf(node)
-	switch {
-	case err != nil:
-		return distrust("%v", err)
-	case s.certName == "":
-		return distrust("no certificate of a trusted CA says that this is %s", host)
-	case slices.Contains(s.certHosts, host):
-		return nil
-	case s.hasShortName(host):
-		return distrust("the certificate names %.255q, not %s; ask the node by its full name", s.certName, host)
-	}
-	return distrust("the certificate names %.255q, not %s", s.certName, host)
-}
-
-// nameWarning is for a reader that does not match names. It lets a short name pass.
-func (s *Statement) nameWarning(node string) string {
-	host, err := hostOf(node)
-	if err != nil || s.certName == "" || slices.Contains(s.certHosts, host) || s.hasShortName(host) {
-		return ""
-	}
-	return "the answer is signed by " + s.certName + ", whose certificate does not name " + host
-}
-
-func (s *Statement) hasShortName(host string) bool {
-	return slices.ContainsFunc(s.certHosts, func(name string) bool { return strings.HasPrefix(name, host+".") })
-}
-
-func hostOf(node string) (string, error) {
 	u, err := ParseNode(node)
 	if err != nil {
-		return "", err
+		return distrust("%v", err)
 	}
-	return canonicalHost(u.Hostname()), nil
+	name, address := SplitNode(node)
+	name = cmp.Or(name, u.Hostname())
+	if s.anyHost || slices.Contains(s.hosts, canonicalHost(name)) {
+		return nil
+	}
+	if s.certName != "" {
+		return distrust("the certificate names %.255q, not %s; if that is the same node, list it as %.255s=%s", s.certName, name, s.certName, address)
+	}
+	if len(s.hosts) == 0 {
+		return distrust("its key is trusted under no name; keep it in a file of its own, called %s.jwk", name)
+	}
+	return distrust("its key is trusted for %[1]s, not for %[2]s; if that is the same node, call the key's file %[2]s.jwk, or list the node as %[1]s=%[3]s",
+		s.hosts[0], name, address)
 }
 
 func certificateHosts(c *x509.Certificate) []string {

@@ -3,7 +3,6 @@ package readiness
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 )
@@ -21,113 +20,52 @@ const monitorTick = 250 * time.Millisecond
 // [ErrNoAnswer]. Roles are as for [Client.Survey], except that a node that falls
 // silent keeps those it had. MaxAge counts back from each report.
 func (c *Client) Monitor(ctx context.Context, g Goal) error {
-	if err := errors.Join(g.checkNodes(), g.checkMonitor()); err != nil {
+	if g.Progress == nil {
+		return errNoProgress
+	}
+	p, err := newPoller(c, &g)
+	if err != nil {
 		return err
 	}
-	roles := g.Roles
-	if len(roles) == 0 {
-		roles = []string{""}
-	}
-	quick, long := connectionBudget()
-	m := &monitor{
-		client: c, interval: max(time.Second, time.Duration(len(roles)*len(g.Nodes))*2*time.Millisecond),
-		answering: make(chan struct{}, quick), silent: make(chan struct{}, max(long/2, 1)),
-	}
-	for _, role := range roles {
-		for _, node := range g.Nodes {
-			m.latest = append(m.latest, []Answer{{Node: node, Role: role, Err: errUnheard}})
-		}
-	}
+	count := time.Duration(len(p.questions))
+	interval := max(time.Second, count*2*time.Millisecond)
 	var askers sync.WaitGroup
 	defer askers.Wait()
-	for i := range m.latest {
-		askers.Go(func() { m.keepAsking(ctx, i) })
+	for i := range p.questions {
+		askers.Go(func() {
+			p.ask(ctx, i)
+			// After the first answer the askers spread out over the interval.
+			for pause := interval - interval*time.Duration(i)/count; sleep(ctx, pause); pause = interval {
+				p.ask(ctx, i)
+			}
+		})
 	}
 	for sleep(ctx, monitorTick) {
-		g.Progress(g.tally(m.answers(&g)))
+		answers, cutoff := p.answers(), g.cutoffFromNow()
+		for i, a := range answers {
+			// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
+			if a.Statement != nil && max(time.Since(a.sent), time.Since(a.sent.Round(0))) > interval+answerTimeout {
+				a.Statement, a.Err = nil, errSilent
+			}
+			answers[i] = g.judge(a, cutoff)
+		}
+		if ctx.Err() == nil { // or some answers only say that they were interrupted
+			g.Progress(g.tally(answers))
+		}
 	}
 	return nil
 }
 
-func (g *Goal) checkMonitor() error {
-	switch {
-	case g.Progress == nil:
-		return errors.New("a monitor needs a Progress to tell")
-	case len(g.Roles) == 0 && (g.Count > 0 || len(g.Agree) > 0):
-		return errors.New("name the role to count or agree on")
-	}
-	return nil
-}
-
-// monitor is one call of Client.Monitor.
-type monitor struct {
-	client   *Client
-	interval time.Duration
-	// Slots for open connections. Silent nodes have their own, since each may hold one until it times out.
-	answering, silent chan struct{}
-
-	mu     sync.Mutex
-	latest [][]Answer // for each question; only its asker writes it
-}
-
-func (m *monitor) keepAsking(ctx context.Context, question int) {
-	node, role := m.latest[question][0].Node, m.latest[question][0].Role
-	// After the first answer the askers spread out over the interval.
-	pause := m.interval - m.interval*time.Duration(question)/time.Duration(len(m.latest))
-	for slots := m.answering; ; pause = m.interval {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		answers := m.client.askRoleOrAll(ctx, node, role)
-		<-slots
-		if ctx.Err() != nil {
-			return
-		}
-		slots = m.answering
-		if errors.Is(answers[0].Err, ErrNoAnswer) {
-			slots = m.silent
-		}
-		m.record(question, answers)
-		if !sleep(ctx, pause) {
-			return
-		}
-	}
-}
-
-func (m *monitor) record(question int, answers []Answer) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if a := answers[0]; a.Statement == nil && !errors.Is(a.Err, ErrNoRole) {
-		answers = slices.Clone(m.latest[question])
-		for i := range answers {
-			answers[i] = Answer{Node: a.Node, Role: answers[i].Role, Err: a.Err}
-		}
-	}
-	m.latest[question] = answers
-}
-
-func (m *monitor) answers(g *Goal) []Answer {
-	m.mu.Lock()
-	answers := slices.Concat(m.latest...)
-	m.mu.Unlock()
-	cutoff := g.cutoffFromNow()
-	for i, a := range answers {
-		// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
-		if a.Statement != nil && max(time.Since(a.sent), time.Since(a.sent.Round(0))) > m.interval+answerTimeout {
-			a.Statement, a.Err = nil, errSilent
-		}
-		answers[i] = g.judge(a, cutoff)
-	}
-	return answers
-}
+var errNoProgress = errors.New("a monitor needs a Progress to tell")
 
 // Monitor is like [Client.Monitor], for statements that nodes publish. The goal
 // has no Nodes. An expired statement is an [ErrNoAnswer] whatever it says, and so
 // is every entry while the feed is lost. A permanent error of the feed ends it.
 func (v *Verifier) Monitor(ctx context.Context, feed Feed, g Goal) error {
-	if err := errors.Join(g.check(), g.checkMonitor()); err != nil {
+	if g.Progress == nil {
+		return errNoProgress
+	}
+	if err := errors.Join(g.check(), g.checkAnyRole()); err != nil {
 		return err
 	}
 	l := newFeedState(v, g)

@@ -58,7 +58,7 @@ func TestAMonitorNeverCountsAClone(t *testing.T) {
 		clone.Configure(func(s *standin.Settings) { s.BootID = "another" })
 		clone.Set("web", "v1", readiness.Ready)
 		f.nodes[0].Set("web", "v1", readiness.Ready)
-		f.serve("n2", clone)
+		f.serveUnderAnyName("n2", clone)
 		after := f.monitor()
 		for range 20 {
 			if got := after(300 * time.Millisecond); got.Ready != 0 || !errors.Is(got.Answers[0].Err, readiness.ErrNotTrusted) {

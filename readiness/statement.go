@@ -102,9 +102,10 @@ type Statement struct {
 	// JWS is a compact JWS whose payload is all the other fields.
 	JWS string `json:"jws,omitempty"`
 
-	verified  string   // the JWS that a Verifier accepted
-	certName  string   // the node's name, if a trusted CA vouches for it
-	certHosts []string // and then all the hosts that its certificate names
+	verified string   // the JWS that a Verifier accepted
+	certName string   // the node's name, if a trusted CA vouches for it
+	hosts    []string // the names that it may answer for
+	anyHost  bool     // the Verifier has no names to tell nodes apart by
 }
 
 // MarshalJSON gives a statement from a [Verifier] back as it was signed, with

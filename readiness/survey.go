@@ -2,8 +2,6 @@ package readiness
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 )
@@ -15,50 +13,23 @@ import (
 // With no roles in the goal, it asks each node for all that it has. Nodes that
 // give none are then tallied under the role "".
 func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
-	if err := g.checkNodes(); err != nil {
+	p, err := newPoller(c, &g)
+	if err != nil {
 		return nil, err
 	}
-	roles := g.Roles
-	if len(roles) == 0 {
-		if g.Count > 0 || len(g.Agree) > 0 {
-			return nil, errors.New("name the role to count or agree on")
-		}
-		roles = []string{""}
-	}
 	cutoff := g.cutoffFromNow()
-	var questions [][]Answer
-	for _, role := range roles {
-		for _, node := range g.Nodes {
-			questions = append(questions, []Answer{{Node: node, Role: role, Err: errUnheard}})
-		}
-	}
-
-	var mu sync.Mutex
 	var askers sync.WaitGroup
-	quick, _ := connectionBudget()
-	slots, changed := make(chan struct{}, quick), make(chan struct{}, 1)
-	left := len(questions)
-	for i, q := range questions {
-		askers.Go(func() {
-			slots <- struct{}{}
-			answers := c.askRoleOrAll(ctx, q[0].Node, q[0].Role)
-			<-slots
-			for j, a := range answers {
-				answers[j] = g.judge(a, cutoff)
-			}
-			mu.Lock()
-			questions[i] = answers
-			left--
-			mu.Unlock()
-			signal(changed)
-		})
-	}
 	defer askers.Wait()
+	for i := range p.questions {
+		askers.Go(func() { p.ask(ctx, i) })
+	}
 	for {
-		<-changed
-		mu.Lock()
-		answers, done := slices.Concat(questions...), left == 0
-		mu.Unlock()
+		<-p.changed
+		answers, done := p.answers(), true
+		for i, a := range answers {
+			answers[i] = g.judge(a, cutoff)
+			done = done && a.Heard()
+		}
 		tallies := g.tally(answers)
 		if g.Progress != nil {
 			g.Progress(tallies)
@@ -68,14 +39,6 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 		}
 		sleep(ctx, tallyPause(len(answers)))
 	}
-}
-
-// askRoleOrAll takes the role "" for all that the node has.
-func (c *Client) askRoleOrAll(ctx context.Context, node, role string) []Answer {
-	if role == "" {
-		return c.askAll(ctx, node)
-	}
-	return []Answer{c.Ask(ctx, node, role)}
 }
 
 // cutoffFromNow is the time that evidence must be later than, or zero if any will do.

@@ -24,15 +24,16 @@ const answerTimeout = 5 * time.Second
 // http.Transport so that a call holds exactly one descriptor, and none once it
 // returns, and so that neither a proxy nor a redirect comes into play.
 func (c *Client) exchange(ctx context.Context, method, node, route string, query url.Values, wait time.Duration) (status int, body []byte, err error) {
-	network, target := "unix", &url.URL{Scheme: "http", Host: "readyd"}
-	address, local := controlSocket(node)
-	if !local {
-		if target, err = ParseNode(node); err != nil {
-			return 0, nil, refuse(ErrNoAnswer, "%v", err)
-		}
-		network, address = "tcp", target.Host
+	target, err := c.target(node)
+	if err != nil {
+		return 0, nil, refuse(ErrNoAnswer, "%v", err)
 	}
-	secure := target.Scheme == "https" || target.Scheme == "" && c.TLS != nil
+	network, address := "tcp", target.Host
+	socket, local := controlSocket(node)
+	if local {
+		network, address = "unix", socket
+	}
+	secure := target.Scheme == "https"
 	target.Scheme, target.Path, target.RawQuery = "http", target.Path+route, query.Encode()
 	request := &http.Request{Method: method, URL: target, Close: true, Header: http.Header{"User-Agent": {"readyd"}}}
 	if c.Token != "" && !local {
@@ -62,6 +63,26 @@ func (c *Client) exchange(ctx context.Context, method, node, route string, query
 		return 0, nil, refuse(ErrNoAnswer, "the answer is over the limit of 1 MiB")
 	}
 	return status, body, nil
+}
+
+// target returns a node's base URL, with the scheme that is to be used.
+func (c *Client) target(node string) (*url.URL, error) {
+	if _, local := controlSocket(node); local {
+		return &url.URL{Scheme: "http", Host: "readyd"}, nil
+	}
+	u, err := ParseNode(node)
+	switch {
+	case err != nil:
+		return nil, err
+	case u.Scheme != "":
+	case c.TLS != nil:
+		u.Scheme = "https"
+	case c.Token != "" && !isLoopback(u.Hostname()):
+		return nil, fmt.Errorf("the token would cross the network in clear to %s; use TLS, or write the node as http://%s to allow that", u.Hostname(), u.Host)
+	default:
+		u.Scheme = "http"
+	}
+	return u, nil
 }
 
 func (c *Client) tlsFor(host string) *tls.Config {

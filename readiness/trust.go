@@ -25,15 +25,21 @@ var errPrivateKey = errors.New("this is a private key, which should stay on its 
 // NewVerifier trusts the JWKs, JWK sets, PEM public keys and CA certificates in
 // the given files and folders, except what the CRLs among them revoke.
 //
+// A key may answer only for the host after which its file is named, as db1.jwk is, or
+// under whose name a JSON object holds it. One key in one file, with nothing else
+// trusted, may answer at any address.
+//
 // In a folder it skips subfolders, hidden files, backups and READMEs. Any other
 // file that it cannot read is an error, since that may have been a CRL.
 func NewVerifier(paths ...string) (*Verifier, error) {
-	v := &Verifier{keys: map[string]bool{}}
+	v := &Verifier{keys: map[string][]string{}}
+	oneFile := false
 	for _, path := range paths {
 		files, err := trustFiles(path)
 		if err != nil {
 			return nil, err
 		}
+		oneFile = slices.Equal(files, paths)
 		for _, file := range files {
 			if err := v.addFile(file); err != nil {
 				return nil, err
@@ -43,6 +49,7 @@ func NewVerifier(paths ...string) (*Verifier, error) {
 	if len(v.keys) == 0 && v.roots == nil {
 		return nil, fmt.Errorf("no key or CA certificate to trust in %s", strings.Join(paths, ", "))
 	}
+	v.oneKey = oneFile && len(v.keys) == 1 && v.roots == nil
 	return v, nil
 }
 
@@ -76,6 +83,15 @@ func setAside(name string) bool {
 	}
 }
 
+func hostOfFile(path string) string {
+	name := filepath.Base(path)
+	switch ext := filepath.Ext(name); strings.ToLower(ext) {
+	case ".jwk", ".jwks", ".json", ".pem", ".pub", ".der":
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
+}
+
 func (v *Verifier) addFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -87,7 +103,7 @@ func (v *Verifier) addFile(path string) error {
 		err = errors.New("the file is over the limit of 64 MiB")
 	}
 	if err == nil {
-		err = v.add(data)
+		err = v.add(hostOfFile(path), data)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -95,17 +111,17 @@ func (v *Verifier) addFile(path string) error {
 	return nil
 }
 
-func (v *Verifier) add(data []byte) error {
+func (v *Verifier) add(host string, data []byte) error {
 	switch text := savedText(data); {
 	case len(text) == 0:
 		return errors.New("the file is empty")
 	case text[0] == '{' || text[0] == '[':
-		return v.addJSON(text)
+		return v.addJSON(host, text)
 	case bytes.Contains(text, []byte("-----BEGIN ")):
-		return v.addPEM(text)
+		return v.addPEM(host, text)
 	}
 	for _, kind := range []string{"CERTIFICATE", "X509 CRL", "PUBLIC KEY"} {
-		if v.addDER(kind, data) == nil {
+		if v.addDER(host, kind, data) == nil {
 			return nil
 		}
 	}
@@ -113,7 +129,7 @@ func (v *Verifier) add(data []byte) error {
 }
 
 // addJSON takes several values in a row, as appending to a file leaves them.
-func (v *Verifier) addJSON(data []byte) error {
+func (v *Verifier) addJSON(host string, data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for {
 		var value json.RawMessage
@@ -122,7 +138,7 @@ func (v *Verifier) addJSON(data []byte) error {
 		} else if err != nil {
 			return fmt.Errorf("the JSON is damaged: %w", err)
 		}
-		if err := v.addKeys(value, 0); err != nil {
+		if err := v.addKeys(host, value, 0); err != nil {
 			return err
 		}
 	}
@@ -130,35 +146,35 @@ func (v *Verifier) addJSON(data []byte) error {
 
 // addKeys takes a JWK, a JWK set, the {"id", "key"} of Salt's readyd.identity, and
 // lists of these or objects that hold them by name, as Salt gives them by minion.
-func (v *Verifier) addKeys(value json.RawMessage, depth int) error {
+func (v *Verifier) addKeys(host string, value json.RawMessage, depth int) error {
 	const maxDepth = 4
 	var items []json.RawMessage
 	var members map[string]json.RawMessage
 	switch {
 	case depth == maxDepth:
-		return v.addJWK(value)
+		return v.addJWK(host, value)
 	case value[0] == '[' && json.Unmarshal(value, &items) == nil:
 	case json.Unmarshal(value, &members) != nil, members["kty"] != nil, len(members) == 0:
-		return v.addJWK(value)
+		return v.addJWK(host, value)
 	case bytes.HasPrefix(members["keys"], []byte("[")):
-		return v.addKeys(members["keys"], depth+1)
+		return v.addKeys(host, members["keys"], depth+1)
 	case members["key"] != nil && bytes.HasPrefix(members["id"], []byte(`"`)):
-		return v.addJWK(members["key"])
+		return v.addJWK(host, members["key"])
 	}
 	for _, item := range items {
-		if err := v.addKeys(item, depth+1); err != nil {
+		if err := v.addKeys(host, item, depth+1); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if err := v.addKeys(members[name], depth+1); err != nil {
+		if err := v.addKeys(name, members[name], depth+1); err != nil {
 			return fmt.Errorf("under %.80q: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (v *Verifier) addJWK(data []byte) error {
+func (v *Verifier) addJWK(host string, data []byte) error {
 	var jwk jose.JSONWebKey
 	if data[0] != '{' {
 		return errors.New("this is not a JWK; `readyd identity --json` prints one")
@@ -169,18 +185,23 @@ func (v *Verifier) addJWK(data []byte) error {
 	if !jwk.IsPublic() {
 		return errPrivateKey
 	}
-	return v.addKey(jwk.Key)
+	return v.addKey(host, jwk.Key)
 }
 
-func (v *Verifier) addKey(key crypto.PublicKey) error {
+func (v *Verifier) addKey(host string, key crypto.PublicKey) error {
 	id, err := NodeID(key)
-	if err == nil {
-		v.keys[id] = true
+	if err != nil {
+		return err
 	}
-	return err
+	hosts := v.keys[id]
+	if name := canonicalHost(host); name != "" {
+		hosts = append(hosts, name)
+	}
+	v.keys[id] = hosts
+	return nil
 }
 
-func (v *Verifier) addPEM(data []byte) error {
+func (v *Verifier) addPEM(host string, data []byte) error {
 	var lines [][]byte // without the indentation that pasting leaves
 	for line := range bytes.Lines(data) {
 		lines = append(lines, bytes.TrimSpace(line))
@@ -193,14 +214,14 @@ func (v *Verifier) addPEM(data []byte) error {
 		if block == nil {
 			return errors.New("a PEM block is damaged or cut short")
 		}
-		if err := v.addDER(block.Type, block.Bytes); err != nil {
+		if err := v.addDER(host, block.Type, block.Bytes); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *Verifier) addDER(kind string, der []byte) error {
+func (v *Verifier) addDER(host, kind string, der []byte) error {
 	var item any
 	var err error
 	switch {
@@ -229,7 +250,7 @@ func (v *Verifier) addDER(kind string, der []byte) error {
 	case *x509.RevocationList:
 		v.crls = append(v.crls, item)
 	default:
-		return v.addKey(item)
+		return v.addKey(host, item)
 	}
 	return nil
 }

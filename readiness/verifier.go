@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,8 +25,11 @@ const (
 // safe for concurrent use. A nil or zero Verifier trusts nobody.
 type Verifier struct {
 	anyKey bool
-	keys   map[string]bool // by node id
-	roots  *x509.CertPool  // nil if there are none
+	// keys holds the names that each trusted key may answer for, by its node id.
+	keys map[string][]string
+	// oneKey means that a single key was named, and so says by itself who must answer.
+	oneKey bool
+	roots  *x509.CertPool // nil if there are none
 	crls   []*x509.RevocationList
 
 	mu      sync.Mutex
@@ -99,8 +103,9 @@ func (v *Verifier) Verify(document []byte) (*Statement, error) {
 		}
 	}
 	s.JWS, s.verified = compact, compact
+	s.hosts, s.anyHost = v.keys[by.id], v.anyKey || v.oneKey
 	if by.vouched {
-		s.certName, s.certHosts = by.name, by.hosts
+		s.certName, s.hosts = by.name, slices.Concat(by.hosts, s.hosts)
 	}
 	return s, nil
 }
@@ -207,18 +212,19 @@ func (v *Verifier) readHeader(data []byte, now time.Time) (*signer, error) {
 	if v.anyKey {
 		return s, nil
 	}
+	_, trusted := v.keys[s.id]
 	if len(chain) > 0 {
 		// A CA's "no" outranks a trusted key; only its silence does not.
 		s.until, err = v.checkChain(chain, now)
 		s.vouched = err == nil
-		if !errors.Is(err, errUnknownCA) || !v.keys[s.id] {
+		if !errors.Is(err, errUnknownCA) || !trusted {
 			return s, err
 		}
 		if s.until, err = v.checkRevocation(chain[0], nil, now); err != nil {
 			return nil, errors.New("the certificate " + err.Error())
 		}
 	}
-	if !v.keys[s.id] {
+	if !trusted {
 		return nil, errors.New("the key of node " + s.id + " is not among the trusted ones")
 	}
 	return s, nil

@@ -34,7 +34,7 @@ func (c *Client) Wait(ctx context.Context, g Goal) ([]Tally, error) {
 	if len(g.Roles) == 0 {
 		return nil, errors.New("there is no role to wait for")
 	}
-	if err := g.checkNodes(); err != nil {
+	if err := g.checkNodes(c); err != nil {
 		return nil, err
 	}
 	quick, long := connectionBudget()

@@ -74,8 +74,8 @@ func TestWaitNeverCounts(t *testing.T) {
 		"redirect":      {serve(reply(302, "")), ErrNoAnswer, timeout, "HTTP 302"},
 		"unsigned":      {serve(reply(200, `{"state":"ready"}`)), ErrNotTrusted, 0, "not signed"},
 		"no token":      {serve(reply(401, `{"error":"no"}`)), ErrNoAnswer, timeout, "token"},
-		"reached twice": {func(f *fleet) { f.serve("n3", f.nodes[0]) }, ErrPending, timeout, "the same node as n1"},
-		"clone":         {func(f *fleet) { f.serve("n3", clone(f.nodes[0])) }, ErrNotTrusted, 0, "two running machines"},
+		"reached twice": {func(f *fleet) { f.serveUnderAnyName("n3", f.nodes[0]) }, ErrPending, timeout, "the same node as n1"},
+		"clone":         {func(f *fleet) { f.serveUnderAnyName("n3", clone(f.nodes[0])) }, ErrNotTrusted, 0, "two running machines"},
 		"sequence never the same twice": {
 			forge(func(s *Statement) { s.Sequence = rand.Uint64() }), ErrNoAnswer, timeout, "did not confirm",
 		},
@@ -175,7 +175,7 @@ func TestWait(t *testing.T) {
 		"a clone does not count even once": func(t *testing.T, f *fleet) {
 			f.goal.Count = 1
 			f.set(Ready, 1)
-			f.serve("n2", clone(f.nodes[0]))
+			f.serveUnderAnyName("n2", clone(f.nodes[0]))
 			f.wait(ErrNotTrusted, timeout, "two running machines")
 		},
 		"clones behind one address": func(t *testing.T, f *fleet) {
@@ -245,7 +245,7 @@ func TestWait(t *testing.T) {
 		},
 		"one name with two certificates is one node": func(t *testing.T, f *fleet) {
 			ca := standin.NewCA(t, "ca")
-			f.client.Verifier = trusting(t, ca.File)
+			f.client.Verifier, f.client.IgnoreNames = trusting(t, ca.File), true
 			for i, name := range []string{"db1", "db2", "DB1"} {
 				f.nodes[i] = standin.NewNode(ca.Issue(t, name).Identity(t))
 				f.serve(f.goal.Nodes[i], f.nodes[i])
@@ -405,7 +405,7 @@ func TestSurvey(t *testing.T) {
 		}
 		f.serve("n3", reply(200, "["+string(f.nodes[2].Document("web", "old"))+"]"))
 		survey(ErrNotTrusted, "replay")
-		f.serve("n3", clone(f.nodes[0]))
+		f.serveUnderAnyName("n3", clone(f.nodes[0]))
 		survey(ErrNotTrusted, "two running machines")
 		f.serve("n3", reply(200, "["+strings.Repeat(" ", 1<<20)+"]"))
 		f.goal.Nodes = []string{"n3"}

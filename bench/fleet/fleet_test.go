@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -31,7 +32,8 @@ const (
 // their work of signing.
 func TestWaitOverAFleet(t *testing.T) {
 	nodes := make([]*standin.Node, *size)
-	var list, keys strings.Builder
+	var list strings.Builder
+	keys := lab.Dir(t)
 	for i := range nodes {
 		nodes[i] = standin.NewNode(nil)
 		l := lab.Host().Listen(t, fmt.Sprintf("127.77.%d.%d:0", i/250, 1+i%250))
@@ -39,12 +41,12 @@ func TestWaitOverAFleet(t *testing.T) {
 		go func() { _ = server.Serve(l) }()
 		defer server.Close()
 		fmt.Fprintln(&list, l.Addr())
-		keys.Write(nodes[i].Identity.JWK())
+		lab.WriteFile(t, fmt.Sprintf("%s/%s.jwk", keys, l.Addr().(*net.TCPAddr).IP), string(nodes[i].Identity.JWK()))
 	}
 	dir := lab.Dir(t)
 	wait := []string{
 		lab.Binary(t), "wait", "web", "--deployment", "v1",
-		"--nodes-file", lab.WriteFile(t, dir+"/nodes", list.String()), "--trust", lab.WriteFile(t, dir+"/keys", keys.String()),
+		"--nodes-file", lab.WriteFile(t, dir+"/nodes", list.String()), "--trust", keys,
 	}
 	for _, files := range []int{4096, 1024} {
 		for _, last := range []int{1, *size} {

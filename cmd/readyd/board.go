@@ -11,7 +11,6 @@ import (
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/ui/board"
-	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
@@ -59,11 +58,9 @@ The page has no login, so by default only this host can reach it.`,
 				defer stop()
 				served <- b.Serve(ctx, l)
 			}()
-			warn := progress.NameWarner(render.New(cmd.ErrOrStderr()))
 			err = monitor(ctx, func(tallies []readiness.Tally) {
 				b.Update(tallies)
 				announce()
-				warn(tallies)
 			})
 			stop()
 			if failure := <-served; failure != nil {

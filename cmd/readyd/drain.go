@@ -133,11 +133,6 @@ func endDrain(cmd *cobra.Command, role string, result drain.Status, asJSON bool)
 	} else {
 		printDrainResult(render.New(cmd.OutOrStdout()), role, result)
 	}
-	for _, p := range result.Peers {
-		if p.Warning != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "readyd: warning: %s: %s; match_names refuses that\n", p.Address, render.Safe(p.Warning))
-		}
-	}
 	if result.Step == drain.Granted {
 		return nil
 	}

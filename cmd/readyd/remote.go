@@ -25,20 +25,25 @@ import (
 type trustFlags struct {
 	trust                []string
 	insecure, matchNames bool
+	matchFlag            *pflag.Flag
 }
 
 func (t *trustFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&t.trust, "trust", nil, "trust the keys, CA certificates and CRLs in this file or folder (`PATH`; repeatable)")
 	flags.BoolVar(&t.insecure, "insecure", false, "believe any key, in place of --trust")
-	flags.BoolVar(&t.matchNames, "match-names", false, "trust a node only if its certificate names the host that was asked")
+	flags.BoolVar(&t.matchNames, "match-names", true, "trust a node only under the name of its certificate, or of its key's file")
+	t.matchFlag = flags.Lookup("match-names")
 }
+
+// insistsOnNames reports whether --match-names was written, and not only the default.
+func (t *trustFlags) insistsOnNames() bool { return t.matchNames && t.matchFlag.Changed }
 
 func (t *trustFlags) verifier() (*readiness.Verifier, error) {
 	switch {
 	case t.insecure && len(t.trust) > 0:
 		return nil, errors.New("--trust and --insecure contradict each other; keep one")
-	case t.insecure && t.matchNames:
-		return nil, errors.New("--match-names needs a CA to vouch for the names; use --trust in place of --insecure")
+	case t.insecure && t.insistsOnNames():
+		return nil, errors.New("--match-names needs keys or a CA to vouch for the names; use --trust in place of --insecure")
 	case t.insecure:
 		return readiness.InsecureVerifier(), nil
 	case len(t.trust) == 0:
@@ -65,7 +70,7 @@ type remoteFlags struct {
 
 func (r *remoteFlags) add(cmd *cobra.Command) {
 	f := pflag.NewFlagSet("remote", pflag.ContinueOnError)
-	f.StringArrayVar(&r.nodes, "node", nil, "ask this node, not the local agent (`HOST[:PORT]|URL`; repeatable)")
+	f.StringArrayVar(&r.nodes, "node", nil, "ask this node, not the local agent (`[NAME=]HOST[:PORT]|URL`; repeatable)")
 	f.StringArrayVar(&r.nodesFiles, "nodes-file", nil, "ask the nodes in this `FILE`, one on each line (- for standard input)")
 	r.trustFlags.add(f)
 	f.BoolVar(&r.tls, "tls", false, "use TLS for addresses that are not URLs (any --tls-… flag implies it)")
@@ -140,7 +145,7 @@ func (r *remoteFlags) open(input io.Reader) (*readiness.Client, []string, error)
 			return nil, nil, exitf(exitUsage, "%w", err)
 		}
 	}
-	client := &readiness.Client{MatchNames: r.matchNames, Dial: netclient.DialContext}
+	client := &readiness.Client{IgnoreNames: !r.matchNames, Dial: netclient.DialContext}
 	var err error
 	if client.Verifier, err = r.verifier(); err != nil {
 		return nil, nil, err

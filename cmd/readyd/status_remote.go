@@ -25,7 +25,6 @@ func (r *remoteStatus) wanted(cmd *cobra.Command) bool {
 
 func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format string) error {
 	tallies, verdict := r.survey(cmd, a, roles)
-	progress.NameWarner(render.New(cmd.ErrOrStderr()))(tallies)
 	switch {
 	case format == "nagios":
 		return printNagiosTallies(cmd, tallies, verdict)

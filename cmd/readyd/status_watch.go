@@ -48,9 +48,7 @@ func (r *remoteStatus) watch(cmd *cobra.Command, a *app, roles []string, format 
 func printEvents(cmd *cobra.Command, stop func()) func([]readiness.Tally) {
 	said, out := progress.Changes{}, json.NewEncoder(cmd.OutOrStdout())
 	out.SetEscapeHTML(false)
-	warn := progress.NameWarner(render.New(cmd.ErrOrStderr()))
 	return func(tallies []readiness.Tally) {
-		warn(tallies)
 		changed := said.Gone(tallies)
 		for _, t := range tallies {
 			for _, a := range t.Answers {

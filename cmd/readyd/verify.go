@@ -32,11 +32,12 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 			if _, err := readiness.ParseNode(node); err != nil && cmd.Flags().Changed("node") {
 				return fmt.Errorf("--node: %w", err)
 			}
-			if trust.matchNames && node == "" {
+			if trust.insistsOnNames() && node == "" {
 				return errors.New("--match-names needs --node HOST, to know whose statement this should be")
 			}
-			// Naming the node can have no other purpose.
-			trust.matchNames = node != ""
+			if trust.insecure && node != "" {
+				return errors.New("--node needs keys or a CA to vouch for the name; use --trust in place of --insecure")
+			}
 			verifier, err := trust.verifier()
 			if err != nil {
 				return err
@@ -51,7 +52,7 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 				return exitf(exitUsage, "cannot read the statement: %w", err)
 			}
 			s, err := verifier.Verify(document)
-			if err == nil && trust.matchNames {
+			if err == nil && node != "" {
 				err = s.CheckName(node)
 			}
 			if err != nil {
@@ -74,7 +75,7 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 	}
 	trust.add(cmd.Flags())
 	cmd.Flags().StringVar(&role, "role", "", "refuse a statement about any other `ROLE`")
-	cmd.Flags().StringVar(&node, "node", "", "the `HOST` that the certificate must name (implies --match-names)")
+	cmd.Flags().StringVar(&node, "node", "", "the `HOST` that the certificate, or the key's file, must name")
 	deploymentFlag(cmd, &deployment, "count only this deployment")
 	jsonFlag(cmd, &asJSON)
 	return cmd

@@ -72,7 +72,7 @@ func (f *fleetFlags) checkEtcd(cmd *cobra.Command) error {
 		return errors.New("the --etcd-… flags need --etcd URL")
 	case f.given() || cmd.Flags().Changed("token-file"):
 		return errors.New("--etcd takes the place of --node, --nodes-file and --token-file; keep one way")
-	case f.matchNames:
+	case f.insistsOnNames():
 		return errors.New("--etcd asks no host, so --match-names has no name to match; each node counts once, by its own signature")
 	}
 	return nil

@@ -36,7 +36,6 @@ func (a *app) await(cmd *cobra.Command, wait waitFunc, goal readiness.Goal, time
 	goal.Progress = display.Update
 	tallies, verdict := wait(ctx, goal)
 	took := display.Stop()
-	progress.NameWarner(render.New(cmd.ErrOrStderr()))(tallies)
 	if tallies == nil {
 		return nil, failAs(cmd, format, verdict)
 	}

@@ -52,7 +52,7 @@ func (f *fleet) flags() []string {
 		}
 	}
 	dir := lab.Dir(f.t)
-	return []string{"--nodes-file", lab.WriteFile(f.t, dir+"/nodes", list.String()), "--trust", lab.WriteFile(f.t, dir+"/keys", keys.String())}
+	return []string{"--nodes-file", lab.WriteFile(f.t, dir+"/nodes", list.String()), "--trust", lab.WriteFile(f.t, dir+"/127.0.0.1.jwk", keys.String())}
 }
 
 func (n *node) tile() string { return fmt.Sprintf(".tile[data-address='%s']", n.address) }

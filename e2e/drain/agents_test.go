@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +44,8 @@ type compute struct {
 // signing says how a test's nodes sign: with keys of their own, or with certificates of one CA.
 type signing struct {
 	ca *standin.Certificate
+	// unnamed lists the peers by addresses that their certificates do not have.
+	unnamed bool
 	// more is added to the drain table.
 	more string
 }
@@ -70,6 +71,8 @@ func startCompute(t *testing.T, by signing, n, keep int) []compute {
 		node := compute{lab.Host().StartAgent(t, config), dir}
 		if by.ca == nil {
 			node.SaveKey(t, filepath.Join(shared, "keys"))
+		} else if !by.unnamed {
+			fmt.Fprintf(&peers, "node%d.example.com=", i)
 		}
 		fmt.Fprintln(&peers, node.Address)
 		nodes = append(nodes, node)
@@ -241,37 +244,22 @@ func TestANodeNeverCountsItself(t *testing.T) {
 	})
 }
 
-// The peers are listed by addresses that their certificates do not have.
 func TestPeersWithOtherNames(t *testing.T) {
 	t.Parallel()
 	ca := standin.NewCA(t, "site")
-	t.Run("are warned of", func(t *testing.T) {
-		nodes := startCompute(t, signing{ca: ca}, 2, 1)
-		nodes[0].drain(t).Wait(t).Expect(t, 0, "warning: "+nodes[1].Address+": the answer is signed by node1.example.com")
-		ask := []string{"compute", "--node", nodes[1].Address, "--trust", ca.File}
-		for _, command := range []string{"wait", "status"} {
-			nodes[0].Readyd(t, append([]string{command}, ask...)...).Expect(t, 0, "warning", "--match-names")
-		}
-		for _, command := range [][]string{{"board", "--listen", "127.0.0.1:0"}, {"status", "--watch", "--json"}} {
-			display := lab.Host().Start(t, slices.Concat([]string{lab.Binary(t)}, command, ask)...)
-			lab.Eventually(t, "a warning", func() error {
-				if said := display.Output(); !strings.Contains(said, "--match-names refuses that") {
-					return errors.New(said)
-				}
-				return nil
-			})
-			if r := display.Stop(t); strings.Count(r.Stderr, "warning") != 1 {
-				t.Errorf("want one warning, got %s", r)
-			}
-		}
-		nodes[0].Readyd(t, append([]string{"wait", "--match-names", "--timeout", "3s"}, ask...)...).Expect(t, 5, `names "node1.example.com"`)
+	t.Run("do not count", func(t *testing.T) {
+		nodes := startCompute(t, signing{ca: ca, unnamed: true}, 2, 1)
+		nodes[0].drain(t, "--dry-run").Wait(t).Expect(t, 1, `the certificate names "node1.example.com"`)
+		ask := []string{"wait", "compute", "--node", nodes[1].Address, "--trust", ca.File}
+		nodes[0].Readyd(t, ask...).Expect(t, 5, "node1.example.com="+nodes[1].Address)
+		nodes[0].Readyd(t, append(ask, "--match-names=false")...).Expect(t, 0)
 		saved := lab.WriteFile(t, filepath.Join(nodes[1].dir, "jws"), nodes[1].Statement(t, "compute").JWS)
 		for node, code := range map[string]int{"node1.example.com": 0, "node0.example.com": 5, "": 2} {
 			nodes[0].Readyd(t, "verify", saved, "--trust", ca.File, "--match-names", "--node", node).Expect(t, code)
 		}
 	})
-	t.Run("do not count with match_names", func(t *testing.T) {
-		nodes := startCompute(t, signing{ca, "match_names = true"}, 2, 1)
-		nodes[0].drain(t, "--dry-run").Wait(t).Expect(t, 1, `the certificate names "node1.example.com"`)
+	t.Run("count without match_names", func(t *testing.T) {
+		nodes := startCompute(t, signing{ca: ca, unnamed: true, more: "match_names = false"}, 2, 1)
+		nodes[0].drain(t, "--dry-run").Wait(t).Expect(t, 0)
 	})
 }

@@ -103,23 +103,27 @@ func TestNeverCountedAsReady(t *testing.T) {
 				return err
 			})
 			replay := s.relay(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, recorded) }))
-			s.run(t, "wait web --trust %s --node %s", s.keys, replay).Expect(t, 5, "replay")
+			s.run(t, "wait web --trust %s --node 10.77.0.2=%s", s.keys, replay).Expect(t, 5, "replay")
 		},
 		"another role's answer": func(t *testing.T, s *site) {
-			s.run(t, "wait db --trust %s --node %s", s.keys, s.proxy(t, s.agents[0], "web")).Expect(t, 5, `about the role "web"`)
+			s.run(t, "wait db --trust %s --node 10.77.0.1=%s", s.keys, s.proxy(t, s.agents[0], "web")).Expect(t, 5, `about the role "web"`)
 		},
 		"another deployment's answer": func(t *testing.T, s *site) {
 			makeReady(t, "v0", s.agents[1])
 			s.refused(t, 3, "on deployment v0, not v1", both)
 		},
+		"another node's answer": func(t *testing.T, s *site) {
+			s.run(t, "wait web --trust %s --node 10.77.0.2=%s", s.keys, s.proxy(t, s.agents[0], "web")).Expect(t, 5, "trusted for 10.77.0.1, not for 10.77.0.2")
+		},
 		"one node reached twice": func(t *testing.T, s *site) {
-			s.refused(t, 3, "counts once", "--node 10.77.0.1 --node %s", s.proxy(t, s.agents[0], "web"))
+			s.refused(t, 3, "counts once", "--node 10.77.0.1 --node 10.77.0.1=%s", s.proxy(t, s.agents[0], "web"))
 		},
 		"a node that died while the other caught up":  lostMeanwhile(func(_ *testing.T, s *site) { s.agents[0].Kill() }),
 		"a node that froze while the other caught up": lostMeanwhile(func(t *testing.T, s *site) { s.agents[0].Freeze(t) }),
 		"a clone that kept the machine id": func(t *testing.T, s *site) {
 			copyState(t, s.agents[0], s.agents[1])
 			restartWith(t, s.agents[1], "/proc/sys/kernel/random/boot_id", "11111111-2222-4333-8444-555555555555\n")
+			s.agents[1].SaveKey(t, s.keys)
 			s.run(t, "wait web --trust %s %s", s.keys, both).Expect(t, 5, "two running machines")
 		},
 		"a clone with a machine id of its own is a new node": func(t *testing.T, s *site) {
@@ -151,8 +155,8 @@ func TestPuppetCertificates(t *testing.T) {
 	as := func(host string) string { return signingWith(puppetFile(t, host+".pem"), puppetFile(t, host+".key")) }
 	s := newSite(t, as("db1"), as("db2"))
 	makeReady(t, "v1", s.agents...)
-	wait := "wait web --node 10.77.0.1 --node 10.77.0.2 --trust " + puppetFile(t, "ca.pem")
-	s.run(t, "%s --trust %s", wait, puppetFile(t, "crl.pem")).Expect(t, 0, "10.77.0.1 (db1.example.com)", "2 of 2")
+	wait := "wait web --node db1.example.com=10.77.0.1 --node db2.example.com=10.77.0.2 --trust " + puppetFile(t, "ca.pem")
+	s.run(t, "%s --trust %s", wait, puppetFile(t, "crl.pem")).Expect(t, 0, "db1.example.com=10.77.0.1", "2 of 2")
 	s.run(t, "%s --trust %s", wait, puppetFile(t, "crl-db2-revoked.pem")).Expect(t, 5, "10.77.0.2: not trusted: the certificate was revoked")
 }
 
@@ -170,6 +174,7 @@ func TestTLSAndToken(t *testing.T) {
 	s.refused(t, 4, "the token is missing or wrong", "%s", known)
 	s.refused(t, 4, "certificate required", "%s", named)
 	s.refused(t, 4, "does the node expect TLS?", "--node 10.77.0.1")
+	s.run(t, "wait web --trust %s --node 10.77.0.2 --token-file %s", s.keys, token).Expect(t, 2, "in clear", "http://10.77.0.2:7323")
 	s.refused(t, 4, "does not speak TLS", "--node 10.77.0.2 --tls")
 
 	s.agents[1].Configure(t, fmt.Sprintf(`

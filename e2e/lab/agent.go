@@ -89,12 +89,14 @@ func (a *Agent) Readyd(t testing.TB, args ...string) Result {
 	return Run(t, a.Command(t, args...))
 }
 
-// SaveKey writes the agent's public key into dir, for --trust.
+// SaveKey adds the agent's public key to the file of its host in dir, for --trust.
 func (a *Agent) SaveKey(t testing.TB, dir string) {
 	t.Helper()
 	key, err := a.get("/v1/identity")
 	must(t, err)
-	WriteFile(t, filepath.Join(dir, filepath.Base(filepath.Dir(a.Socket))+".jwk"), string(key))
+	file := filepath.Join(dir, a.Node.IP+".jwk")
+	others, _ := os.ReadFile(file) // of the agents that share the address, if any
+	WriteFile(t, file, string(others)+string(key))
 }
 
 // Statement returns the role's current statement, from the control socket.

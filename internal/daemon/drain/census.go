@@ -96,7 +96,7 @@ func (c *census) add(i int, a Answer) {
 		}
 	}
 	p.Standing, p.Why = c.judge(p, who, a)
-	p.Name, p.identity, p.Warning = a.Statement.Node.Name, who, a.Warning
+	p.Name, p.identity = a.Statement.Node.Name, who
 }
 
 func (c *census) judge(p *Peer, who identity, a Answer) (Standing, string) {

@@ -57,8 +57,6 @@ type Answer struct {
 	// Evidence is when, on this node's clock, the peer's probes last all passed.
 	Evidence time.Time
 	Err      error
-	// Warning says that the statement's certificate is another host's.
-	Warning string
 }
 
 // Clock is monotonic time, and chance.

@@ -28,7 +28,7 @@ func (n Network) Ask(ctx context.Context, addresses []string, limit time.Duratio
 		for i, address := range addresses {
 			asking.Go(func() {
 				a := n.Client.Ask(ctx, address, n.Role)
-				answers[i] = Answer{Statement: a.Statement, Evidence: a.Evidence, Err: a.Err, Warning: a.Warning}
+				answers[i] = Answer{Statement: a.Statement, Evidence: a.Evidence, Err: a.Err}
 				arrived <- i
 			})
 		}

@@ -59,7 +59,7 @@ func (s *Settings) Plan(r Request) (Plan, error) {
 		Timeout: cmp.Or(r.Timeout, s.Timeout), DryRun: r.DryRun, ForDeploy: r.ForDeploy,
 	}
 	for _, with := range r.With {
-		i := slices.IndexFunc(peers, func(peer string) bool { return nodes.Same(peer, with) })
+		i := slices.IndexFunc(peers, func(peer string) bool { return nodes.Means(with, peer) })
 		if i < 0 {
 			return Plan{}, fmt.Errorf("--with %q is not in the peer list; %s", text.Cut(with, 80), text.Suggest(with, peers))
 		}

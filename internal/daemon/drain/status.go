@@ -70,8 +70,6 @@ type Peer struct {
 	Name     string   `json:"name,omitempty"`
 	Standing Standing `json:"standing"`
 	Why      string   `json:"why"`
-	// Warning says that the peer's certificate names another host than its address does.
-	Warning string `json:"warning,omitempty"`
 
 	identity identity
 	with     bool

@@ -16,6 +16,7 @@ import (
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/judge/roles"
 	"github.com/readyd/readyd/internal/judge/verdict"
+	"github.com/readyd/readyd/internal/remote/nodes"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -211,6 +212,6 @@ func (n *drainNode) Evacuate(ctx context.Context, limit time.Duration) error {
 
 func runDrainScript(ctx context.Context, args []string, role, deployment string, leaving []string) script.Result {
 	return script.Run(ctx, script.Command{Args: args, Env: []string{
-		"READYD_ROLE=" + role, "READYD_DEPLOYMENT=" + deployment, "READYD_LEAVING=" + strings.Join(leaving, " "),
+		"READYD_ROLE=" + role, "READYD_DEPLOYMENT=" + deployment, "READYD_LEAVING=" + strings.Join(nodes.WithoutNames(leaving), " "),
 	}})
 }

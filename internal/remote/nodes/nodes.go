@@ -75,7 +75,7 @@ func (l *List) Read(name string, r io.Reader) error {
 		case strings.ContainsRune(address, 0):
 			return fmt.Errorf("%s: this is not text; save the file as UTF-8", place)
 		case strings.ContainsFunc(address, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' }):
-			err = errors.New("there is more than an address here; put one on each line, and # before a comment")
+			err = errors.New("there is more than an address here; put one on each line, as HOST or NAME=HOST, and # before a comment")
 		default:
 			err = l.Add(address, place)
 		}
@@ -100,7 +100,10 @@ func entry(line string) string {
 	line, _, _ = strings.Cut(line, "#")
 	line = strings.TrimFunc(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;\uFEFF\u200B\x1A", r) })
 	if n := len(line); n > 2 && line[0] == line[n-1] && (line[0] == '"' || line[0] == '\'') {
-		return line[1 : n-1]
+		line = line[1 : n-1]
+	}
+	if name, address, named := strings.Cut(line, "="); named {
+		return strings.TrimSpace(name) + "=" + strings.TrimSpace(address)
 	}
 	return line
 }
@@ -110,6 +113,21 @@ func Same(a, b string) bool {
 	x, errX := canonical(a)
 	y, errY := canonical(b)
 	return errX == nil && errY == nil && x == y
+}
+
+// Means reports whether a word is an entry's address, or the name that the entry gives it.
+func Means(word, entry string) bool {
+	name, _ := readiness.SplitNode(entry)
+	return Same(word, entry) || name != "" && strings.EqualFold(word, name)
+}
+
+// WithoutNames returns the bare addresses of entries.
+func WithoutNames(entries []string) []string {
+	addresses := make([]string, len(entries))
+	for i, entry := range entries {
+		_, addresses[i] = readiness.SplitNode(entry)
+	}
+	return addresses
 }
 
 func canonical(address string) (string, error) {

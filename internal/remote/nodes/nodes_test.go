@@ -47,6 +47,16 @@ func TestMistakes(t *testing.T) {
 	}
 }
 
+func TestNamedEntries(t *testing.T) {
+	got, err := parse("db1 = 10.0.0.1 # moved\n\"db2=[::1]:99\"\n")
+	if err != nil || !slices.Equal(WithoutNames(got), []string{"10.0.0.1", "[::1]:99"}) {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	if !Means("DB1", got[0]) || !Means("10.0.0.1:7323", got[0]) || Means("db2", got[0]) {
+		t.Error("an entry is known by its name or its address, and by nothing else")
+	}
+}
+
 func TestSame(t *testing.T) {
 	if !Same("db1", "http://DB1:7323/") || !Same("::1", "[0::1]:7323") || Same("db1", "db1:1") || Same("", "") {
 		t.Error("wrong")

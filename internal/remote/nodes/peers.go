@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -28,11 +29,16 @@ func FromTable(t *config.Table, listKey, fileKey string) *Peers {
 	p := &Peers{
 		inline: t.Strings(listKey), file: t.Path(fileKey),
 		trust: t.Paths("trust"), insecure: t.Bool("insecure", false),
-		tls: t.TLS("tls"), token: t.Secret("token"), matchNames: t.Bool("match_names", false),
+		tls: t.TLS("tls"), token: t.Secret("token"), matchNames: t.Bool("match_names", true),
+	}
+	// The token and the TLS files are read later. Here it matters only whether there are any.
+	client := &readiness.Client{}
+	if t.Has("token") && p.tls == nil {
+		client.Token = "unread"
 	}
 	var list List
 	for i, address := range p.inline {
-		if err := list.Add(address, fmt.Sprintf("entry %d", i+1)); err != nil {
+		if err := cmp.Or(list.Add(address, fmt.Sprintf("entry %d", i+1)), client.CheckNode(address)); err != nil {
 			t.Errorf(listKey, "%s: %v", listKey, err)
 		}
 	}
@@ -45,8 +51,8 @@ func FromTable(t *config.Table, listKey, fileKey string) *Peers {
 	switch {
 	case len(p.trust) > 0 && p.insecure:
 		t.Errorf("insecure", "trust and insecure are both set; keep one")
-	case p.insecure && p.matchNames:
-		t.Errorf("match_names", "match_names needs a CA to vouch for the names; set trust in place of insecure")
+	case p.insecure && p.matchNames && t.Has("match_names"):
+		t.Errorf("match_names", "match_names needs keys or a CA to vouch for the names; set trust in place of insecure")
 	case len(p.trust) == 0 && !p.insecure:
 		t.Errorf("trust", "trust is missing; name the other nodes' keys or their CA, or set insecure = true")
 	}
@@ -73,7 +79,7 @@ func (p *Peers) List() ([]string, error) {
 
 // Client returns a client that reaches the peers and trusts them as configured.
 func (p *Peers) Client() (*readiness.Client, error) {
-	c := &readiness.Client{Verifier: readiness.InsecureVerifier(), MatchNames: p.matchNames, Dial: netclient.DialContext}
+	c := &readiness.Client{Verifier: readiness.InsecureVerifier(), IgnoreNames: !p.matchNames, Dial: netclient.DialContext}
 	err := mustNotBlock(p.trust...)
 	if err == nil && !p.insecure {
 		c.Verifier, err = readiness.NewVerifier(p.trust...)

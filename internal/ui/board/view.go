@@ -83,7 +83,6 @@ type tile struct {
 	Shape      string   `json:"shape,omitempty"`      // of the cause, to group by
 	Deployment *string  `json:"deployment,omitempty"` // nil if it is not known
 	LastGood   string   `json:"last_good,omitempty"`
-	Warning    string   `json:"warning,omitempty"`
 }
 
 func (b *Board) overview() overview {
@@ -100,7 +99,7 @@ func (b *Board) overview() overview {
 }
 
 func (b *Board) tile(a readiness.Answer) tile {
-	t := tile{Address: a.Node, Kind: kindOf(a), Warning: render.Safe(a.Warning)}
+	t := tile{Address: a.Node, Kind: kindOf(a)}
 	if a.Err != nil {
 		t.Cause = render.Safe(strings.TrimPrefix(strings.TrimPrefix(a.Err.Error(), "no answer: "), "not trusted: "))
 	}

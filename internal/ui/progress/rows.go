@@ -85,8 +85,6 @@ func Subject(a readiness.Answer) string {
 func words(a readiness.Answer) string {
 	s := a.Statement
 	switch {
-	case a.Err == nil && a.Warning != "":
-		return "ready, but " + render.Safe(a.Warning)
 	case a.Err == nil && s != nil && s.Deployment != "":
 		return "ready, deployment " + render.Safe(s.Deployment)
 	case a.Err == nil:

@@ -34,10 +34,6 @@ function draw() {
   patch($('kinds'), kindButtons(all, filterWords()));
   patch($('note'), [filtered ? `${shown.length} of ${all.length} match the filter.` : all.length === 0 ? 'No node has reported yet.' : '']);
 
-  const misnamed = [...new Set(all.filter(tile => tile.warning).map(tile => tile.address))];
-  $('names').hidden = misnamed.length === 0;
-  patch($('names'), [`Another host's certificate answered for ${misnamed.slice(0, 5).join(', ')}${misnamed.length > 5 ? ' and more' : ''}. --match-names refuses that.`]);
-
   const groups = troubles(shown);
   $('trouble').hidden = groups.length === 0;
   patch($('causes'), groups.slice(0, expanded.has('') ? Infinity : mostCauses).map(group => causeRow(group, expanded.has(group.key))));

@@ -136,7 +136,6 @@ export function detailBody(detail) {
     ['Deployment', tile.deployment],
     ['Last good', tile.last_good],
     ['Address', tile.address],
-    ['Warning', tile.warning],
     ['Node id', detail.id],
     ['Labels', tile.labels?.map(label => h('code', {}, label))],
     ['Verified', detail.heard && new Date(detail.heard).toLocaleString()],

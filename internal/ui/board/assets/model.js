@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{address: string, name?: string, labels?: string[], kind: string, reason?: string, cause?: string,
- *   shape?: string, deployment?: string, last_good?: string, warning?: string, role: string, key: string, title: string}} Tile
+ *   shape?: string, deployment?: string, last_good?: string, role: string, key: string, title: string}} Tile
  * @typedef {{name: string, need: number, deployments: string[], tiles: Tile[]}} Role
  * @typedef {{key: string, tiles: Tile[], cause: string}} Group
  */
@@ -54,7 +54,7 @@ export function matcher(query) {
   return tile => words.every(word => {
     const [, prefix, value] = word.match(/^(\w+):(.*)/) ?? [];
     if (fields.has(prefix)) return tile[fields.get(prefix)]?.toLowerCase() === value;
-    const text = [tile.title, tile.address, tile.role, verdict(tile), tile.deployment, tile.cause, tile.warning, ...tile.labels ?? []];
+    const text = [tile.title, tile.address, tile.role, verdict(tile), tile.deployment, tile.cause, ...tile.labels ?? []];
     return text.join(' ').toLowerCase().includes(word);
   });
 }
