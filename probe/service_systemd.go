@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"strconv"
 	"time"
 
@@ -172,7 +171,7 @@ func (l *unitLook) withGroup(r Result, parts []*running) Result {
 	r = withValue(r, "units", strconv.Itoa(len(parts)))
 	if l.min > 0 { // spare units may come and go
 		parts = slices.Clone(parts)
-		sort.SliceStable(parts, func(i, j int) bool { return parts[i].started < parts[j].started })
+		slices.SortStableFunc(parts, func(a, b *running) int { return cmp.Compare(a.started, b.started) })
 		parts = parts[:min(l.min, len(parts))]
 	}
 	sum, changed := sha256.New(), l.instance == ""

@@ -147,15 +147,12 @@ func (l *unitLook) service(u *systemd.Unit) ([]*running, Result) {
 	return []*running{up}, r
 }
 
-// processesOf lists a service's control group, oldest first, without systemd's own helper.
 func (l *unitLook) processesOf(u *systemd.Unit) ([]procfs.Stat, Result) {
-	all, err := procfs.InCgroup(systemd.Optional[string](u, "Service", "ControlGroup"))
+	all, err := u.Processes()
 	if err != nil {
 		return nil, cannotLook(l.ctx, "list the processes of "+u.Asked, err)
 	}
-	helper := int(systemd.Optional[uint32](u, "Service", "ControlPID"))
-	procfs.SortOldestFirst(all)
-	return slices.DeleteFunc(all, func(p procfs.Stat) bool { return p.PID == helper }), Pass()
+	return all, Pass()
 }
 
 // addProcesses sorts a service's processes into its own and those of earlier runs.
@@ -165,7 +162,7 @@ func (l *unitLook) addProcesses(u *systemd.Unit, up *running, named bool) Result
 	if r.Outcome == readiness.Pass && !slices.ContainsFunc(all, up.main.Same) { // su or a pidfile can lead out of the group
 		all, r = l.withDescendants(l.ctx, append(all, up.main)...)
 	}
-	began := time.Duration(systemd.Optional[uint64](u, "Unit", "InactiveExitTimestampMonotonic")) * time.Microsecond
+	began := u.Time("Unit", "InactiveExit")
 	if named {
 		began = min(began, up.main.Started)
 	}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/snapshot"
 	"github.com/readyd/readyd/internal/host/systemd"
+	"github.com/readyd/readyd/readiness"
 )
 
 const (
@@ -21,7 +23,9 @@ const (
 	snapshotJudgesFor = time.Hour
 	// snapshotSpent is the memo that replaces a snapshot which has done its work.
 	snapshotSpent = "spent"
-	maxLostShown  = 5
+	// snapshotSignal is what --accept calls a loss.
+	snapshotSignal = "host"
+	maxLostShown   = 5
 )
 
 // snapshotProbe passes when all that ran before a change is there again.
@@ -53,8 +57,9 @@ func (p *snapshotProbe) bus() *systemd.Bus {
 }
 
 func (p *snapshotProbe) Prepare(ctx context.Context, in Input) (string, error) {
-	if in.Prepared != "" { // the change is under way, and may have lost something already
-		return in.Prepared, nil
+	// An earlier try at this change may have lost something already.
+	if earlier := cmp.Or(in.Before, in.Prepared); earlier != "" {
+		return earlier, nil
 	}
 	s, err := snapshot.Take(ctx, p.bus())
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -66,21 +71,20 @@ func (p *snapshotProbe) Prepare(ctx context.Context, in Input) (string, error) {
 }
 
 func (p *snapshotProbe) Check(ctx context.Context, in Input) Result {
-	if in.Prepared == "" {
-		return p.compare(ctx, in, in.Span.Memo)
+	if in.Prepared == "" && in.Span.Memo == snapshotSpent {
+		return withValue(Pass(), "compared", "0")
 	}
-	// A reboot between drain and release is a change too, though no begin follows it.
-	r := p.compare(ctx, in, in.Prepared)
-	r.Memo = in.Prepared
+	r := p.compare(ctx, in, cmp.Or(in.Before, in.Prepared, in.Span.Memo))
+	if in.Prepared != "" {
+		// A reboot between drain and release is a change too, though no begin follows it.
+		r.Memo = in.Prepared
+	}
 	return r
 }
 
 func (p *snapshotProbe) compare(ctx context.Context, in Input, stored string) Result {
-	switch stored {
-	case "":
+	if stored == "" {
 		return Unknown("there is no snapshot to compare with; run readyd prepare %s before the change", in.Role)
-	case snapshotSpent:
-		return withValue(Pass(), "compared", "0")
 	}
 	before, err := snapshot.Decode(stored)
 	if err != nil {
@@ -92,10 +96,13 @@ func (p *snapshotProbe) compare(ctx context.Context, in Input, stored string) Re
 		return Blind("%v", err)
 	case err != nil:
 		return cannotLook(ctx, "compare the host with its snapshot", err)
-	case len(lost) > 0:
+	case len(lost) > 0 && !slices.Contains(in.Accept, snapshotSignal):
 		return lostSince(lost)
 	}
 	r := withValue(Pass(), "compared", strconv.Itoa(before.Size()))
+	if len(lost) > 0 {
+		r.Findings = []readiness.Finding{{Signal: snapshotSignal, Judgement: readiness.Accepted, Cause: lostSince(lost).Cause}}
+	}
 	// Only a pass retires it, so that no loss is waited out.
 	if in.Span.Stage == Sliding && min(time.Since(before.Taken), time.Since(in.BeganAt)) > snapshotJudgesFor {
 		r.Memo = snapshotSpent
@@ -103,7 +110,11 @@ func (p *snapshotProbe) compare(ctx context.Context, in Input, stored string) Re
 	return r
 }
 
-func lostSince(lost []string) Result {
+func lostSince(losses []snapshot.Loss) Result {
+	var lost []string
+	for _, loss := range losses {
+		lost = append(lost, loss.String())
+	}
 	r := Fail("lost since prepare: %s", strings.Join(lost[:min(len(lost), maxLostShown)], ", "))
 	if len(lost) > maxLostShown {
 		r.Cause += fmt.Sprintf(", and %d more", len(lost)-maxLostShown)

@@ -37,3 +37,18 @@ func TestSnapshotJudgesOneChange(t *testing.T) {
 		t.Errorf("a change without a begin left the memo %q", r.Memo)
 	}
 }
+
+func TestSnapshotComparesWithWhatWasBeforeTheFirstTry(t *testing.T) {
+	const afterTheLoss, before = `{"version":2}`, `{"version":2,"mounts":[{"point":"/no/such/mount"}]}`
+	s := newSubject(t, "type = 'snapshot'")
+	s.in.Before, s.in.Span.Memo = before, afterTheLoss
+	if memo, err := s.Prepare(t.Context(), s.in); memo != before || err != nil {
+		t.Errorf("a retry noted %q, %v", memo, err)
+	}
+	s.in.Accept = []string{"cpu"}
+	s.gives(t, readiness.Fail, "the mount /no/such/mount")
+	s.in.Accept = []string{"cpu", "host"}
+	if shown := s.passes(t).Findings; len(shown) != 1 || shown[0].Judgement != readiness.Accepted {
+		t.Errorf("an accepted loss is shown as %+v", shown)
+	}
+}

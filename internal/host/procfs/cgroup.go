@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 )
@@ -91,7 +90,7 @@ func InCgroup(group string) (found []Stat, err error) {
 		}
 		return err
 	})
-	sort.Slice(pids, func(i, j int) bool { return pids[i] < pids[j] })
+	slices.Sort(pids)
 	for _, pid := range slices.Compact(pids) {
 		if s, statErr := ReadStat(pid); statErr == nil && s.Alive() {
 			found = append(found, s)

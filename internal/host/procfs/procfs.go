@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sort"
 	"strconv"
 	"syscall"
 	"time"
@@ -163,6 +162,4 @@ func SinceBoot() time.Duration {
 }
 
 // SortOldestFirst sorts by [OldestFirst].
-func SortOldestFirst(all []Stat) {
-	sort.Slice(all, func(i, j int) bool { return OldestFirst(all[i], all[j]) < 0 })
-}
+func SortOldestFirst(all []Stat) { slices.SortFunc(all, OldestFirst) }

@@ -122,3 +122,22 @@ func scriptOf(args []string) string {
 	}
 	return ""
 }
+
+// Options returns the value of each use of a flag, under any of its names. It
+// also reads arguments that a server has joined into a title.
+func Options(args []string, names ...string) (values []string) {
+	if len(args) == 1 {
+		args = strings.Fields(args[0])
+	}
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case !slices.Contains(names, name):
+		case joined:
+			values = append(values, value)
+		case i+1 < len(args):
+			values = append(values, args[i+1])
+		}
+	}
+	return values
+}

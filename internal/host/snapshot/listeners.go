@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/readyd/readyd/internal/host/procfs"
@@ -21,22 +20,16 @@ type listener struct {
 // The ports on which DHCP clients listen while they need to.
 const dhcpClient, dhcp6Client = 68, 546
 
-// ephemeral returns a test for ports that the kernel may have picked.
-func ephemeral() func(port uint16) bool {
-	first, last := sockets.EphemeralPorts()
-	return func(port uint16) bool { return first <= port && port <= last }
-}
-
 // takeListeners leaves out those of the units in passing.
 func takeListeners(ctx context.Context, passing map[string]bool) (lasting []listener, err error) {
 	all, err := sockets.Listeners(sockets.TCP, sockets.UDP)
 	if err != nil {
 		return nil, err
 	}
-	isEphemeral := ephemeral()
+	first, last := sockets.EphemeralPorts()
 	owned, err := sockets.WithOwners(ctx, slices.DeleteFunc(all, func(l sockets.Listener) bool {
 		port := l.Address.Port() // a UDP client's socket looks like a server's
-		return l.Address.Addr().IsLinkLocalUnicast() || l.Network == sockets.UDP && (isEphemeral(port) || port == dhcpClient || port == dhcp6Client)
+		return l.Address.Addr().IsLinkLocalUnicast() || l.Network == sockets.UDP && (first <= port && port <= last || port == dhcpClient || port == dhcp6Client)
 	}))
 	for _, l := range owned {
 		var owner sockets.Owner
@@ -51,7 +44,7 @@ func takeListeners(ctx context.Context, passing map[string]bool) (lasting []list
 		}
 		lasting = append(lasting, listener{l.String(), owner.Name, owner.Unit})
 	}
-	sort.Slice(lasting, func(i, j int) bool { return lasting[i].Address < lasting[j].Address })
+	slices.SortFunc(lasting, func(a, b listener) int { return strings.Compare(a.Address, b.Address) })
 	return slices.Compact(lasting), err
 }
 
@@ -61,32 +54,34 @@ func forwardsForALogin(p procfs.Stat) bool {
 	return p.Name == "sshd-session" || p.Name == "sshd" && parent.Name == "sshd"
 }
 
-func lostListeners(ctx context.Context, before []listener, ignore Ignore) (lost []string, err error) {
+func lostListeners(ctx context.Context, before []listener, ignore Ignore) (lost []Loss, err error) {
 	now, err := sockets.Listeners(sockets.TCP, sockets.UDP)
 	if err != nil {
 		return nil, err
 	}
-	isEphemeral := ephemeral()
 	var missing, mayHaveMoved []listener
-	known := map[uint16]bool{}
+	var known []sockets.Listener
 	for _, l := range before {
 		at, err := sockets.Parse(l.Address)
+		if err != nil {
+			continue
+		}
+		reached := at.Among(now)
 		switch {
-		case err != nil:
-		case len(at.Among(now)) > 0:
-			known[at.Port] = true
+		case len(reached) > 0:
+			known = append(known, reached...)
 		case ignore.listener(l, at):
-		case isEphemeral(at.Port):
+		case sockets.MayBeRandom(at):
 			mayHaveMoved = append(mayHaveMoved, l)
 		default:
 			missing = append(missing, l)
 		}
 	}
 	if len(mayHaveMoved) > 0 {
-		// Such a port is either the kernel's pick, as rpc.statd's is, or a server's own
+		// Such a port is either a random pick, as rpc.statd's is, or a server's own
 		// choice, as 50051 is. The first kind comes back under another number.
 		moved, err := sockets.WithOwners(ctx, slices.DeleteFunc(now, func(l sockets.Listener) bool {
-			return l.Network != sockets.TCP || !isEphemeral(l.Address.Port()) || known[l.Address.Port()]
+			return slices.Contains(known, l) || !sockets.MayBeRandom(l.Endpoint())
 		}))
 		if err != nil {
 			return nil, err
@@ -94,21 +89,28 @@ func lostListeners(ctx context.Context, before []listener, ignore Ignore) (lost 
 		missing = append(missing, withoutSuccessor(mayHaveMoved, moved)...)
 	}
 	for _, l := range missing {
-		lost = append(lost, "the listener on "+l.Address+" ("+cmp.Or(l.Program, "owner unknown")+")")
+		words := "the listener on " + l.Address + " (" + cmp.Or(l.Program, "owner unknown") + ")"
+		lost = append(lost, Loss{Kind: Listener, Unit: l.Unit, Address: l.Address, words: words})
 	}
 	return lost, nil
 }
 
-// withoutSuccessor lets each new listener stand for one old one of the same program.
-func withoutSuccessor(old []listener, new []sockets.Owned) []listener {
-	for _, l := range new {
-		program := ""
-		if len(l.Owners) > 0 {
-			program = l.Owners[0].Name
-		}
-		if i := slices.IndexFunc(old, func(o listener) bool { return o.Program == program }); i >= 0 {
+// withoutSuccessor lets each new listener stand for one old one that differs only in its port.
+func withoutSuccessor(old []listener, moved []sockets.Owned) []listener {
+	for _, l := range moved {
+		if i := slices.IndexFunc(old, func(o listener) bool { return o.movedTo(l) }); i >= 0 {
 			old = slices.Delete(old, i, i+1)
 		}
 	}
 	return old
+}
+
+func (l listener) movedTo(now sockets.Owned) bool {
+	var owner sockets.Owner
+	if len(now.Owners) > 0 {
+		owner = now.Owners[0]
+	}
+	at, _ := sockets.Parse(l.Address)
+	sameProgram := l.Program == owner.Name && (l.Unit == "" || l.Unit == owner.Unit)
+	return sameProgram && at.Network == now.Network && at.Addr == now.Address.Addr()
 }

@@ -53,27 +53,21 @@ func unitsOfReadyd() (units []string) {
 	return units
 }
 
-func lostServices(ctx context.Context, bus *systemd.Bus, before []service, ignore Ignore) (lost []string, err error) {
-	err = bus.Read(ctx, "its services", func(q *systemd.Query) {
-		lost = nil
-		loaded := map[string]*systemd.Unit{}
-		for _, u := range q.Matching("*.service") {
-			loaded[u.Name] = u
+func lostServices(q *systemd.Query, before []service) (lost []Loss) {
+	loaded := map[string]*systemd.Unit{}
+	for _, u := range q.Matching("*.service") {
+		loaded[u.Name] = u
+	}
+	for _, s := range before {
+		u := loaded[s.Name]
+		if u == nil { // or it is now an alias
+			u = q.Unit(s.Name)
 		}
-		for _, s := range before {
-			if ignore.service(s.Name) {
-				continue
-			}
-			u := loaded[s.Name]
-			if u == nil { // or it is now an alias
-				u = q.Unit(s.Name)
-			}
-			if state := s.loss(u); state != "" {
-				lost = append(lost, s.Name+" ("+state+")")
-			}
+		if state := s.loss(u); state != "" {
+			lost = append(lost, unitLoss(Stopped, s.Name, state))
 		}
-	})
-	return lost, err
+	}
+	return lost
 }
 
 // loss says how the service is no longer there, or returns "".

@@ -90,7 +90,7 @@ func (e Endpoint) Among(all []Listener) []Listener {
 	sameFamily := func(a netip.Addr) bool { return a.Is4() == e.Addr.Is4() }
 	found := where(func(a netip.Addr) bool { return a == e.Addr || a.IsUnspecified() && sameFamily(a) })
 	if len(found) == 0 && e.Addr.Is4() {
-		found = slices.DeleteFunc(where(func(a netip.Addr) bool { return a == netip.IPv6Unspecified() }), refusesIPv4)
+		found = slices.DeleteFunc(where(func(a netip.Addr) bool { return a == netip.IPv6Unspecified() }), func(l Listener) bool { return l.v6Only })
 	}
 	if len(found) > 0 && e.Addr.IsUnspecified() {
 		// A listener on one address takes that address's clients away from the wildcard.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/readyd/readyd/internal/host/procfs"
 )
@@ -66,7 +65,7 @@ func WithOwners(ctx context.Context, listeners []Listener) ([]Owned, error) {
 		}
 	}
 	for i, o := range all {
-		sort.Slice(o.Owners, func(i, j int) bool { return procfs.OldestFirst(o.Owners[i].Stat, o.Owners[j].Stat) < 0 })
+		slices.SortFunc(o.Owners, func(a, b Owner) int { return procfs.OldestFirst(a.Stat, b.Stat) })
 		if len(o.Owners) > 1 && o.Owners[0].PID == 1 {
 			all[i].Owners = append(o.Owners[1:], o.Owners[0])
 		}

@@ -3,16 +3,12 @@
 package sockets
 
 import (
-	"bufio"
-	"encoding/binary"
-	"encoding/hex"
-	"errors"
-	"io/fs"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // The networks.
@@ -22,12 +18,11 @@ const (
 	Unix = "unix"
 )
 
-// Values in the tables under /proc/net.
+// The kernel's states of a socket.
 const (
-	established   = "01"
-	unconnected   = "07"
-	listening     = "0A"
-	unixListening = "00010000"
+	established = unix.BPF_TCP_ESTABLISHED
+	unconnected = unix.BPF_TCP_CLOSE
+	listening   = unix.BPF_TCP_LISTEN
 )
 
 // Listener is one socket that waits for clients. Several may share an address.
@@ -36,6 +31,8 @@ type Listener struct {
 	Address netip.AddrPort // unless Network is Unix
 	Path    string         // if it is; an abstract name starts with @
 	Inode   uint64
+	// v6Only marks one on :: that refuses IPv4, as nginx's do.
+	v6Only bool
 }
 
 // String returns the listener's address as [Parse] reads it.
@@ -52,38 +49,42 @@ func (l Listener) Endpoint() Endpoint {
 // Listeners lists the listeners of the given networks.
 func Listeners(networks ...string) (all []Listener, err error) {
 	for _, network := range networks {
-		if network == Unix {
-			err = eachRow("/proc/net/unix", func(row []string) bool {
-				if len(row) > 7 && row[3] == unixListening {
-					all = append(all, Listener{Network: Unix, Path: strings.Join(row[7:], " "), Inode: number(row[6])})
-				}
-				return true
-			})
-		} else {
-			err = eachIPSocket(network, func(local netip.AddrPort, state string, inode uint64) bool {
-				if state == listening || network == UDP && state == unconnected {
-					all = append(all, Listener{Network: network, Address: local, Inode: inode})
-				}
-				// TCP's listeners come first, and a busy server's connections take long to list.
-				return network != TCP || state == listening
-			})
+		var found []Listener
+		switch network {
+		case Unix:
+			found, err = unixListeners()
+		case UDP:
+			found, err = inState(UDP, unconnected)
+		default:
+			found, err = inState(TCP, listening)
 		}
 		if err != nil {
 			return nil, err
 		}
+		all = append(all, found...)
 	}
 	return all, nil
 }
 
 // Established counts the open TCP connections whose local port is one of ports.
 func Established(ports ...uint16) (n int, err error) {
-	err = eachIPSocket(TCP, func(local netip.AddrPort, state string, _ uint64) bool {
-		if state == established && slices.Contains(ports, local.Port()) {
+	all, err := inState(TCP, established)
+	for _, socket := range all {
+		if slices.Contains(ports, socket.Address.Port()) {
 			n++
 		}
-		return true
-	})
+	}
 	return n, err
+}
+
+// inState lists a network's sockets in one state. The slow tables are for a kernel
+// without the sock_diag modules, and for a sandbox that forbids AF_NETLINK.
+func inState(network string, state byte) ([]Listener, error) {
+	all, err := askKernel(network, state)
+	if err != nil {
+		return readTables(network, state)
+	}
+	return all, nil
 }
 
 // EphemeralPorts returns the range from which the kernel picks a port for a program that names none.
@@ -95,47 +96,13 @@ func EphemeralPorts() (first, last uint16) {
 	return 32768, 60999
 }
 
-// eachIPSocket reads a network's IPv4 table and then its IPv6 one, each until more returns false.
-func eachIPSocket(network string, more func(local netip.AddrPort, state string, inode uint64) bool) error {
-	row := func(row []string) bool { return len(row) < 10 || more(parseAddress(row[1]), row[3], number(row[9])) }
-	if err := eachRow("/proc/net/"+network, row); err != nil {
-		return err
+// MayBeRandom reports whether e's port is of a kind that a program gets anew at each start: one
+// that the kernel picks, or one that bindresvport does, as for the UDP sockets of rpcbind and rpc.statd.
+func MayBeRandom(e Endpoint) bool {
+	const firstReserved, lastReserved = 600, 1023
+	if e.Network == UDP && e.Port >= firstReserved && e.Port <= lastReserved {
+		return true
 	}
-	if err := eachRow("/proc/net/"+network+"6", row); !errors.Is(err, fs.ErrNotExist) { // IPv6 may be off
-		return err
-	}
-	return nil
-}
-
-func eachRow(path string, more func(fields []string) bool) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Scan() // the heading
-	for lines.Scan() {
-		if !more(strings.Fields(lines.Text())) {
-			break
-		}
-	}
-	return lines.Err()
-}
-
-// parseAddress reads "0100007F:1F90". Each 32 bits of the address are in the processor's byte order.
-func parseAddress(s string) netip.AddrPort {
-	host, port, _ := strings.Cut(s, ":")
-	raw, _ := hex.DecodeString(host)
-	for word := raw; len(word) >= 4; word = word[4:] {
-		binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))
-	}
-	addr, _ := netip.AddrFromSlice(raw)
-	n, _ := strconv.ParseUint(port, 16, 16)
-	return netip.AddrPortFrom(addr.Unmap(), uint16(n))
-}
-
-func number(s string) uint64 {
-	n, _ := strconv.ParseUint(s, 10, 64)
-	return n
+	first, last := EphemeralPorts()
+	return e.Network != Unix && e.Port >= first && e.Port <= last
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -79,5 +80,38 @@ func TestParse(t *testing.T) {
 		if e, err := Parse(in); (err != nil) != (want == "") || err == nil && e.String() != want {
 			t.Errorf("%q gave %v, %v", in, e, err)
 		}
+	}
+}
+
+func TestTheKernelAndItsTablesAgree(t *testing.T) {
+	tcp, udp := must(net.Listen("tcp", "127.0.0.1:0")), must(net.ListenPacket("udp", "127.0.0.1:0"))
+	defer tcp.Close()
+	defer udp.Close()
+	for _, c := range []struct {
+		address net.Addr
+		state   byte
+	}{{tcp.Addr(), listening}, {udp.LocalAddr(), unconnected}} {
+		network := c.address.Network()
+		asked, err := askKernel(network, c.state)
+		if err != nil {
+			t.Logf("no sock_diag for %s here: %v", network, err)
+			continue
+		}
+		at := must(Parse(network + ":" + c.address.String()))
+		if got, want := at.Among(asked), at.Among(must(readTables(network, c.state))); len(got) != 1 || !slices.Equal(got, want) {
+			t.Errorf("sock_diag has %+v, and /proc %+v", got, want)
+		}
+	}
+}
+
+func BenchmarkListeners(b *testing.B) {
+	defer must(net.Listen("tcp", "127.0.0.1:0")).Close()
+	for name, list := range map[string]func(string, byte) ([]Listener, error){"sock_diag": askKernel, "proc": readTables} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				must(list(TCP, listening))
+			}
+		})
 	}
 }

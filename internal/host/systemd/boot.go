@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -43,4 +44,19 @@ func (u *Unit) linkedUntilReboot(parent string) bool {
 		})
 	}
 	return linked("/run") && !linked("/etc")
+}
+
+// Linked returns the units that another one wants or requires through a link that outlasts
+// a reboot, which is what "systemctl enable" makes. Asking systemd takes it a search for each unit.
+func Linked() map[string]bool {
+	linked := map[string]bool{}
+	for _, root := range []string{"/etc", "/usr/lib", "/lib"} {
+		for _, kind := range []string{"wants", "requires", "upholds"} {
+			links, _ := filepath.Glob(root + "/systemd/system/*." + kind + "/*")
+			for _, link := range links {
+				linked[filepath.Base(link)] = true
+			}
+		}
+	}
+	return linked
 }

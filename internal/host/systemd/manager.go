@@ -54,14 +54,24 @@ func (b *Bus) Services(ctx context.Context) (all []Service, err error) {
 			if u.Active() {
 				all = append(all, Service{
 					Name: u.Name, Description: u.Description, Running: u.SubState != "exited",
-					MainPID:   int(Property[uint32](u, "Service", "MainPID")),
-					FileState: Optional[string](u, "Unit", "UnitFileState"),
-					PerConnection: strings.Contains(u.Name, "@") && slices.ContainsFunc(u.Related("TriggeredBy"), func(name string) bool {
-						return strings.HasSuffix(name, ".socket") && Property[bool](u.Other(name), "Socket", "Accept")
-					}),
+					MainPID:       int(Property[uint32](u, "Service", "MainPID")),
+					FileState:     Optional[string](u, "Unit", "UnitFileState"),
+					PerConnection: u.PerConnection(),
 				})
 			}
 		}
 	})
 	return all, err
+}
+
+// PerConnection reports whether a socket unit has started the unit for a single client.
+func (u *Unit) PerConnection() bool {
+	template, _, isInstance := strings.Cut(u.Name, "@")
+	if !isInstance {
+		return false
+	}
+	// One that has ended no longer names its socket.
+	return slices.ContainsFunc(append(u.Related("TriggeredBy"), template+".socket"), func(name string) bool {
+		return strings.HasSuffix(name, ".socket") && Optional[bool](u.Other(name), "Socket", "Accept")
+	})
 }

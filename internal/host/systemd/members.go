@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/sockets"
 )
 
@@ -93,4 +94,15 @@ func (u *Unit) Sockets() (all []sockets.Endpoint) {
 		}
 	}
 	return all
+}
+
+// Processes lists a service's control group, oldest first, without systemd's own helper.
+func (u *Unit) Processes() ([]procfs.Stat, error) {
+	all, err := procfs.InCgroup(Optional[string](u, "Service", "ControlGroup"))
+	if err != nil {
+		return nil, err
+	}
+	helper := int(Optional[uint32](u, "Service", "ControlPID"))
+	procfs.SortOldestFirst(all)
+	return slices.DeleteFunc(all, func(p procfs.Stat) bool { return p.PID == helper }), nil
 }

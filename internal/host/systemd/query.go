@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 )
@@ -60,12 +59,17 @@ func (q *Query) Unit(name string) *Unit {
 }
 
 // Matching returns, by name, the units in systemd's memory that match a shell pattern.
-func (q *Query) Matching(pattern string) (units []*Unit) {
+func (q *Query) Matching(pattern string) []*Unit { return q.list([]string{}, pattern) }
+
+// Failed returns, by name, the units that have failed.
+func (q *Query) Failed() []*Unit { return q.list([]string{"failed"}, "*") }
+
+func (q *Query) list(states []string, pattern string) (units []*Unit) {
 	if q.err != nil {
 		return nil
 	}
 	var list []sd.UnitStatus
-	list, q.err = q.conn.ListUnitsByPatternsContext(q.ctx, []string{}, []string{pattern})
+	list, q.err = q.conn.ListUnitsByPatternsContext(q.ctx, states, []string{pattern})
 	for _, status := range list {
 		units, q.seen = append(units, &Unit{status, status.Name, q}), append(q.seen, status.Name)
 	}
@@ -121,11 +125,6 @@ func (u *Unit) Related(properties ...string) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Time reads a timestamp, such as "ActiveEnter", as a time since boot.
-func (u *Unit) Time(kind, event string) time.Duration {
-	return time.Duration(Property[uint64](u, kind, event+"TimestampMonotonic")) * time.Microsecond
 }
 
 // Property reads a property of one of the unit's interfaces, such as "Unit" or "Service".

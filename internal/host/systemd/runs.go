@@ -10,7 +10,6 @@ import (
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/journal"
-	"github.com/readyd/readyd/internal/host/procfs"
 )
 
 const (
@@ -40,7 +39,7 @@ type Runs struct {
 	Lines string
 
 	invocation string
-	started    time.Duration
+	started    time.Duration // on the clock of awake
 	down       bool
 	lastLength time.Duration // of the run before this one; 0 if not known
 	tries      int           // left to fetch Lines
@@ -66,7 +65,7 @@ func (r *Runs) Note(u *Unit) {
 	if down {
 		next.Ending = ending
 		if !next.down {
-			next.tries, next.lastLength = journalTries, procfs.SinceBoot()-next.started
+			next.tries, next.lastLength = journalTries, awake()-next.started
 		}
 	}
 	next.invocation, next.Restarts, next.down = invocation, restarts, down
@@ -81,7 +80,7 @@ func (r *Runs) noteStart(started time.Duration, restarts uint32) {
 	switch first := r.invocation == ""; {
 	case restarts == 0:
 		*r = Runs{}
-	case first && procfs.SinceBoot()-started > shortRun:
+	case first && awake()-started > shortRun:
 	case first:
 		r.tries = journalTries
 	case !r.down: // the last run's end went unseen
@@ -95,7 +94,7 @@ func (r *Runs) Looping() bool {
 	if r.Restarts < 2 || r.lastLength > shortRun || r.Ending.Clean() && r.lastLength > provenAfter {
 		return false
 	}
-	return procfs.SinceBoot()-r.started < max(provenAfter, 2*r.lastLength)
+	return awake()-r.started < max(provenAfter, 2*r.lastLength)
 }
 
 // Looping is [Runs.Looping] for a caller that remembers nothing of the service.

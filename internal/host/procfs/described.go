@@ -1,0 +1,37 @@
+package procfs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shirou/gopsutil/v3/process"
+)
+
+// described reads a process through gopsutil, which is for what is read only now
+// and then. NewProcess would hold a pidfd until the next garbage collection.
+func described(pid int) *process.Process { return &process.Process{Pid: int32(pid)} }
+
+// Args returns a process's arguments, or none if they cannot be read. A process
+// that has given itself a title has that as its only one.
+func Args(pid int) []string {
+	args, _ := described(pid).CmdlineSlice()
+	return slices.DeleteFunc(args, func(arg string) bool { return arg == "" })
+}
+
+// Cwd returns a process's working directory, and whether that has been removed.
+// It is "" without the right to trace the process.
+func Cwd(pid int) (path string, removed bool) {
+	path, _ = described(pid).Cwd()
+	return strings.CutSuffix(path, deletedMark)
+}
+
+// Getenv returns a variable of the environment that a process started with, or "".
+func Getenv(pid int, name string) string {
+	all, _ := described(pid).Environ()
+	for _, variable := range all {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
