@@ -52,6 +52,8 @@ type Role struct {
 type Hold struct {
 	By  string `json:"by"`
 	Why string `json:"why,omitempty"`
+	// Drain is set if a drain placed the hold.
+	Drain readiness.DrainStage `json:"drain,omitempty"`
 }
 
 // DeploymentStats is how the current deployment has fared.
