@@ -15,8 +15,7 @@ type Config struct {
 	Reports []*Report
 	// Files lists the files that were read, in order.
 	Files []string
-	// Warnings lists what is accepted but probably not meant, one line each: files
-	// that were passed over or are empty, and what [Table.Warnf] recorded.
+	// Warnings lists what is accepted but probably not meant, one line each.
 	Warnings []string
 }
 
@@ -110,7 +109,7 @@ type Report struct {
 // It calls bind once, so that the caller can read the keys of each [Table];
 // a key that nobody reads is a mistake. The error lists every mistake, one to a line.
 func Load(path string, bind func(*Config)) (*Config, error) {
-	found := &problems{}
+	found := &problems{secrets: newMasker()}
 	files := readFiles(path, found)
 	cfg := merge(files, found).settings()
 	bind(cfg)

@@ -57,7 +57,7 @@ func listFiles(path string, found *problems) []string {
 		found.addLine(&file{path: folder}, 0, "cannot be listed: %v", text.WithoutPath(err))
 	}
 	paths = append(paths, dropIns...)
-	warnOfUnread(path, found)
+	refuseUnreadFiles(path, found)
 	if len(paths) == 0 {
 		if stray, _ := tomlFiles(path); filepath.Base(path) == "conf.d" {
 			found.addLine(&file{path: path}, 0, "this is the folder of drop-ins; name the one above it")
@@ -121,7 +121,12 @@ func (f *file) parse(data []byte, found *problems) bool {
 		found.addLine(f, line, "%s", message)
 		return false
 	}
-	if strings.TrimSpace(f.text) == "" {
+	switch {
+	case strings.TrimSpace(f.text) != "":
+	case filepath.Base(filepath.Dir(f.path)) == "conf.d":
+		found.addLine(f, 1, "the file is empty, so any probes that it held are gone; restore it, remove it, or write a comment in it")
+		return false
+	default:
 		found.warn("%s is empty; if it held probes, they are gone", f.path)
 	}
 	return true

@@ -57,6 +57,7 @@ type problems struct {
 	tables []*Table
 	// incomplete means that a file was left out, so what seems missing may be in it.
 	incomplete bool
+	secrets    *Masker
 }
 
 func (p *problems) add(at place, format string, args ...any) {

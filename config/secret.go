@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,10 +17,13 @@ import (
 // It prints as a placeholder. The zero Secret is not set, and its value is "".
 type Secret struct {
 	literal, file, env string
+	// A value that is read goes to the masker, under the table's path and the key.
+	masker    *Masker
+	path, key string
 }
 
 // IsSet reports whether the configuration gave a secret.
-func (s Secret) IsSet() bool { return s != Secret{} }
+func (s Secret) IsSet() bool { return s.literal != "" || s.file != "" || s.env != "" }
 
 // String hides the secret.
 func (s Secret) String() string { return "[secret]" }
@@ -68,7 +72,18 @@ func (s Secret) readFile() (data []byte, value string, err error) {
 	if value == "" {
 		err = fmt.Errorf("the secret file %s is empty", s.file)
 	}
+	s.remember(value)
 	return data, value, err
+}
+
+func (s Secret) remember(value string) {
+	// The id is published, so text that is built around it is no secret unless its name says so.
+	if strings.Contains(value, "${deployment}") && !secretName().MatchString(s.key) {
+		return
+	}
+	if isSecret(s.key, value, s.literal != "") {
+		s.masker.keep(s.path+"."+s.key, value)
+	}
 }
 
 // Secret reads text, { file = "…" } or { env = "…" }.
@@ -95,7 +110,7 @@ func (t *Table) Secrets(key string) map[string]Secret {
 }
 
 func (t *Table) secret(key, name string, e entry) Secret {
-	var s Secret
+	s := Secret{masker: t.found.secrets, path: t.path, key: name}
 	literal, ok := scalarText(e.value)
 	s.literal = literal
 	t.checkVariables(key, literal, freeText)
@@ -112,6 +127,10 @@ func (t *Table) secret(key, name string, e entry) Secret {
 	}
 	if !ok {
 		t.Errorf(key, `%s must be text in quotes, { file = "PATH" } or { env = "NAME" }`, name)
+	}
+	s.remember(cmp.Or(s.literal, os.Getenv(s.env)))
+	if name == "password" {
+		s.masker.userOf[t.path] = t.Written("user")
 	}
 	t.public[name] = fmt.Sprintf("secret %q %q", s.file, s.env)
 	t.notePrivate(name, s.literal)

@@ -74,6 +74,12 @@ func (t *Table) IsText(key string) bool {
 	return ok
 }
 
+// Written returns a key's value as text, or "". That does not count as reading it.
+func (t *Table) Written(key string) string {
+	s, _ := scalarText(t.entries[key].value)
+	return s
+}
+
 // Errorf records a mistake at the key's line, or at the table's if the key is
 // not set. The message should say what is wrong and what would be right.
 func (t *Table) Errorf(key, format string, args ...any) {
@@ -81,6 +87,7 @@ func (t *Table) Errorf(key, format string, args ...any) {
 }
 
 // Warnf records something that is accepted, but probably not what was meant.
+// A mistake that could make a probe pass is for [Table.Errorf].
 func (t *Table) Warnf(key, format string, args ...any) {
 	if len(t.found.warnings) < maxProblems {
 		t.found.warn("%s: [%s] %s", t.placeOf(key), t.path, fmt.Sprintf(format, args...))

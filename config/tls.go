@@ -18,12 +18,13 @@ import (
 // maxPEMSize is far above any bundle of CAs.
 const maxPEMSize = 64 << 20
 
-// TLS is a tls key: true, or a table of ca, cert, key, server_name, insecure,
+// TLS is a tls key: true, or a table of ca, cert, key, server_name, any_name, insecure,
 // valid_for and same_as. Its files are read when first used, and again whenever they change.
 type TLS struct {
 	ca, cert, key string
 	serverName    string
 	insecure      bool
+	anyName       bool
 	validFor      time.Duration
 	sameAs        string
 
@@ -58,7 +59,11 @@ func (t *Table) TLS(key string) *TLS {
 		}
 		if t.path != "agent" { // whose listener is shown no server's certificate
 			if s.insecure && s.ca != "" {
-				t.Warnf(key, "%s has insecure, so any certificate is accepted and ca checks nothing; remove one of them", key)
+				t.Errorf(key, "%s has insecure, so any certificate is accepted and ca checks nothing; remove one of them, or write any_name = true in place of insecure", key)
+			}
+			s.anyName = sub.Bool("any_name", false)
+			if s.anyName && s.ca == "" {
+				t.Errorf(key, "%s has any_name but no ca, so anyone's public certificate would do; add ca", key)
 			}
 			s.validFor, s.sameAs = sub.Duration("valid_for", 0, time.Second), sub.Path("same_as")
 		}
@@ -95,6 +100,9 @@ func (s *TLS) Client(host string) (*tls.Config, error) {
 		if c.VerifyConnection, err = s.certificateCheck(); err != nil {
 			return nil, err
 		}
+	}
+	if s.anyName {
+		checkOnlyTheCA(c)
 	}
 	return c, nil
 }

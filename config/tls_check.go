@@ -85,3 +85,23 @@ func readLeaf(path string) (*x509.Certificate, error) {
 	}
 	return all[max(0, slices.IndexFunc(all, func(c *x509.Certificate) bool { return !c.IsCA }))], nil
 }
+
+// checkOnlyTheCA makes c accept a certificate that its CAs signed, for any name or none.
+func checkOnlyTheCA(c *tls.Config) {
+	further := c.VerifyConnection
+	c.InsecureSkipVerify = true // crypto/tls always checks the name, so its check is made below
+	c.VerifyConnection = func(state tls.ConnectionState) (err error) {
+		options := x509.VerifyOptions{Roots: c.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, issuer := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(issuer)
+		}
+		state.VerifiedChains, err = state.PeerCertificates[0].Verify(options)
+		if err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		if further != nil {
+			return further(state)
+		}
+		return nil
+	}
+}

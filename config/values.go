@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/host/shell"
 )
 
 // scalarText accepts what has only one spelling as text. A float has not:
@@ -206,7 +207,8 @@ func (t *Table) Paths(key string) []string {
 	return paths
 }
 
-// Command reads a program and its arguments. Lone text is a line for sh -c.
+// Command reads a program and its arguments. Lone text is for sh, which
+// stops at the first of its lines that fails.
 // A program's relative path is resolved as by Path, unless the table has a dir
 // for the command to start in.
 func (t *Table) Command(key string) []string {
@@ -224,7 +226,11 @@ func (t *Table) Command(key string) []string {
 	case len(words) == 0:
 		t.Errorf(key, "%s is blank; name a program", key)
 	case !isList:
-		args = []string{"/bin/sh", "-c", args[0]}
+		forShell, err := shell.StopAtFailure(args[0])
+		if err != nil {
+			t.Errorf(key, "%s is not valid for the shell, at %v; mend it, or move it into a script", key, err)
+		}
+		args = append([]string{"/bin/sh"}, forShell...)
 	case len(words) > 1 && !strings.Contains(words[0], "/"):
 		t.Errorf(key, `%s has a whole line where the program's name belongs; split it, as in ["test", "-e", "/tmp"], or drop the brackets to use a shell`, key)
 	case slices.Contains(args, "&&") || slices.Contains(args, "||") || slices.Contains(args, "|"):
@@ -258,6 +264,11 @@ func (t *Table) URL(key string) *url.URL {
 	}
 	noted(t, key, u.Scheme+"://"+u.Host+u.EscapedPath())
 	t.notePrivate(key, u.RawQuery)
+	for name, values := range u.Query() {
+		if secretName().MatchString(name) && len(values[0]) >= leastSecret {
+			t.found.secrets.keep(t.path+"."+key+"?"+name, values[0])
+		}
+	}
 	if strings.Contains(u.RawPath, "%") && u.RawPath != u.EscapedPath() {
 		t.notePrivate(key+" path", u.RawPath) // EscapedPath has lost the difference between %2F and /
 	}

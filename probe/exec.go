@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/internal/host/script"
+	"github.com/readyd/readyd/internal/host/shell"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -29,7 +30,12 @@ func newExec(k *Keys) Checker {
 	refuseEmpty(k, "user", "dir")
 	p := &execProbe{user: k.String("user", ""), dir: k.Path("dir"), env: map[string]*Text{}, expect: readExpectation(k)}
 	command := k.Command("command")
-	for _, arg := range command {
+	for i, arg := range command {
+		if usesDeployment(arg) && i > 0 && isForShell(command[:i]) {
+			// Pasted into the script, an id such as ~root would be expanded. A variable's value is not.
+			k.requireDeployment()
+			arg = shell.Rename(arg, "deployment", "READYD_DEPLOYMENT")
+		}
 		p.args = append(p.args, k.template(arg))
 	}
 	env := k.Secrets("env")
@@ -44,7 +50,7 @@ func newExec(k *Keys) Checker {
 	p.readCodes(k)
 	passesOnANo := k.probe.negate || slices.ContainsFunc(p.passing, func(code int) bool { return code != 0 }) || p.expect.onlyForbids()
 	if passesOnANo && hidesErrors(strings.Join(command, " ")) {
-		k.Warnf("command", "command hides its errors, so a check that breaks may pass as a clear no; remove 2>/dev/null, grep's -s or the like")
+		k.Errorf("command", "command hides its errors, so a check that breaks may pass as a clear no; remove 2>/dev/null, grep's -s or the like")
 	}
 	return p
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/readyd/readyd/readiness"
 )
 
 const execType = "type = 'exec'"
@@ -54,8 +56,8 @@ func TestExecFindsARelativeProgram(t *testing.T) {
 }
 
 func TestExecShellLineIsJudgedByItsLastStatus(t *testing.T) {
-	seesIt.with(t, "", execType, keyIs("command", "false\nfalse | true"))
-	seesItIsNot.with(t, "exited 1", execType, keyIs("command", "set -e\nfalse\ntrue"))
+	seesIt.with(t, "", execType, keyIs("command", "false; false | true"))
+	seesItIsNot.with(t, "exited 1", execType, keyIs("command", "set -e; false; true"))
 }
 
 func TestExecOutput(t *testing.T) {
@@ -115,4 +117,36 @@ func TestAScriptsOwnErrorIsSeenWhereverItComes(t *testing.T) {
 	seesAMess.with(t, "does not match", "type = 'exec'", piped, "expect = 'x'")
 	seesNothing.with(t, "an error of its own", "type = 'exec'", piped, "forbid = 'x'")
 	seesIt.with(t, "", "type = 'exec'", keyIs("command", "echo Permission denied"), "forbid = 'x'")
+}
+
+func TestSeveralLinesStopAtTheFirstThatFails(t *testing.T) {
+	for command, want := range map[string]readiness.Result{
+		"false\ntrue":                                readiness.Fail,
+		"false && true\ntrue":                        readiness.Fail,
+		"! true # a comment\n\ntrue":                 readiness.Fail,
+		"for i in 1; do\nfalse\ntrue\ndone":          readiness.Fail,
+		"! cat <<END\na && b\nEND\ntrue":             readiness.Fail,
+		"false || true\n! false\ntrue &&\ntrue":      readiness.Pass,
+		"if false; then exit 1; fi\ntrue":            readiness.Pass,
+		"a='x\n! y'\ntest ${#a} = 5":                 readiness.Pass,
+		"set +e\nfalse\ntest $? = 1":                 readiness.Pass,
+		"false; test $? = 1\n":                       readiness.Pass,
+		"test \\\n1 = 1\ngrep -q b <<END\nb\nEND\n:": readiness.Pass,
+	} {
+		cause := map[readiness.Result]string{readiness.Fail: "exited 1"}[want]
+		newSubject(t, "type = 'exec'", keyIs("command", command)).gives(t, want, cause)
+	}
+}
+
+func TestTheIDStaysTextInAShell(t *testing.T) {
+	for _, command := range []string{
+		`'echo ${deployment}'`, `'a=${deployment}; echo "$a"'`, `"echo '${deployment}'"`, `'echo "$(echo ${deployment})"'`,
+		`"true\ncat <<END\n${deployment}\nEND"`, `['sh', '-ec', 'echo ${deployment}']`, `['echo', '${deployment}']`,
+	} {
+		s := newSubject(t, "type = 'exec'", "command = "+command)
+		s.in.Deployment = "~root"
+		if got := s.passes(t).Output; got != "~root\n" {
+			t.Errorf("%s printed %q", command, got)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"unicode/utf8"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -18,6 +19,7 @@ type expectation struct {
 	fields          []jsonField
 	bounds          []jsonBound
 	captures        []jsonCapture
+	secrets         *config.Masker
 }
 
 func readExpectation(k *Keys) expectation {
@@ -27,6 +29,7 @@ func readExpectation(k *Keys) expectation {
 		fields:   readJSONFields(k),
 		bounds:   readJSONBounds(k),
 		captures: readJSONCaptures(k),
+		secrets:  k.Masker(),
 	}
 }
 

@@ -177,6 +177,9 @@ func (e *expectation) capture(what string, reply []byte) (values map[string]stri
 			r = Fail("%s has no %s to capture", what, c.path)
 		case len(value) > maxCaptured:
 			r = Fail("%s in %s is over the limit of %d bytes for a captured value", c.path, what, maxCaptured)
+		case e.secrets.Reveals(value):
+			// Masked, two different values would agree.
+			r = Unknown("%s in %s holds a secret, and a captured value is published; capture another", c.path, what)
 		case values == nil:
 			values = map[string]string{c.name: value}
 		default:

@@ -42,6 +42,16 @@ func (k *Keys) escapedTemplate(source string, escape func(id string) string) *Te
 	return t
 }
 
+// requireDeployment makes each run before the first begin unknown.
+func (k *Keys) requireDeployment() {
+	k.beforeRun(func(id string) error {
+		if id == "" {
+			return errNoDeployment
+		}
+		return nil
+	})
+}
+
 func (k *Keys) secretTemplate(read func() (string, error)) *Text {
 	t := &Text{}
 	k.beforeRun(func(id string) error {
@@ -59,20 +69,18 @@ func (k *Keys) secretTemplate(read func() (string, error)) *Text {
 type Pattern struct {
 	source     string
 	deployment string // the one that compiled is for
-	compiled   *regexp.Regexp
-	endsLines  bool // it has (?m) and $
+	// compiled finds all that the pattern does, and also an id within a longer
+	// version. It may rule a text out, but only Match may rule one in.
+	compiled  *regexp.Regexp
+	whole     *wholeID // nil without ${deployment}
+	endsLines bool     // it has (?m) and $
 }
 
 // pattern is to Pattern as template is to Text.
 func (k *Keys) pattern(key, source string) *Pattern {
 	p := &Pattern{source: source}
 	if strings.Contains(source, "\b") {
-		// Only expect and cmdline ever accepted it, and with those it fails closed.
-		report := k.Errorf
-		if key == "expect" || key == "cmdline" {
-			report = k.Warnf
-		}
-		report(key, `%s holds a backspace, which is what \b means in double quotes; write the regexp in single quotes`, key)
+		k.Errorf(key, `%s holds a backspace, which is what \b means in double quotes; write the regexp in single quotes`, key)
 	}
 	p.endsLines = strings.Contains(withDeployment(source, ""), "$") && regexp.MustCompile(`\(\?[isU]*m`).MatchString(source)
 	if err := p.compile("ID"); err != nil {
@@ -81,7 +89,7 @@ func (k *Keys) pattern(key, source string) *Pattern {
 	}
 	if usesDeployment(source) {
 		if !standsAlone(source) {
-			k.Warnf(key, `%s has ${deployment} inside [ ] or \Q \E, where it does not match the id; for a bracket, write \[`, key)
+			k.Errorf(key, `%s has ${deployment} inside [ ] or \Q \E, where it does not match the id; for a bracket, write \[`, key)
 		}
 		k.beforeRun(func(id string) error {
 			if id == "" {
@@ -106,24 +114,37 @@ func standsAlone(source string) bool {
 
 func (p *Pattern) compile(deployment string) error {
 	compiled, err := regexp.Compile(withDeployment(p.source, "(?:"+regexp.QuoteMeta(deployment)+")"))
+	if err == nil && usesDeployment(p.source) {
+		p.whole, err = compileWholeID(withMarkedID(p.source, deployment))
+	}
 	if err == nil {
 		p.deployment, p.compiled = deployment, compiled
 	}
 	return err
 }
 
+// hasWholeID reports whether text, which compiled matches, has the id as a whole version.
+func (p *Pattern) hasWholeID(text []byte) bool { return p.whole == nil || p.whole.match(text) }
+
+func (p *Pattern) isIn(text []byte) bool { return p.compiled.Match(text) && p.hasWholeID(text) }
+
+// MatchString is [Pattern.Match] for text that has no line end.
+func (p *Pattern) MatchString(text string) bool {
+	return p.compiled.MatchString(text) && p.hasWholeID([]byte(text))
+}
+
 // Match reports whether the regexp is found in text. As in most tools, $ also
 // matches before a last line end. After (?m), it also matches before CRLF.
 func (p *Pattern) Match(text []byte) bool {
-	if p.compiled.Match(text) {
+	if p.isIn(text) {
 		return true
 	}
 	if p.endsLines && bytes.Contains(text, []byte("\r\n")) &&
-		p.compiled.Match(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))) {
+		p.isIn(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))) {
 		return true
 	}
 	line, ended := bytes.CutSuffix(text, []byte("\n"))
-	return ended && p.compiled.Match(bytes.TrimSuffix(line, []byte("\r")))
+	return ended && p.isIn(bytes.TrimSuffix(line, []byte("\r")))
 }
 
 // String returns the regexp in quotes, for a cause.

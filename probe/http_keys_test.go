@@ -113,12 +113,20 @@ func TestCertificateChecks(t *testing.T) {
 	all := func(s sight, cause, address, settings string) {
 		t.Helper()
 		trust := "tls = { ca = '" + root.File + "', " + settings
+		if strings.Contains(settings, "insecure") {
+			trust = "tls = { " + settings
+		}
 		s.with(t, cause, tcpType, keyIs("address", address), trust+", server_name = 'shop.test' }")
 		s.with(t, cause, httpType, keyIs("url", "https://"+address), trust+" }", "headers = { Host = 'shop.test' }")
 	}
 	leaf := root.Issue(t, "shop.test", lasting(10*time.Hour))
 	address := serve(leaf)
 	all(seesIt, "", address, "valid_for = '9h', same_as = '"+leaf.File+"'")
+	nameless := serve(root.Issue(t, "other.test", lasting(10*time.Hour)))
+	all(seesAMess, "certificate", nameless, "any_name = false")
+	all(seesIt, "", nameless, "any_name = true")
+	all(seesAMess, "must last another 14d", nameless, "any_name = true, valid_for = '14d'")
+	all(seesAMess, "unknown authority", serve(standin.NewCA(t, "another").Issue(t, "shop.test")), "any_name = true")
 	all(seesAMess, "must last another 14d", address, "valid_for = '14d'")
 	all(seesAMess, "the certificate expires on", address, "valid_for = '11h', insecure = true")
 	all(seesAMess, "may need a reload", address, "same_as = '"+root.Issue(t, "shop.test").File+"'")
@@ -172,17 +180,25 @@ func TestMistakesInNetworkKeys(t *testing.T) {
 	}
 }
 
-func TestBytesWrittenAsTextGetAWarning(t *testing.T) {
+func TestBytesWrittenAsTextAreRefused(t *testing.T) {
 	for keys, want := range map[string]string{
 		`send = "\x80"`: "send_hex", `send = "AB\xff\x01"`: "send_hex", `send = '\x80'`: "send_hex", `send = 'PING\r\n'`: "double quotes",
-		`expect = '\x81'`: "expect_hex", `expect = "^\x81"`: "expect_hex",
 		`send = "café\r\n"`: "", `expect = 'café\x0a\\x81'`: "",
 	} {
+		_, err := loadKeys(t, NewHost(), "type = 'tcp'\naddress = 'a:1'\n"+keys)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", keys, err, want)
+		}
+	}
+}
+
+func TestBytesExpectedAsTextGetAWarning(t *testing.T) {
+	for _, keys := range []string{`expect = '\x81'`, `expect = "^\x81"`} {
 		path := saveFile(t, filepath.Join(t.TempDir(), "readyd.toml"), "[role.web.probe.p]\ntype = 'tcp'\naddress = 'a:1'\n"+keys)
 		c, err := config.Load(path, func(c *config.Config) { New(c.Roles[0].Probes[0], NewHost()) })
 		succeeds(t, err)
-		if got := strings.Join(c.Warnings, "\n"); (got == "") != (want == "") || !strings.Contains(got, want) {
-			t.Errorf("%s warned %q, want %q", keys, got, want)
+		if got := strings.Join(c.Warnings, "\n"); !strings.Contains(got, "expect_hex") {
+			t.Errorf("%s warned %q", keys, got)
 		}
 	}
 }

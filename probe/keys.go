@@ -80,7 +80,7 @@ func (k *Keys) message(key string) *Text {
 	secret := k.Secret(key)
 	if k.IsText(key) {
 		if written, _ := secret.Value(); meansBytes(written) {
-			k.Warnf(key, `%s is text, so each of \x80 to \xff goes out as two bytes; for raw bytes use a file, or tcp's send_hex`, key)
+			k.Errorf(key, `%s is text, so each of \x80 to \xff goes out as two bytes; for raw bytes use a file, or tcp's send_hex`, key)
 		}
 	}
 	return k.secretTemplate(secret.Message)
@@ -97,7 +97,7 @@ func (k *Keys) Password(key string) *Text {
 }
 
 // Pattern reads a regexp in which ${deployment} stands for the id as literal
-// text. It returns nil if the key is not set.
+// text, and as a whole version. It returns nil if the key is not set.
 func (k *Keys) Pattern(key string) *Pattern {
 	k.Expands(key)
 	source := k.String(key, "")

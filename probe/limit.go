@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -114,7 +115,24 @@ func readLimit(t *Keys, key string, side float64, unit figureUnit) limit {
 		}
 		l.fixed = append(l.fixed, n)
 	}
+	if len(l.multiples) > 0 && len(l.fixed) == 0 && countsEvents(t) {
+		example := `["1%", "2x"]`
+		if !t.Has("per") {
+			example = `[5, "2x"]`
+		} else if side < 0 {
+			example = `["90%", "0.95x"]`
+		}
+		t.Errorf(key, "%s is only a multiple, which is no limit at the first deployment, and 0 after a figure of 0; list a number beside it, as in %[1]s = %s", key, example)
+	}
 	return l
+}
+
+// countsEvents reports whether the figure is a share, or a log's number of bad lines.
+// Either may be 0 in a sound release, unlike a rate of work or a mean time or size.
+func countsEvents(t *Keys) bool {
+	_, notPeriod := text.ParseDuration(t.Written("per"))
+	isMean := regexp.MustCompile(`^[\w:]*_(sum|(seconds|bytes)(_total)?)\b`).MatchString(strings.TrimSpace(t.Written("select")))
+	return t.probe.Type == "log" || t.Has("per") && notPeriod != nil && !isMean
 }
 
 func (l limit) isSet() bool { return len(l.fixed)+len(l.multiples) > 0 }

@@ -63,5 +63,5 @@ func (p *linePattern) finds(line []byte) bool {
 	if p.matcher == nil || p.matcher.Regexp != p.compiled {
 		p.matcher = grep.New(p.compiled)
 	}
-	return p.matcher.Match(line)
+	return p.matcher.Match(line) && p.hasWholeID(line)
 }

@@ -3,11 +3,9 @@ package probe
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -107,28 +105,51 @@ func TestExpectHeadersSeesThemAsSent(t *testing.T) {
 	}
 }
 
-func TestKeysThatCouldPassByMistakeGetAWarning(t *testing.T) {
-	const run, hidden, class = "type = 'exec'\n", "hides its errors", "inside [ ]"
+func TestKeysThatCouldPassByMistakeAreRefused(t *testing.T) {
+	const run, hidden, class, alone, inClear = "type = 'exec'; ", "hides its errors", "inside [ ]", "list a number beside it", "write tls = false"
+	const metric, redis, member = "type = 'metric'; url = 'http://a'; ", "type = 'redis'; password = 'p'; ", "type = 'quorum'; size = 3; user = 'u'; password = 'p'; "
 	for keys, want := range map[string]string{
-		run + "negate = true\ncommand = 'grep -q x /f 2>/dev/null'":            hidden,
-		run + "negate = true\ncommand = 'pgrep x >/dev/null 2>&1'":             hidden,
-		run + "negate = true\ncommand = ['bash', '-c', 'ls /f &> /dev/null']":  hidden,
-		run + "negate = true\ncommand = ['grep', '-qs', 'x', '/f']":            hidden,
-		run + "codes = [1]\ncommand = 'grep -q x /f 2>&-'":                     hidden,
-		run + "forbid = 'x'\ncommand = 'cat /f 2>/dev/null | sort'":            hidden,
-		run + "negate = true\ncommand = 'pgrep -s 1 x >/dev/null'":             "",
-		"type = 'tcp'\naddress = 'a:1'\ntls = { ca = '/ca', insecure = true }": "ca checks nothing",
-		"type = 'process'\nname = 'php*'\nnegate = true":                       "always passes",
-		"type = 'service'\nname = 'a'\nenabled = false":                        "checks nothing",
+		run + "negate = true; command = 'grep -q x /f 2>/dev/null'":            hidden,
+		run + "negate = true; command = 'pgrep x >/dev/null 2>&1'":             hidden,
+		run + "negate = true; command = ['bash', '-c', 'ls /f &> /dev/null']":  hidden,
+		run + "negate = true; command = ['grep', '-qs', 'x', '/f']":            hidden,
+		run + "codes = [1]; command = 'grep -q x /f 2>&-'":                     hidden,
+		run + "forbid = 'x'; command = 'cat /f 2>/dev/null | sort'":            hidden,
+		run + "negate = true; command = 'pgrep -s 1 x >/dev/null'":             "",
 		run + "command = 'grep -q x /f 2>/dev/null'":                           "",
-		run + "command = 'true'\nexpect = '[${deployment}]'":                   class,
-		run + "command = 'true'\nexpect = '\\[${deployment}] [a-z]'":           "",
+		run + "command = 'true'; expect = '[${deployment}]'":                   class,
+		run + "command = 'true'; expect = '\\[${deployment}] [a-z]'":           "",
+		run + `command = 'true'; expect = "\bok"`:                              "single quotes",
+		run + `command = "if true\nthen false"`:                                "not valid for the shell",
+		"type = 'tcp'; address = 'a:1'; tls = { ca = '/ca', insecure = true }": "ca checks nothing",
+		"type = 'tcp'; address = 'a:1'; tls = { any_name = true }":             "add ca",
+		"type = 'process'; name = 'php*'; negate = true":                       "always passes",
+		"type = 'service'; name = 'a'; enabled = false":                        "checks nothing",
+
+		metric + "select = 'errors'; per = 'all'; max = '2x'":                     alone,
+		metric + "select = 't_seconds_bucket{le=\"1\"}'; per = 'all'; min = '1x'": alone,
+		"type = 'log'; path = '/l'; forbid = 'E'; per = '.'; max = ['2x', '3x']":  alone,
+		"type = 'log'; path = '/l'; forbid = 'E'; max = '2x'":                     alone,
+		metric + "select = 'errors'; per = 'all'; max = ['1%', '2x']":             "",
+		metric + "select = 't_seconds_sum'; per = 't_seconds_count'; max = '2x'":  "",
+		metric + "select = 'jobs'; per = '1s'; min = '0.5x'":                      "",
+
+		redis + "address = 'cache'":                                                  inClear,
+		redis + "address = '192.0.2.1:6379'":                                         inClear,
+		redis + "address = 'cache'; tls = false":                                     "",
+		redis + "address = 'cache'; tls = true":                                      "",
+		redis + "address = '[::1]'":                                                  "",
+		redis + "address = 'unix:/run/redis'":                                        "",
+		"type = 'redis'; address = 'cache'":                                          "",
+		member + "system = 'rabbitmq'; address = 'mq1'":                              inClear,
+		member + "system = 'zookeeper'; address = 'zk1'":                             inClear,
+		member + "system = 'etcd'; address = 'http://etcd1'":                         "",
+		member + "system = 'galera'; address = 'db1'":                                "",
+		"type = 'sql'; system = 'mysql'; user = 'u'; password = 'p'; address = 'db'": "",
 	} {
-		path := saveFile(t, filepath.Join(t.TempDir(), "readyd.toml"), "[role.web.probe.p]\n"+keys)
-		c, err := config.Load(path, func(c *config.Config) { New(c.Roles[0].Probes[0], NewHost()) })
-		succeeds(t, err)
-		if got := fmt.Sprint(c.Warnings); !strings.Contains(got, want) || want == "" && len(c.Warnings) > 0 {
-			t.Errorf("%s\nwarns %s, want %q", keys, got, want)
+		_, err := loadKeys(t, NewHost(), strings.ReplaceAll(keys, "; ", "\n"))
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s\ngave %v, want %q", keys, err, want)
 		}
 	}
 }

@@ -36,6 +36,7 @@ type Probe struct {
 	checker Checker
 	// handles bring what [Keys] handed out up to date. The pointer keeps a Probe comparable.
 	handles *[]func(deployment string) error
+	secrets *config.Masker
 }
 
 // Traits is what the agent must know to schedule a probe and to word a verdict.
@@ -62,7 +63,7 @@ func New(c *config.Probe, host *Host) *Probe { return Builtin().New(c, host) }
 // any mistake in its keys. It touches nothing on the machine.
 func (all Types) New(c *config.Probe, host *Host) *Probe {
 	p := &Probe{Name: c.Name, Interval: c.Interval, Attempts: c.Attempts, Optional: c.Optional, negate: c.Negate}
-	p.handles = new([]func(string) error)
+	p.handles, p.secrets = new([]func(string) error), c.Table.Masker()
 	p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...)
 	if p.Type == "" {
 		return p
@@ -80,7 +81,7 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	defer cancel()
 	defer func() {
 		if v := recover(); v != nil {
-			r = Result{Outcome: readiness.Unknown, Cause: "readyd's probe crashed; the log has details", Output: fmt.Sprint(v)}
+			r = Result{Outcome: readiness.Unknown, Cause: "readyd's probe crashed; the log has details", Output: p.secrets.Mask(fmt.Sprint(v))}
 		}
 	}()
 	if err := p.resolve(in); err != nil {
@@ -104,7 +105,17 @@ func (p *Probe) Run(ctx context.Context, in Input) (r Result) {
 	case p.negate && r.Outcome == readiness.Fail:
 		r = Result{Outcome: readiness.Pass}
 	}
-	r.Cause, r.Output = text.Line(r.Cause, maxCause), text.Cut(r.Output, maxOutput)
+	return p.fitToLeave(r)
+}
+
+// fitToLeave masks secrets in all that a result quotes, and cuts it to size.
+func (p *Probe) fitToLeave(r Result) Result {
+	r.Cause = text.Line(r.Cause, maxCause)
+	r.Output = text.Cut(p.secrets.Mask(r.Output), maxOutput)
+	r.Findings = slices.Clone(r.Findings) // the type may keep its own
+	for i := range r.Findings {
+		r.Findings[i].Detail = p.secrets.Mask(r.Findings[i].Detail)
+	}
 	return r
 }
 

@@ -58,7 +58,7 @@ func newProcess(t *Keys) Checker {
 		t.Errorf("name", "name is a program's name without its folder; write %q, or use cmdline", filepath.Base(p.filter.Name))
 	}
 	if p.negate && strings.ContainsAny(p.filter.Name, "*?") {
-		t.Warnf("name", "name is one exact name, so under negate a pattern always passes; use cmdline")
+		t.Errorf("name", "name is one exact name, so under negate a pattern always passes; use cmdline")
 	}
 	if p.pidfile != "" && p.min > 1 {
 		t.Errorf("min", "a pidfile names one process; remove min, or use name or cmdline alone")
@@ -68,7 +68,7 @@ func newProcess(t *Keys) Checker {
 
 func (p *processProbe) Check(ctx context.Context, in Input) Result {
 	if p.cmdline != nil {
-		p.filter.Cmdline = p.cmdline.compiled
+		p.filter.Cmdline = p.cmdline
 	}
 	if p.user != "" {
 		uid, err := p.account.ID(ctx)

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,4 +71,9 @@ func scriptSaidNo(ran script.Result, format string, args ...any) Result {
 		return Fail(format, args...)
 	}
 	return No(format, args...)
+}
+
+// isForShell reports whether the argument that follows these is a script for a shell.
+func isForShell(args []string) bool {
+	return regexp.MustCompile(`(^|[/ ])(ba|da|a|k|z)?sh( \S+)* -[a-z]*c$`).MatchString(strings.Join(args, " "))
 }

@@ -34,7 +34,7 @@ func newService(t *Keys) Checker {
 		t.Errorf("min", `min counts the units that match a pattern; remove it, or write a name such as "worker@*"`)
 	}
 	if t.Has("enabled") && !enabled {
-		t.Warnf("enabled", "enabled = false checks nothing, not even that the service is disabled; remove it")
+		t.Errorf("enabled", "enabled = false checks nothing, not even that the service is disabled; remove it")
 	}
 	if manager == "systemd" && file != "" {
 		t.Errorf("script", `script is never run under systemd; remove it, or write manager = "sysv"`)

@@ -44,7 +44,7 @@ func newSQL(k *Keys) Checker {
 	}
 	k.Require("user")
 	refuseEmpty(k, "database", "query")
-	p.server = k.server(netclient.Options{Port: port, Login: true})
+	p.server = k.server(netclient.Options{Port: port, Login: true, HashedLogin: true})
 	// The query is read as a plain string, in which ${deployment} is refused.
 	p.database, p.query, p.expect = k.String("database", ""), k.String("query", "SELECT 1"), k.Pattern("expect")
 	if err := sqlclient.CheckQuery(p.query); err != nil && p.query != "" {

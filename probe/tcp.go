@@ -38,11 +38,12 @@ func newTCP(k *Keys) Checker {
 		}
 	}
 	if p.expect != nil && (p.expect.namesAHighByte() || meansBytes(p.expect.source)) {
+		// The character may be meant. If it is not, the probe fails, or under negate is unknown.
 		k.Warnf("expect", `expect matches text, so \x80 to \xff never match one byte; for raw bytes use expect_hex`)
 	}
 	if k.IsText("send") {
 		if written, _ := k.Secret("send").Value(); regexp.MustCompile(`\\(x[[:xdigit:]]{2}|[rn]$)`).MatchString(written) {
-			k.Warnf("send", `send goes out with its backslashes; write \r\n in double quotes, and raw bytes in send_hex`)
+			k.Errorf("send", `send goes out with its backslashes; write \r\n in double quotes, and raw bytes in send_hex`)
 		}
 	}
 	return p

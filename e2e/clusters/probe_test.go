@@ -45,7 +45,7 @@ func probes(nodes []*lab.Node, k keys) (all []probe) {
 			}
 			return r.Stdout
 		}
-		all = append(all, probe{keys{"size": "3", "timeout": "20", "address": quote(n.IP)}, check}.with(k))
+		all = append(all, probe{keys{"size": "3", "timeout": "20", "tls": "false", "address": quote(n.IP)}, check}.with(k))
 	}
 	return all
 }

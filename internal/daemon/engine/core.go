@@ -170,7 +170,10 @@ func logEffects(log *zap.Logger, e *roles.Effects) {
 			level = zap.DebugLevel
 		}
 		log.Log(level, message, zap.String("role", n.Role), zap.String("probe", n.Probe), zap.String("result", string(n.Result)),
-			ifSet("restart", n.Restart), ifSet("cause", n.Cause), ifSet("output", n.Output))
+			ifSet("restart", n.Restart), ifSet("cause", n.Cause))
+		if n.Output != "" { // which may hold secrets that readyd does not know of
+			log.Debug("probe output", zap.String("role", n.Role), zap.String("probe", n.Probe), zap.String("output", n.Output))
+		}
 	}
 	for _, t := range e.Transitions {
 		level := zap.InfoLevel

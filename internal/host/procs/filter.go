@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ type Filter struct {
 	// Name is what an operator calls the program or script.
 	Name string
 	// Cmdline is searched for in the arguments, joined by spaces.
-	Cmdline *regexp.Regexp
+	Cmdline interface{ MatchString(string) bool }
 	// UID is the effective user's number.
 	UID string
 	// NoContainers leaves out processes of other PID namespaces than readyd's.

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"strings"
 
@@ -20,6 +21,9 @@ type Options struct {
 	Port string
 	// Login adds user and password.
 	Login bool
+	// HashedLogin means that the protocol does not send the password as it is, unless the
+	// server asks for that. The client must then heed [Server.MaySendPassword].
+	HashedLogin bool
 	// URL lets address be an http or https URL.
 	URL bool
 	// ProxyProtocol adds proxy_protocol.
@@ -40,12 +44,14 @@ type Server struct {
 
 	tls      *config.TLS
 	password config.Secret
+	// inClear means that the configuration says in so many words that there is no TLS.
+	inClear bool
 }
 
 // ReadServer reads a server's keys. Mistakes are recorded in the table.
 func ReadServer(t *config.Table, o Options) Server {
 	s := Server{tls: t.TLS("tls"), Bounded: true}
-	s.Secure = s.tls != nil
+	s.Secure, s.inClear = s.tls != nil, s.tls == nil && t.Has("tls")
 	if o.Login {
 		s.User, s.password = t.String("user", ""), t.Secret("password")
 	}
@@ -57,8 +63,16 @@ func ReadServer(t *config.Table, o Options) Server {
 		t.Require("address")
 	} else if err := s.setAddress(address, o); err != nil {
 		t.Errorf("address", "address %v", err)
+	} else if s.password.IsSet() && !o.HashedLogin && !s.MaySendPassword() {
+		t.Errorf("password", "password would cross the network to %s in clear; set tls, or write tls = false to allow that", s.Address)
 	}
 	return s
+}
+
+// MaySendPassword reports whether a password may go to the server as it is.
+func (s Server) MaySendPassword() bool {
+	ip, _ := netip.ParseAddr(s.Host)
+	return s.Secure || s.inClear || IsLocalhost(s.Host) || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 func (s *Server) setAddress(address string, o Options) (err error) {
@@ -76,6 +90,7 @@ func (s *Server) setAddress(address string, o Options) (err error) {
 		return errors.New("starts with http://, but tls is set; use https://")
 	}
 	s.Secure, s.Prefix = u.Scheme == "https", strings.TrimRight(u.EscapedPath(), "/")
+	s.inClear = !s.Secure
 	s.Endpoint, err = ParseAddress(u.Host, cmp.Or(o.Port, Port(u)))
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
 const (
@@ -30,7 +31,8 @@ type galera struct {
 func newGalera(t *config.Table) system {
 	t.Require("user")
 	g := galera{allowDonor: t.Bool("allow_donor", false), minWeight: t.Int("min_weight", 0, 1)}
-	return readServer(t, "3306", false).system(mysqlOpener(), g.look)
+	member := server{netclient.ReadServer(t, netclient.Options{Port: "3306", Login: true, HashedLogin: true})}
+	return member.system(mysqlOpener(), g.look)
 }
 
 func (g galera) look(ask asker) (view, error) {

@@ -36,7 +36,7 @@ func dialPostgres(ctx context.Context, a netclient.Access) (*postgresWire, error
 			return nil, err
 		}
 	}
-	return &postgresWire{Conn: secured, reader: bufio.NewReader(secured)}, nil
+	return &postgresWire{Conn: secured, reader: bufio.NewReader(secured), server: a.Server}, nil
 }
 
 func connectPostgres(ctx context.Context, a netclient.Access) (net.Conn, error) {
@@ -97,6 +97,7 @@ func startTLS(conn net.Conn, a netclient.Access) (net.Conn, error) {
 type postgresWire struct {
 	net.Conn
 	reader *bufio.Reader
+	server netclient.Server
 	left   int // of the present message
 	// broken is the first error, which the driver does not pass on.
 	broken error
@@ -128,7 +129,15 @@ func (w *postgresWire) nextLength() (int, error) {
 		return 0, netclient.ErrTooLong
 	case length > netclient.MaxReply || length < 4:
 		return 0, errNotPostgres
+	case header[0] == 'R' && !w.server.MaySendPassword() && w.asksForPasswordInClear():
+		return 0, refusal(w.server, "the server asks for the password in clear; set tls, or write tls = false to allow that")
 	default:
 		return 1 + int(length), nil
 	}
+}
+
+func (w *postgresWire) asksForPasswordInClear() bool {
+	const cleartextPassword = 3
+	request, err := w.reader.Peek(9)
+	return err == nil && binary.BigEndian.Uint32(request[5:]) == cleartextPassword
 }
