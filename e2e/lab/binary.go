@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -18,31 +17,14 @@ func Root(t testing.TB) string {
 	return filepath.Dir(strings.TrimSpace(Host().Run(t, "go", "env", "GOMOD").Expect(t, 0).Stdout))
 }
 
-var binary struct {
-	once sync.Once
-	path string
-	err  error
-	// remove is never called. Holding it keeps the guard's input open until
-	// this process ends.
-	remove func()
-}
-
-// Binary returns the path of readyd, built once per process by `make build`,
-// in a folder that holds nothing else and that every user may enter.
+// Binary returns the path of readyd, as `make build` makes it, in a folder that
+// holds nothing else and that every user may enter.
 func Binary(t testing.TB) string {
 	t.Helper()
-	binary.once.Do(func() { binary.path, binary.err = build(Root(t)) })
-	must(t, binary.err)
-	return binary.path
-}
-
-func build(root string) (path string, err error) {
-	var dir string
-	if dir, binary.remove, err = guardedDir(); err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, "readyd")
-	return path, runMake(root, "build", "OUTPUT="+path)
+	dir := builtForRun(t, "bin", func(dir string) error {
+		return runMake(Root(t), "build", "OUTPUT="+filepath.Join(dir, "readyd"))
+	})
+	return filepath.Join(dir, "readyd")
 }
 
 // Make runs a target of the Makefile.
@@ -61,16 +43,51 @@ func runMake(root string, args ...string) error {
 	return nil
 }
 
-// DEB builds the Debian package for this machine, and returns its path.
+// DEB returns the path of the Debian package for this machine. Tests share the file.
 func DEB(t testing.TB) string {
 	t.Helper()
-	dist := Dir(t)
-	Make(t, "packages", "ARCHES="+runtime.GOARCH, "DIST="+dist)
-	debs, err := filepath.Glob(dist + "/*.deb")
-	if len(debs) != 1 {
-		t.Fatalf("want one DEB, got %v, %v", debs, err)
+	return Only(t, packages(t), "*.deb")
+}
+
+// RPM is like DEB.
+func RPM(t testing.TB) string {
+	t.Helper()
+	return Only(t, packages(t), "*.rpm")
+}
+
+func packages(t testing.TB) string {
+	t.Helper()
+	return builtForRun(t, "dist", func(dir string) error {
+		return runMake(Root(t), "packages", "ARCHES="+runtime.GOARCH, "DIST="+dir)
+	})
+}
+
+// PackagesOf returns a folder with the DEB and the RPM that a commit builds for
+// this machine. The commit is needed only the first time.
+func PackagesOf(t testing.TB, commit string) string {
+	t.Helper()
+	dir, err := cached("packages", commit, func(dir string) error {
+		source := Dir(t)
+		archive := filepath.Join(source, "source.tar")
+		r := Host().Run(t, "git", "-C", Root(t), "archive", "--output", archive, commit)
+		if r.Code != 0 {
+			return fmt.Errorf("this test builds commit %s, so it needs a clone with the history (git fetch --unshallow): %s", commit, r)
+		}
+		Host().Run(t, "tar", "-C", source, "-xf", archive).Expect(t, 0)
+		return runMake(source, "packages", "ARCHES="+runtime.GOARCH, "DIST="+dir)
+	})
+	must(t, err)
+	return dir
+}
+
+// Only returns the one file in dir that matches a pattern.
+func Only(t testing.TB, dir, pattern string) string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(dir, pattern))
+	if len(files) != 1 {
+		t.Fatalf("want one %s in %s, got %v, %v", pattern, dir, files, err)
 	}
-	return debs[0]
+	return files[0]
 }
 
 // Readyd runs readyd on the node, to its end.

@@ -34,38 +34,40 @@ const QuickSystemctl = "SYSTEMCTL_SKIP_SYSV=1 systemctl"
 // Whatever could harm the host runs here: systemd, corosync, pacemaker, reboots.
 //
 // It has nginx, redis-server, postgresql, haproxy, corosync and pacemaker, all
-// disabled, and gunicorn, needrestart, puppet, curl, jq, ip, nft and rpm. It has no route
-// out. Changes last across Reboot, and vanish with the test. Scripts may run in
-// parallel, but not during Reboot.
+// disabled, and the other programs in guestPackages. It has no route out. Changes last
+// across Reboot, and vanish with the test. Scripts may run in parallel, but not
+// during Reboot.
 type Guest struct {
 	machine *guestMachine
 	login   *ssh.ClientConfig
 	client  *ssh.Client
 }
 
-// StartGuest boots a guest, waits until systemd has started everything, and stops it when the test ends.
+// StartGuest returns a guest in which systemd has started everything, and stops it when the test ends.
+// It resumes a saved one, so all guests begin with the same machine id and boot id.
 func StartGuest(t testing.TB) *Guest {
 	t.Helper()
 	image, err := cachedGuestImage(t.Logf)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	return resumeGuest(t, image, cachedGuestSnapshot(t, image))
+}
+
+// launchGuest runs QEMU as startGuestMachine does, and waits for systemd to have started everything.
+func launchGuest(t testing.TB, image guestImage, folder string, options ...string) *Guest {
+	t.Helper()
 	login, err := image.login()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	g := &Guest{login: login}
 	t.Cleanup(g.disconnect)
 	// Another process may take the free port before QEMU binds it.
 	for range 5 {
-		g.machine = startGuestMachine(t, image)
-		if err = g.awaitBoot(""); !errors.Is(err, errGuestPortTaken) {
+		g.machine = startGuestMachine(t, image, folder, options...)
+		err = g.awaitBoot("")
+		if !errors.Is(err, errGuestPortTaken) {
 			break
 		}
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return g
 }
 

@@ -5,7 +5,6 @@ package lab
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -22,8 +21,9 @@ const guestSuite = "bookworm"
 
 // guestPackages is what a guest has beyond a minimal Debian.
 const guestPackages = `linux-image-cloud-amd64 systemd systemd-sysv udev dbus openssh-server
-	procps iproute2 nftables curl jq rpm
-	nginx-light redis-server postgresql gunicorn haproxy needrestart
+	procps iproute2 nftables curl jq rpm logrotate
+	nginx-light redis-server postgresql haproxy needrestart
+	python3 python3-prometheus-client gunicorn
 	corosync pacemaker pacemaker-cli-utils puppet-agent`
 
 // guestSetup runs inside the new root file system, after the packages are unpacked.
@@ -34,13 +34,12 @@ echo '/dev/vda / ext4 noatime 0 0' >/etc/fstab
 : >/etc/resolv.conf
 
 # The address that QEMU's user network forwards to. There is no route out.
-cat >/etc/systemd/network/guest.network <<END
-[Match]
-Driver=virtio_net
-[Network]
-Address=10.0.2.15/24
-LinkLocalAddressing=no
-IPv6AcceptRA=no
+cat >/etc/systemd/system/guest-network.service <<END
+[Service]
+Type=oneshot
+ExecStart=sh -c 'ip address add 10.0.2.15/24 dev eth0 && ip link set eth0 up'
+[Install]
+WantedBy=multi-user.target
 END
 
 cat >/etc/ssh/sshd_config.d/guest.conf <<END
@@ -51,9 +50,9 @@ END
 install -d -m 0700 /root/.ssh
 echo "$AUTHORIZED_KEY" >/root/.ssh/authorized_keys
 
-systemctl enable systemd-networkd.service
+systemctl enable guest-network.service
 systemctl disable nginx.service redis-server.service postgresql.service haproxy.service corosync.service pacemaker.service logd.service puppet.service
-systemctl mask systemd-networkd-wait-online.service serial-getty@ttyS0.service getty.target e2scrub_reap.service
+systemctl mask serial-getty@ttyS0.service getty.target e2scrub_reap.service
 rm -f /etc/systemd/system/timers.target.wants/*
 
 # Each process costs an emulated processor tenths of a second: a unit at every
@@ -67,6 +66,18 @@ mkdir -p /etc/systemd/system-generators
 for name in cryptsetup debug getty gpt-auto hibernate-resume integritysetup rc-local run system-update veritysetup; do
 	ln -s /dev/null /etc/systemd/system-generators/systemd-$name-generator
 done
+
+# This makes a daemon-reload take one second in place of three. All these init scripts
+# have a unit too; nginx keeps its own, so that one service has both, as is usual.
+cd /etc/init.d
+for name in *; do
+	[ $name = nginx ] || rm -f $name /etc/rc?.d/???$name
+done
+cd /lib/systemd/system
+rm -rf *udev* *networkd* *initrd* *quota* *boot-* *hibernate* *suspend* *sleep* *getty* *e2scrub* apt-* *fstrim* \
+	*repart* *pcrphase* *sysext* *backlight* *rfkill* *firstboot* *ask-password* crm_* pg_* \
+	multi-user.target.wants/systemd-logind.service
+find . -xtype l -delete
 `
 
 // guestBuild runs on the host in an empty folder, and leaves vmlinuz, initrd, root.img and host.pub there.
@@ -75,7 +86,7 @@ mmdebstrap --quiet --variant=apt --include="$PACKAGES" \
 	--dpkgopt=force-unsafe-io \
 	--essential-hook='cd "$1"; mkdir -p etc/initramfs-tools/conf.d usr/share/initramfs-tools/modules.d
 		echo MODULES=list >etc/initramfs-tools/conf.d/guest
-		printf "virtio_pci\nvirtio_blk\n" >usr/share/initramfs-tools/modules.d/guest' \
+		printf "virtio_pci\nvirtio_blk\nvirtio_net\nvirtio_rng\n" >usr/share/initramfs-tools/modules.d/guest' \
 	--customize-hook='chroot "$1" sh -c "$SETUP"' \
 	"$SUITE" root.tar "deb $MIRROR $SUITE main"
 mkdir root
@@ -100,43 +111,11 @@ func PrepareGuest(logf func(format string, args ...any)) error {
 
 // cachedGuestImage returns the image for the recipe above, and builds it if no test has yet.
 func cachedGuestImage(logf func(format string, args ...any)) (guestImage, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	cache = filepath.Join(cache, "readyd-e2e")
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return "", err
-	}
-	recipe := sha256.Sum256([]byte(guestSuite + guestPackages + guestSetup + guestBuild))
-	dir := filepath.Join(cache, fmt.Sprintf("guest-%x", recipe[:8]))
-
-	// Test packages are separate processes, and may all ask at once.
-	lock, err := os.Create(dir + ".lock")
-	if err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(dir); err == nil {
-		return guestImage(dir), nil
-	}
-
-	logf("building the guest image in %s; this takes a few minutes, once", dir)
-	partial := dir + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
-		return "", err
-	}
-	if err := os.Mkdir(partial, 0o700); err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(partial)
-	if err := guestImage(partial).build(); err != nil {
-		return "", err
-	}
-	return guestImage(dir), os.Rename(partial, dir)
+	dir, err := cached("guest", guestSuite+guestPackages+guestSetup+guestBuild, func(dir string) error {
+		logf("building the guest image in %s; this takes a few minutes, once", dir)
+		return guestImage(dir).build()
+	})
+	return guestImage(dir), err
 }
 
 func (dir guestImage) build() error {
@@ -210,6 +189,8 @@ func (dir guestImage) login() (*ssh.ClientConfig, error) {
 		return nil, err
 	}
 	return &ssh.ClientConfig{
+		// Without a processor's help, AES is much slower.
+		Config:          ssh.Config{Ciphers: []string{ssh.CipherChaCha20Poly1305}},
 		User:            "root",
 		Auth:            []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback: ssh.FixedHostKey(hostKey),

@@ -5,9 +5,11 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -17,34 +19,37 @@ var errGuestPortTaken = errors.New("QEMU could not bind the port for SSH")
 // Hardening, self-tests and idle drivers only take an emulated processor's time.
 // With fixed addresses, QEMU finds more of the code that it has translated before.
 const guestKernelOptions = "root=/dev/vda rw console=ttyS0 quiet no_timer_check nosoftlockup cryptomgr.notests " +
-	"mitigations=off init_on_alloc=0 audit=0 nokaslr norandmaps 8250.nr_uarts=1 " +
+	"mitigations=off init_on_alloc=0 audit=0 nokaslr norandmaps 8250.nr_uarts=1 net.ifnames=0 " +
 	"modprobe.blacklist=ata_piix,ata_generic,kvm_amd,button,evdev,serio_raw"
+
+// Emulation needs no /dev/kvm, so a test behaves alike wherever it runs.
+// On a busy host, two emulated processors spend much of their time waiting for
+// each other. One, with priority over the other tests, keeps a steady speed.
+const guestHardware = "-accel tcg -smp 1 -m 1536 -nodefaults -display none -device virtio-rng-pci"
 
 // guestMachine is one QEMU process.
 type guestMachine struct {
 	*Process
 	address    string // forwards to the guest's sshd
 	consoleLog string
+	monitor    io.Writer
 }
 
-// startGuestMachine boots the image. Disk writes go to a temporary file.
-func startGuestMachine(t testing.TB, image guestImage) *guestMachine {
+// startGuestMachine runs QEMU in folder, with the image's kernel and the options given.
+func startGuestMachine(t testing.TB, image guestImage, folder string, options ...string) *guestMachine {
 	t.Helper()
-	dir := Dir(t)
-	m := &guestMachine{address: FreeAddress(t), consoleLog: filepath.Join(dir, "console.log")}
-	escape := strings.NewReplacer(",", ",,").Replace
-	// Emulation needs no /dev/kvm, so a test behaves alike wherever it runs.
-	// On a busy host, two emulated processors spend much of their time waiting for
-	// each other. One, with priority over the other tests, keeps a steady speed.
+	scratch := Dir(t)
+	m := &guestMachine{address: FreeAddress(t), consoleLog: filepath.Join(scratch, "console.log")}
 	cmd := exec.Command("nice", "-n", "-5", "qemu-system-x86_64",
-		"-accel", "tcg", "-smp", "1", "-m", "1536", "-nodefaults", "-display", "none",
-		"-kernel", image.file("vmlinuz"), "-initrd", image.file("initrd"),
-		"-append", guestKernelOptions,
-		"-drive", "if=virtio,format=raw,snapshot=on,file="+escape(image.file("root.img")),
+		"-kernel", image.file("vmlinuz"), "-initrd", image.file("initrd"), "-append", guestKernelOptions,
 		"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:"+m.address+"-:22",
-		"-device", "virtio-rng-pci",
-		"-serial", "file:"+m.consoleLog)
-	cmd.Env = append(os.Environ(), "TMPDIR="+dir)
+		"-serial", "file:"+m.consoleLog, "-monitor", "stdio")
+	cmd.Args = slices.Concat(cmd.Args, strings.Fields(guestHardware), options)
+	cmd.Dir = folder
+	cmd.Env = append(os.Environ(), "TMPDIR="+scratch)
+	var err error
+	m.monitor, err = cmd.StdinPipe()
+	must(t, err)
 	m.Process = Start(t, cmd)
 	return m
 }

@@ -22,6 +22,10 @@ import (
 // Patience is how long anything may take on a very busy machine.
 const Patience = 3 * time.Minute
 
+// BeforeRelease reports whether this is `make e2e-release`, which adds what is too
+// slow for every change, such as the oldest Salt and Ansible.
+func BeforeRelease() bool { return os.Getenv("READYD_E2E_RELEASE") != "" }
+
 // Eventually polls until check returns nil, and fails the test with the last
 // error if that takes longer than [Patience].
 func Eventually(t testing.TB, what string, check func() error) {
