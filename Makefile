@@ -1,12 +1,10 @@
 GO      ?= go
 PREFIX  ?= /usr/local
 VERSION ?= $(shell cat VERSION)
-# Aligning functions to 16 bytes saves 120 KB. So does each handful of types that
-# sort.Slice sorts in place of slices.SortFunc, which is compiled once per type.
-GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -funcalign=16 -X main.version=$(VERSION)'
+GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages modules puppet-module ansible-collection demo test race e2e bench soak fuzz lint clean
+.PHONY: build manual install uninstall packages modules puppet-module ansible-collection demo test race e2e e2e-release bench soak fuzz lint clean
 
 OUTPUT = bin/readyd
 build:
@@ -60,15 +58,19 @@ demo: build
 test:
 	CGO_ENABLED=0 $(GO) test ./...
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler. A few cases of each long sweep show a race, and make test
+# runs them all. By default each process that a test starts would sleep for a second at its end.
 race:
-	CGO_ENABLED=1 $(GO) test -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off ./...
 
 # Needs root, and the servers that .ci/install brings. E2E narrows it: make e2e E2E=./e2e/systemd
-# The longest parts start first, so that none is left to run alone at the end.
-E2E ?= $(addprefix ./e2e/,puppet deploy packages systemd clusters salt ...)
-e2e: build
-	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -p 2 -timeout 30m $(E2E)
+e2e:
+	GO='$(GO)' .ci/e2e $(E2E)
+
+# Adds the oldest Salt and Ansible, and the lint of the arm64 packages.
+e2e-release:
+	.ci/install-python oldest
+	READYD_E2E_RELEASE=1 GO='$(GO)' .ci/e2e $(E2E)
 
 # Needs root and an idle machine; docs/performance.md says what else.
 BENCH ?= ./bench/...
