@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/daemon/engine"
 	"github.com/readyd/readyd/internal/daemon/httpapi"
@@ -101,7 +101,7 @@ func Run(ctx context.Context, o Options) error {
 	if o.Log == nil {
 		o.Log = os.Stderr
 	}
-	a := &assembly{Options: o, log: logging.New(o.Log), host: probe.NewHost(), shed: time.AfterFunc(shedAfter, footprint.Shed)}
+	a := &assembly{Options: o, log: logging.New(o.Log), host: probe.NewHost(), shed: time.AfterFunc(shedAfter, debug.FreeOSMemory)}
 	defer a.close()
 	running, err := a.start(ctx)
 	if err != nil {

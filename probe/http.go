@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -60,7 +59,6 @@ func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	if p.maxTime == nil {
 		return p.page.fetch(ctx, in.Role, p.judge)
 	}
-	footprint.Widen()
 	began := time.Now()
 	r := p.page.fetch(ctx, in.Role, p.judge)
 	return p.maxTime.judgeRun(r, time.Since(began), in)

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/agent"
-	"github.com/readyd/readyd/internal/base/footprint"
+	"github.com/readyd/readyd/internal/daemon/footprint"
 )
 
 func newServe(a *app) *cobra.Command {
@@ -25,8 +27,12 @@ func newServe(a *app) *cobra.Command {
 			if cmd.Flags().Changed("listen") {
 				opts.Listen = &listen
 			}
-			footprint.Tighten()
-			err := agent.Run(cmd.Context(), opts)
+			ctx, stop := context.WithCancel(cmd.Context())
+			var collector sync.WaitGroup
+			collector.Go(func() { footprint.KeepSmall(ctx) })
+			err := agent.Run(ctx, opts)
+			stop()
+			collector.Wait()
 			if _, ok := errors.AsType[*agent.ConfigError](err); ok {
 				return configError(cmd, opts.Config, err)
 			} else if err != nil {
