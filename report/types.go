@@ -53,9 +53,6 @@ func (types Types) New(c *config.Report) *Report {
 	return r
 }
 
-// New is [Types.New] with the types of [Builtin].
-func New(c *config.Report) *Report { return Builtin().New(c) }
-
 // SendFunc is a Sender that takes one message at a time, and has nothing to close.
 type SendFunc func(ctx context.Context, m Message) error
 

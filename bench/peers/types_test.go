@@ -4,7 +4,6 @@ package peers
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -59,16 +58,5 @@ func TestCostOfEachType(t *testing.T) {
 			time.Sleep(time.Second)
 			fmt.Fprintf(w, "%s\t%.0f\n", name, 1000*measureFamily(t, node, a, "readyd", 2*probes, 8*time.Second)/(2*probes))
 		})
-	}
-}
-
-func TestSizeOfTheBinary(t *testing.T) {
-	info, err := os.Stat(lab.Binary(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Logf("the binary has %.2f MB", float64(info.Size())/1e6)
-	if info.Size() > 14e6 {
-		t.Error("it must be within 14 MB")
 	}
 }

@@ -30,7 +30,7 @@ func newVersion() *cobra.Command {
 	return cmd
 }
 
-// commandNames lets a module see whether this readyd can do what it needs, whatever a packager called the version.
+// commandNames lets a script see whether this readyd can do what it needs, whatever a packager called the version.
 func commandNames(root *cobra.Command) (names []string) {
 	for _, cmd := range root.Commands() {
 		if cmd.IsAvailableCommand() {

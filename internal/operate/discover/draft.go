@@ -131,7 +131,7 @@ func (w *writer) try(ctx context.Context, keys []key) string {
 	var p *probe.Probe
 	_, err = config.Load(file.Name(), func(c *config.Config) {
 		for _, role := range c.Roles {
-			p = probe.New(role.Probes[0], w.host)
+			p = probe.Builtin().New(role.Probes[0], w.host)
 		}
 	})
 	if err != nil {

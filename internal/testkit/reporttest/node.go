@@ -55,7 +55,7 @@ func Load(t testing.TB, toml string) (reports []*report.Report, err error) {
 	}
 	_, err = config.Load(path, func(c *config.Config) {
 		for _, r := range c.Reports {
-			reports = append(reports, report.New(r))
+			reports = append(reports, report.Builtin().New(r))
 		}
 	})
 	return reports, err
