@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sort"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -107,7 +107,7 @@ func evidenceAge(t readiness.Tally) time.Duration {
 			ages = append(ages, min(time.Since(a.Evidence), unheardOf))
 		}
 	}
-	sort.Slice(ages, func(i, j int) bool { return ages[i] < ages[j] })
+	slices.Sort(ages)
 	return ages[t.Need-1]
 }
 

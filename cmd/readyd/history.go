@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -43,7 +42,7 @@ Breaks that repeat are folded into one row.`,
 				return agentError(err)
 			}
 			if filter.Role == "" {
-				sort.SliceStable(past, func(i, j int) bool { return past[i].Time.Before(past[j].Time) })
+				slices.SortStableFunc(past, func(x, y stored.Transition) int { return x.Time.Compare(y.Time) })
 			}
 			if filter.Limit > 0 {
 				past = past[max(len(past)-filter.Limit, 0):]

@@ -1,9 +1,9 @@
 package publish
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"go.uber.org/zap"
@@ -56,7 +56,7 @@ func (p *Publisher) Status() []Status {
 			all[i].Behind, all[i].BehindSince, all[i].Error = true, old.BehindSince, old.Error
 		}
 	}
-	sort.Slice(all, func(i, j int) bool { return all[i].Name < all[j].Name })
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 	return all
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/readyd/readyd/internal/base/text"
@@ -203,7 +202,7 @@ func grouped(answers []readiness.Answer, words func(readiness.Answer) string, ke
 		}
 		return r.outcome
 	}
-	sort.SliceStable(rows, func(i, j int) bool { return gravity(rows[i]) > gravity(rows[j]) })
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(gravity(b), gravity(a)) })
 	return rows
 }
 
