@@ -40,6 +40,8 @@ type Role struct {
 	FlapLimit  int // 0 turns flap detection off
 	FlapWindow time.Duration
 	Requires   []string
+	// SettleRuns is how many runs each probe must pass while the role settles. It is 0 if settle is set.
+	SettleRuns int
 	// Trial is how long a deployment must serve before it is ready.
 	Trial time.Duration
 	// Latch keeps a deployment that was never ready failed until the next begin.

@@ -1,32 +1,38 @@
 package drain
 
 import (
-	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/verdict"
+	"github.com/readyd/readyd/readiness"
 )
-
-// holder marks the holds that a drain may lift.
-const holder = protocol.ByDrain
 
 // Change picks the events to apply to a role. It is called under the agent's
 // lock, so nothing comes between the look and the events.
 type Change func(*verdict.State) []verdict.Event
 
-func announce(*verdict.State) []verdict.Event { return []verdict.Event{verdict.Leave{}} }
-
-// stay ends the claim, and the hold if it is a drain's. A release may have done so already.
-func stay(s *verdict.State) []verdict.Event {
-	if !s.Leaving {
-		return nil
-	}
-	return []verdict.Event{verdict.Unhold{By: holder}}
+func (d *Drain) announce(*verdict.State) []verdict.Event {
+	return []verdict.Event{verdict.Leave{By: d.Holder}}
 }
 
-// hold leaves an operator's hold as it is. The undo is owed from here, so that a
-// crash in the middle of the command cannot lose it.
+// stay ends the claim, and leaves the holder with what it had before. A release may have done so already.
+func (d *Drain) stay(s *verdict.State) []verdict.Event {
+	own, _ := s.HeldBy(d.Holder)
+	switch {
+	case own.Drain != "" && d.earlierHold != nil:
+		return []verdict.Event{verdict.Stay{}, verdict.Hold(*d.earlierHold)}
+	case own.Drain != "":
+		return []verdict.Event{verdict.Release{By: d.Holder}}
+	case s.Claimant != "":
+		return []verdict.Event{verdict.Stay{}}
+	}
+	return nil
+}
+
+// hold is stored as unfinished, so that no crash can leave it saying more. The undo
+// is owed from here, so that a crash in the middle of the command cannot lose it.
 func (d *Drain) hold(s *verdict.State) (events []verdict.Event) {
-	if s.Hold == nil || s.Hold.By == holder && d.HasCommand {
-		events = append(events, verdict.Hold{By: holder, Why: protocol.WhyUnfinished})
+	own, _ := s.HeldBy(d.Holder)
+	if own.Drain == "" || d.HasCommand {
+		events = append(events, verdict.Hold{By: d.Holder, Why: "drain not finished", Drain: readiness.DrainUnfinished})
 	}
 	if d.HasUndo {
 		events = append(events, verdict.OweUndo{})
@@ -35,11 +41,9 @@ func (d *Drain) hold(s *verdict.State) (events []verdict.Event) {
 }
 
 func (d *Drain) finish(s *verdict.State) []verdict.Event {
-	if !protocol.UnfinishedDrain(s.Hold) {
+	own, _ := s.HeldBy(d.Holder)
+	if own.Drain != readiness.DrainUnfinished {
 		return nil
 	}
-	if d.ForDeploy {
-		return []verdict.Event{verdict.Hold{By: protocol.ByDeploy, Why: "drained for a deploy"}}
-	}
-	return []verdict.Event{verdict.Hold{By: holder, Why: protocol.WhyDrained}}
+	return []verdict.Event{verdict.Hold{By: d.Holder, Why: "drained", Drain: readiness.DrainGranted}}
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
-	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -79,7 +78,8 @@ type Plan struct {
 	HasUndo    bool
 	Timeout    time.Duration
 	DryRun     bool
-	ForDeploy  bool
+	// Holder is whose hold the drain places.
+	Holder string
 }
 
 // Drain is one run of the protocol.
@@ -96,6 +96,8 @@ type Drain struct {
 	// keepClaim means that leaving and the hold must outlast this run even if it
 	// fails: an earlier drain made them, or the command has started.
 	keepClaim bool
+	// earlierHold is the holder's hold from before this run, or nil.
+	earlierHold *readiness.Hold
 }
 
 // errShort means that too few peers count, and that waiting for their probes would not help.
@@ -108,8 +110,8 @@ func (d *Drain) Run(ctx context.Context) Status {
 	d.Progress(d.status(Asking))
 	before := d.Node.Statement()
 	drained := before.Leaving && before.Hold != nil
-	// Whoever had drained the role already keeps the say over when it returns.
-	d.ForDeploy = d.ForDeploy && (before.Hold == nil || protocol.UnfinishedDrain(before.Hold))
+	d.earlierHold = before.HeldBy(d.Holder)
+	granted := d.earlierHold != nil && d.earlierHold.Drain == readiness.DrainGranted
 	var err error
 	if d.DryRun {
 		err = d.await(ctx, d.Clock.Now(), everyone)
@@ -122,7 +124,7 @@ func (d *Drain) Run(ctx context.Context) Status {
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	status.Changed = err == nil && !d.DryRun && (!drained || protocol.UnfinishedDrain(before.Hold))
+	status.Changed = err == nil && !d.DryRun && !granted
 	if err != nil {
 		status.Step, status.Cause = Refused, d.explain(err)
 	}
@@ -140,7 +142,7 @@ func (d *Drain) leave(ctx context.Context, drained bool) error {
 		}
 		short := errors.Is(err, errShort) && ctx.Err() == nil
 		if !d.keepClaim || short && !drained {
-			if err := d.Node.Commit(context.WithoutCancel(ctx), stay); err != nil {
+			if err := d.Node.Commit(context.WithoutCancel(ctx), d.stay); err != nil {
 				return err
 			}
 		}
@@ -156,7 +158,7 @@ func (d *Drain) leave(ctx context.Context, drained bool) error {
 
 // attempt goes through the protocol once.
 func (d *Drain) attempt(ctx context.Context) error {
-	if err := d.Node.Commit(ctx, announce); err != nil {
+	if err := d.Node.Commit(ctx, d.announce); err != nil {
 		return err
 	}
 	since := d.Clock.Now()

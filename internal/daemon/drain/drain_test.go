@@ -53,11 +53,11 @@ func (s *scene) reach(r *run, step Step, words string) Status {
 func (s *scene) expect(m *member, want string) {
 	s.t.Helper()
 	got := string(m.state.State)
-	if m.state.Leaving {
+	if m.state.Leaving() {
 		got += " leaving"
 	}
-	if m.state.Hold != nil {
-		got += " by " + m.state.Hold.By
+	for _, hold := range m.state.Holds {
+		got += " by " + hold.By
 	}
 	if m.state.UndoOwed {
 		got += " owing"
@@ -137,7 +137,7 @@ func TestAnOperatorsHoldOutlastsTheDrain(t *testing.T) {
 	s := newScene(t, 3, 2)
 	s.a.step(verdict.Hold{By: "hold"})
 	s.reach(s.start(s.a), Granted, "")
-	s.expect(s.a, "pending leaving by hold")
+	s.expect(s.a, "pending leaving by hold by drain")
 
 	s = newScene(t, 3, 2)
 	r := s.start(s.a, withCommand)
@@ -148,12 +148,23 @@ func TestAnOperatorsHoldOutlastsTheDrain(t *testing.T) {
 	s.expect(s.a, "pending by hold owing")
 }
 
+func TestARefusedDrainLeavesItsHolderTheHoldThatItHad(t *testing.T) {
+	s := newScene(t, 3, 2)
+	s.a.step(verdict.Hold{By: "salt"})
+	r := s.start(s.a, withCommand, func(p *Plan) { p.Holder = "salt" })
+	s.reach(r, Evacuating, "")
+	s.expect(s.a, "pending leaving by salt owing")
+	s.b.killAgent()
+	s.reach(r, Refused, "cannot spare")
+	s.expect(s.a, "pending by salt owing")
+}
+
 func TestBeginDisturbsNoDrain(t *testing.T) {
 	s := newScene(t, 3, 2)
 	r := s.start(s.a, withCommand)
 	for _, step := range []Step{Confirming, Evacuating, Granted} {
 		s.reach(r, step, "")
-		s.a.step(verdict.Begin{Deployment: string(step), Deadline: time.Minute})
+		s.a.step(verdict.Begin{Deployment: string(step), Deadline: new(time.Minute)})
 	}
 	s.expect(s.a, "pending leaving by drain owing")
 }

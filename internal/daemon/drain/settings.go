@@ -56,7 +56,7 @@ func (s *Settings) Plan(r Request) (Plan, error) {
 	}
 	p := Plan{
 		Peers: peers, Keep: s.Keep, HasCommand: s.Command != nil, HasUndo: s.Undo != nil,
-		Timeout: cmp.Or(r.Timeout, s.Timeout), DryRun: r.DryRun, ForDeploy: r.ForDeploy,
+		Timeout: cmp.Or(r.Timeout, s.Timeout), DryRun: r.DryRun, Holder: r.Holder,
 	}
 	for _, with := range r.With {
 		i := slices.IndexFunc(peers, func(peer string) bool { return nodes.Means(with, peer) })

@@ -92,14 +92,14 @@ func (s *schedule) restart(m *member, plan Plan) {
 	if disturbed && s.oneIn(6) {
 		this.Timeout = s.upTo(5 * time.Second)
 	}
-	repeat := m.state.Leaving && m.state.Hold != nil
+	repeat := m.state.Leaving() && len(m.state.Holds) > 0
 	m.drain(this, func(result Status) {
 		s.seen[string(result.Step)]++
 		if result.Step == Granted {
 			if repeat {
 				s.seen["granted again"]++
 			}
-			if protocol.UnfinishedDrain(m.state.Hold) {
+			if protocol.UnfinishedDrain(m.Statement().HeldBy(plan.Holder)) {
 				s.violate("%s was let go, but says that its drain did not finish", m.name)
 			}
 			s.stopAndStart(m)
@@ -108,7 +108,7 @@ func (s *schedule) restart(m *member, plan Plan) {
 		if !disturbed {
 			s.violate("%s was refused after the faults had stopped: %s", m.name, result.Cause)
 		}
-		if m.alive && m.state.Leaving && m.state.Hold == nil {
+		if m.alive && m.state.Leaving() && len(m.state.Holds) == 0 {
 			s.violate("%s was refused, and still says that it is leaving", m.name)
 		}
 		again()
@@ -183,7 +183,7 @@ func (s *schedule) strike(m *member) {
 	}
 	switch fault {
 	case "begin":
-		m.step(verdict.Begin{Deployment: "next", Deadline: time.Minute})
+		m.step(verdict.Begin{Deployment: "next", Deadline: new(time.Minute)})
 	case "release":
 		m.release()
 	case "hold":
@@ -206,7 +206,7 @@ func (s *schedule) strike(m *member) {
 
 func (s *schedule) endHold(m *member) {
 	switch {
-	case m.state.Hold == nil || m.state.Hold.By != "hold":
+	case m.Statement().HeldBy("hold") == nil:
 	case m.alive:
 		m.release()
 	default:
@@ -271,7 +271,7 @@ type askFirst struct {
 }
 
 func (n *askFirst) Commit(ctx context.Context, change Change) error {
-	events := change(&verdict.State{Leaving: true})
+	events := change(&verdict.State{Claimant: protocol.ByDrain})
 	if len(events) == 0 {
 		return n.Node.Commit(ctx, change)
 	}

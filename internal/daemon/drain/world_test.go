@@ -106,7 +106,7 @@ func (w *world) add(name, cluster string, interval time.Duration) *member {
 
 func (w *world) atRest() bool {
 	return !slices.ContainsFunc(w.members, func(m *member) bool {
-		return !m.alive || m.state.State != readiness.Ready || m.state.Leaving
+		return !m.alive || m.state.State != readiness.Ready || m.state.Leaving()
 	})
 }
 
@@ -145,7 +145,7 @@ func (m *member) step(e verdict.Event) {
 	policy := verdict.Policy{Deadline: time.Minute, Settle: 500 * time.Millisecond, Grace: 10 * time.Second}
 	epoch := m.state.Epoch
 	m.state = verdict.Step(m.state, policy, e, m.now)
-	m.taken = m.taken && m.state.Leaving
+	m.taken = m.taken && m.state.Leaving()
 	if m.state.Epoch != epoch {
 		m.track = verdict.Track{Expires: verdict.Never}
 		m.prober++
@@ -177,7 +177,7 @@ func (m *member) probe(prober int) {
 			m.step(verdict.Undone{})
 		}
 		pause := m.interval
-		if m.state.State != readiness.Ready && m.state.Hold == nil {
+		if m.state.State != readiness.Ready && len(m.state.Holds) == 0 {
 			pause = min(pause, time.Second)
 		}
 		m.after(pause, func() { m.probe(prober) })
@@ -201,7 +201,6 @@ func (m *member) startAgent(rebooted bool) {
 		return
 	}
 	m.alive = true
-	m.state.Leaving = m.state.Leaving && m.state.Hold != nil // as the agent reads its store
 	m.step(verdict.Start{Afresh: rebooted})
 }
 
@@ -219,9 +218,13 @@ func (m *member) abort(why string) {
 
 func (m *member) Statement() *readiness.Statement {
 	s := &m.state
+	var hold *readiness.Hold
+	if len(s.Holds) > 0 {
+		hold = &s.Holds[0]
+	}
 	return &readiness.Statement{
 		Node: readiness.Node{ID: m.name, Name: m.name}, Probes: m.probes,
-		State: s.State, Reason: s.Reason, Hold: s.Hold, Leaving: s.Leaving,
+		State: s.State, Reason: s.Reason, Hold: hold, Holds: s.Holds, Leaving: s.Leaving(),
 	}
 }
 
@@ -252,7 +255,7 @@ type run struct {
 
 // plan lists every member, and says nothing else.
 func (w *world) plan() Plan {
-	p := Plan{Keep: w.keep, Timeout: 30 * time.Minute}
+	p := Plan{Keep: w.keep, Timeout: 30 * time.Minute, Holder: "drain"}
 	for _, m := range w.members {
 		p.Peers = append(p.Peers, m.name)
 	}
@@ -273,7 +276,7 @@ func (m *member) drain(plan Plan, ended func(Status)) *run {
 		m.run = nil
 		if r.latest.Step == Granted && !plan.DryRun {
 			m.mayGo("let go", r.asked)
-			if m.state.Hold == nil || !m.state.Leaving {
+			if len(m.state.Holds) == 0 || !m.state.Leaving() {
 				m.violate("%s was let go, but is not held and leaving", m.name)
 			}
 		}
@@ -291,13 +294,13 @@ func (r *run) Commit(ctx context.Context, change Change) error {
 		return errors.New("too late")
 	}
 	events := change(&r.state)
-	holding := r.state.Leaving // under an operator's hold, holding may need no event
+	holding := r.state.Leaving() // in a repeated drain, holding may need no event
 	for _, e := range events {
 		switch r.step(e); e.(type) {
 		case verdict.Leave:
 			r.claims++
 			r.asked, holding = r.now, false
-		case verdict.Unhold:
+		case verdict.Stay, verdict.Release:
 			holding = false
 		}
 	}

@@ -47,7 +47,7 @@ func (r *singleRun) Stuck() {
 func checkOnce(ctx context.Context, plan *Plan, stored stored.State, machine Machine) *roles.Set {
 	specs := plan.specs
 	for i := range specs {
-		specs[i].Policy.Settle, specs[i].Policy.Deadline = 0, 0
+		specs[i].Policy.Settle, specs[i].Policy.SettleRuns, specs[i].Policy.Deadline = 0, 0, 0
 	}
 	set, began := roles.New(stored, machine.Boot), machine.Uptime()
 	set.Advance(began, machine.Wall())

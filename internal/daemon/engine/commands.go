@@ -17,6 +17,8 @@ import (
 
 const (
 	maxWhy = 256
+	// maxDuration keeps sums of a deployment's timings far from overflow.
+	maxDuration = 10 * 365 * 24 * time.Hour
 	// historyWait is how long a command waits for its row of history, which a crash could otherwise cost.
 	historyWait = 250 * time.Millisecond
 )
@@ -83,24 +85,55 @@ func (c *Commands) commit(ctx context.Context, name string, decide decision) (Ou
 		return Outcome{}, unstored(ctx, err)
 	}
 	c.core.history.Flush(ctx, historyWait)
-	return Outcome{Changed: true, Notes: command.Notes}, nil
+	return Outcome{Changed: !command.Quiet, Notes: command.Notes}, nil
 }
 
 func unstored(ctx context.Context, err error) error {
 	return cmp.Or(context.Cause(ctx), roles.Refuse(roles.Unstorable, "nothing was changed, because the state cannot be stored: %v", err))
 }
 
+func checkHolder(holder string) error {
+	if holder == "" {
+		return nil
+	}
+	if err := names.CheckID("holder's name", holder); err != nil {
+		return roles.Refuse(roles.Invalid, "%v", err)
+	}
+	return nil
+}
+
+func checkBegin(req protocol.Begin) error {
+	if err := names.CheckID("deployment id", req.Deployment); err != nil {
+		return roles.Refuse(roles.Invalid, "%v", err)
+	}
+	for _, signal := range req.Accept {
+		if !slices.Contains(protocol.Signals(), signal) {
+			return roles.Refuse(roles.Invalid, "there is no signal %q to accept; %s", text.Cut(signal, 80), text.Suggest(signal, protocol.Signals()))
+		}
+	}
+	for _, d := range []*time.Duration{req.Deadline, req.Trial} {
+		if d != nil && (*d < 0 || *d > maxDuration) {
+			return roles.Refuse(roles.Invalid, "a deadline or a trial must lie between 0s and %s", text.Duration(maxDuration))
+		}
+	}
+	return checkHolder(req.Holder)
+}
+
 // Begin reloads the configuration, and then starts to judge a deployment.
 func (c *Commands) Begin(ctx context.Context, name string, req protocol.Begin) (Outcome, error) {
-	if err := names.CheckID("deployment id", req.Deployment); err != nil {
-		return Outcome{}, roles.Refuse(roles.Invalid, "%v", err)
+	if err := checkBegin(req); err != nil {
+		return Outcome{}, err
 	}
 	reloaded, err := c.reloader.Reload(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
+	c.lookForRestarts(ctx, name, func(r *roles.Role) bool { return r.RestartMattersToBegin(req) })
 	outcome, err := c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) {
-		return s.Begin(r, req.Deployment, req.Deadline, req.IfNew), nil
+		if req.Holder != "" {
+			c.abortDrain(r, req.Holder)
+		}
+		return s.Begin(r, req), nil
 	})
 	// The command's own note names all that this role has lost.
 	except := ""
@@ -133,21 +166,28 @@ func (c *Commands) Hold(ctx context.Context, name string, req protocol.Hold) (Ou
 	if len(req.Why) > maxWhy {
 		return Outcome{}, roles.Refuse(roles.Invalid, "the reason is over the limit of %d bytes", maxWhy)
 	}
-	if holders := []string{protocol.ByOperator, protocol.ByDrain, protocol.ByDeploy}; !slices.Contains(holders, hold.By) {
-		return Outcome{}, roles.Refuse(roles.Invalid, "a hold is by one of %q", holders)
+	if err := checkHolder(hold.By); err != nil {
+		return Outcome{}, err
 	}
-	return c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) { return s.Hold(r, hold), nil })
+	return c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) { return s.Hold(r, hold) })
 }
 
-// Release puts a role back into service, and aborts a drain.
+// Release lifts one holder's hold, or all, and aborts that holder's drain.
 func (c *Commands) Release(ctx context.Context, name string, req protocol.Release) (Outcome, error) {
+	if err := checkHolder(req.Holder); err != nil {
+		return Outcome{}, err
+	}
 	return c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) {
-		command := s.Release(r, req.Holder)
-		if command != nil {
-			c.core.live[r].drain.stop("the role was released")
-		}
-		return command, nil
+		c.abortDrain(r, req.Holder)
+		return s.Release(r, req.Holder), nil
 	})
+}
+
+// abortDrain ends a running drain if it is the holder's, or if holder is "". It needs the lock.
+func (c *Commands) abortDrain(r *roles.Role, holder string) {
+	if holder == "" || holder == r.Draining {
+		c.core.live[r].drain.stop("the role was released")
+	}
 }
 
 // Round runs the probes of a role, and of those that it requires, at once.

@@ -12,9 +12,11 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-func (r *rig) prepare() { r.changed(r.Commands.Prepare(background, "web", struct{}{})) }
-func (r *rig) hold()    { r.changed(r.Commands.Hold(background, "web", protocol.Hold{})) }
-func (r *rig) lift()    { r.changed(r.Commands.Release(background, "web", protocol.Release{})) }
+func (r *rig) prepare() {
+	r.changed(r.Commands.Prepare(background, "web", protocol.Prepare{Changing: true}))
+}
+func (r *rig) hold() { r.changed(r.Commands.Hold(background, "web", protocol.Hold{})) }
+func (r *rig) lift() { r.changed(r.Commands.Release(background, "web", protocol.Release{})) }
 
 func (r *rig) lastInput(name string) probe.Input {
 	r.sleep(time.Second)

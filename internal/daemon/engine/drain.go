@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/daemon/drain"
 	"github.com/readyd/readyd/internal/host/script"
+	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/roles"
 	"github.com/readyd/readyd/internal/judge/verdict"
 	"github.com/readyd/readyd/internal/remote/nodes"
@@ -63,10 +65,17 @@ func (d *draining) stop(why string) {
 // result. An error means that it did not start, or that the agent is stopping.
 // Ending ctx aborts it. progress must not block.
 func (d *Drains) Drain(ctx context.Context, name string, req drain.Request, progress func(drain.Status)) (drain.Status, error) {
+	if req.ForDeploy {
+		req.Holder = protocol.ByDeploy
+	}
+	req.Holder = cmp.Or(req.Holder, protocol.ByDrain)
+	if err := checkHolder(req.Holder); err != nil {
+		return drain.Status{}, err
+	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	defer context.AfterFunc(d.core.ctx, func() { abort(nil) })()
-	node, done, err := d.admit(ctx, name, abort, req.DryRun)
+	node, done, err := d.admit(ctx, name, abort, req)
 	if err != nil {
 		return drain.Status{}, err
 	}
@@ -96,7 +105,7 @@ func (d *Drains) Drain(ctx context.Context, name string, req drain.Request, prog
 }
 
 // admit makes the caller the role's one drain, until it calls done. A dry run takes no turn.
-func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCauseFunc, dryRun bool) (_ *drainNode, done func(), err error) {
+func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCauseFunc, req drain.Request) (_ *drainNode, done func(), err error) {
 	c, node := d.core, &drainNode{Drains: d}
 	if err := c.withRole(name, func(_ *roles.Set, r *roles.Role) error {
 		node.role, node.live = r, c.live[r]
@@ -105,7 +114,7 @@ func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCau
 		return nil, nil, err
 	}
 	state, leave := &node.live.drain, func() {}
-	if !dryRun {
+	if !req.DryRun {
 		waiting, cancel := context.WithTimeout(ctx, handover)
 		defer cancel()
 		leave = state.turn.pass
@@ -120,9 +129,12 @@ func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCau
 		} else if r != node.role || node.settings == nil {
 			return roles.Refuse(roles.Invalid, "role %s cannot be drained; add a [role.%[1]s.drain] that names its peers, or use readyd hold", name)
 		}
+		if err := r.RoomFor(req.Holder); err != nil {
+			return err
+		}
 		c.drains.Add(1)
-		if !dryRun {
-			state.abort, r.Draining = abort, true
+		if !req.DryRun {
+			state.abort, r.Draining = abort, req.Holder
 		}
 		return nil
 	}); err != nil {
@@ -130,7 +142,7 @@ func (d *Drains) admit(ctx context.Context, name string, abort context.CancelCau
 		return nil, nil, err
 	}
 	return node, func() {
-		if !dryRun {
+		if !req.DryRun {
 			c.update(node.end)
 		}
 		leave()
@@ -149,11 +161,14 @@ type drainNode struct {
 }
 
 func (n *drainNode) end(s *roles.Set) {
-	n.live.drain.abort, n.role.Draining = nil, false
-	// The drain could not store the end of its claim. A claim with no hold blocks
-	// the peers for nothing, and no restart would bring it back.
-	if state := n.role.State(); state.Leaving && state.Hold == nil && state.Gone == "" {
-		s.Happen(n.role, verdict.Unhold{}, "drain", "")
+	n.live.drain.abort, n.role.Draining = nil, ""
+	// A claim that outlasts its drain, as when the disk fails, blocks the peers for nothing.
+	switch state := n.role.State(); {
+	case state.Claimant == "" || state.Gone != "":
+	case len(state.Holds) == 0:
+		s.Happen(n.role, verdict.Stay{}, "drain", "")
+	default:
+		s.Happen(n.role, verdict.Stay{}, "", "")
 	}
 }
 
@@ -180,7 +195,7 @@ func (n *drainNode) Commit(ctx context.Context, change drain.Change) error {
 		prepares = command.TakesOut() && slices.ContainsFunc(n.role.Checks(), func(c *roles.Check) bool { return c.Prepares() })
 	})
 	if prepares {
-		outcome, err := n.commands.prepare(ctx, n.role.Name)
+		outcome, err := n.commands.prepare(ctx, n.role.Name, protocol.Prepare{})
 		if err != nil {
 			return err
 		}

@@ -50,14 +50,14 @@ func TestAFullDiskDoesNotLeaveANodeLeaving(t *testing.T) {
 func TestADrainThatStartsDuringAReleaseIsNoRepeat(t *testing.T) {
 	inBubble(t, declare("db", "up")+"[role.db.drain]\npeers = '127.0.0.1:1'\ninsecure = true\nkeep = 1\n", func(r *rig) {
 		r.changed(r.Commands.commit(background, "db", func(s *roles.Set, role *roles.Role) (*roles.Command, error) {
-			return s.Command(role, "drain", verdict.Leave{}, verdict.Hold{By: "drain"}), nil
+			return s.Command(role, "drain", verdict.Hold{By: "drain", Drain: "granted"}), nil
 		}))
 		resume := r.disk.hang()
 		var running sync.WaitGroup
 		defer running.Wait()
 		running.Go(func() { r.changed(r.Commands.Release(background, "db", protocol.Release{})) })
 		r.sleep(0)
-		node, done, err := r.Drains.admit(background, "db", func(error) {}, false)
+		node, done, err := r.Drains.admit(background, "db", func(error) {}, drain.Request{Holder: "drain"})
 		r.must(err)
 		running.Go(func() {
 			defer done()

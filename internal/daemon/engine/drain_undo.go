@@ -56,7 +56,7 @@ func (c *core) undo(r *roles.Role, live *liveRole) (pause time.Duration) {
 	}
 	c.update(func(s *roles.Set) {
 		switch now := r.State(); {
-		case now.Epoch != before.Epoch || now.Hold != nil || now.Gone != "":
+		case now.Epoch != before.Epoch || len(now.Holds) > 0 || now.Gone != "":
 			// A drain that came in between owes an undo of its own, which this one must not pay off.
 		case result.Cause == "":
 			live.drain.undoPause = 0

@@ -421,7 +421,7 @@ func TestNoCrashSkipsATrialOrLosesWhatIsKnown(t *testing.T) {
 				r.begin("web", "good")
 				r.sleep(time.Minute)
 				r.with("web.p", func(s *service) { s.memo = "offset 7" })
-				r.changed(r.Commands.Prepare(background, "web", struct{}{}))
+				r.changed(r.Commands.Prepare(background, "web", protocol.Prepare{Changing: true}))
 				crash(r)
 				r.begin("web", "bad")
 				r.sleep(at)

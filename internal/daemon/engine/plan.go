@@ -62,6 +62,7 @@ func Load(path string, types Types, host *probe.Host) (*Plan, error) {
 func (p *Plan) addRole(c *config.Role, types probe.Types, host *probe.Host) {
 	spec := roles.Spec{Name: c.Name, Requires: c.Requires, Policy: verdict.Policy{
 		Deadline: c.Deadline, Settle: c.Settle, Grace: c.Grace, FlapLimit: c.FlapLimit, FlapWindow: c.FlapWindow, Trial: c.Trial, Latch: c.Latch,
+		SettleRuns: c.SettleRuns,
 	}}
 	size := 0
 	for _, c := range c.Probes {

@@ -3,11 +3,12 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/base/stall"
+	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/roles"
 	"github.com/readyd/readyd/probe"
 )
@@ -15,44 +16,71 @@ import (
 const (
 	// prepareLimit is the time for all of a role's probes to look before a change.
 	prepareLimit = 10 * time.Second
+	// restartsLimit is the time for its probes to say whether anything has restarted.
+	restartsLimit = 5 * time.Second
 	// prepareAtOnce is how many of them look at the same time.
 	prepareAtOnce = 4
 )
 
 // Prepare reloads the configuration, and stores what a role's probes see before a change.
-func (c *Commands) Prepare(ctx context.Context, name string, _ struct{}) (Outcome, error) {
+func (c *Commands) Prepare(ctx context.Context, name string, req protocol.Prepare) (Outcome, error) {
+	if req.Deployment != "" || req.IfNew {
+		if err := names.CheckID("deployment id", req.Deployment); err != nil {
+			return Outcome{}, roles.Refuse(roles.Invalid, "%v", err)
+		}
+	}
 	reloaded, err := c.reloader.Reload(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := c.prepare(ctx, name)
+	outcome, err := c.prepare(ctx, name, req)
 	outcome.Notes = append(outcome.Notes, reloaded.Losses("")...)
 	return outcome, err
 }
 
 // prepare goes on past a probe that cannot look: the change may be what mends the service.
-func (c *Commands) prepare(ctx context.Context, name string) (Outcome, error) {
-	var checks []*roles.Check
+func (c *Commands) prepare(ctx context.Context, name string, req protocol.Prepare) (Outcome, error) {
+	var look *roles.Look
 	var runners []*runner
-	err := c.core.withRole(name, func(_ *roles.Set, r *roles.Role) error {
-		checks, runners = r.Checks(), c.core.runnersOf(r, func(check *roles.Check) bool { return check.Prepares() })
+	err := c.core.withRole(name, func(s *roles.Set, r *roles.Role) error {
+		look, runners = s.Look(r, req), c.core.runnersOf(r, func(check *roles.Check) bool { return check.Prepares() })
 		return nil
 	})
-	if err != nil {
+	if err != nil || look == nil {
 		return Outcome{}, err
 	}
-	memos, notes := c.gather(ctx, runners)
+	c.lookForRestarts(ctx, name, (*roles.Role).RestartMattersToPrepare)
+	memos, notes := c.gather(ctx, look, runners)
 	outcome, err := c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) {
-		if !slices.Equal(r.Checks(), checks) {
-			return nil, roles.Refuse(roles.Busy, "role %s was edited while it was being prepared; try again", name)
-		}
-		return s.Prepare(r, memos), nil
+		return s.Prepare(r, look, memos)
 	})
 	outcome.Notes = notes
 	return outcome, err
 }
 
-func (c *Commands) gather(ctx context.Context, runners []*runner) (memos map[*roles.Check]string, notes []string) {
+// lookForRestarts runs the probes that can tell a restart, if that matters to a
+// command. Their next run by the schedule may be a whole interval away.
+func (c *Commands) lookForRestarts(ctx context.Context, name string, matters func(*roles.Role) bool) {
+	var runners []*runner
+	_ = c.core.withRole(name, func(_ *roles.Set, r *roles.Role) error { // the command finds out that there is no such role
+		if matters(r) {
+			runners = c.core.runnersOf(r, (*roles.Check).TellsRestarts)
+		}
+		return nil
+	})
+	if len(runners) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, restartsLimit)
+	defer cancel()
+	stall.Wait(restartsLimit, func() {
+		for _, r := range runners {
+			r.runNow(ctx)
+		}
+	})
+}
+
+func (c *Commands) gather(ctx context.Context, look *roles.Look, runners []*runner) (memos map[*roles.Check]string, notes []string) {
 	ctx, cancel := context.WithTimeoutCause(ctx, prepareLimit, stall.NoAnswer(prepareLimit))
 	defer cancel()
 	found, failures := make([]string, len(runners)), make([]error, len(runners))
@@ -65,7 +93,7 @@ func (c *Commands) gather(ctx context.Context, runners []*runner) (memos map[*ro
 				return
 			}
 			defer places.pass()
-			found[i], failures[i] = r.prepare(ctx)
+			found[i], failures[i] = r.prepare(ctx, look)
 		})
 	}
 	looking.Wait()
@@ -79,12 +107,12 @@ func (c *Commands) gather(ctx context.Context, runners []*runner) (memos map[*ro
 	return memos, notes
 }
 
-func (r *runner) prepare(ctx context.Context) (string, error) {
+func (r *runner) prepare(ctx context.Context, look *roles.Look) (string, error) {
 	if !r.turn.take(ctx) {
 		return "", context.Cause(ctx)
 	}
 	var in probe.Input
-	r.core.update(func(s *roles.Set) { in = s.PrepareInput(r.check) })
+	r.core.update(func(s *roles.Set) { in = s.PrepareInput(r.check, look) })
 	// A call that is stuck keeps the turn, so there is never a second.
 	return stall.Call(ctx, new(stall.Guard), r.check.Timeout+time.Second, func() (string, error) {
 		defer r.turn.pass()

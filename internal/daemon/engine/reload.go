@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -52,7 +51,7 @@ func (rl *Reloader) Reload(ctx context.Context) (done protocol.Reloaded, err err
 	defer rl.turn.pass()
 	plan, err := stall.Call(ctx, &rl.loading, readLimit, rl.load)
 	if errors.Is(err, stall.ErrNoAnswer) {
-		err = fmt.Errorf("cannot read it: %w", err)
+		return done, roles.Refuse(roles.Slow, "nothing was changed, because the configuration cannot be read in time: %v", err)
 	}
 	if err != nil {
 		err = rl.reject(ctx, err)

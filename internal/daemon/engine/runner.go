@@ -16,7 +16,7 @@ type runner struct {
 	check *roles.Check
 	live  *liveRole
 	task  *schedule.Task
-	// turn is set if commands use the probe too, and keeps that from overlapping a run.
+	// turn keeps a command's use of the probe from overlapping a run.
 	turn      turn
 	stopWatch atomic.Pointer[func()]
 }
@@ -32,10 +32,7 @@ func needsOf(p *probe.Probe) schedule.Needs {
 }
 
 func (c *core) addRunner(added roles.Added) {
-	r := &runner{core: c, check: added.Check, live: c.liveOf(added.Check.Role)}
-	if r.check.TakesMark || r.check.Prepares() {
-		r.turn = newTurn()
-	}
+	r := &runner{core: c, check: added.Check, live: c.liveOf(added.Check.Role), turn: newTurn()}
 	var replaced *schedule.Task
 	if old := c.runners[added.Replaces]; old != nil {
 		replaced = old.task
@@ -52,13 +49,11 @@ func (c *core) dropRunner(check *roles.Check) {
 
 // Do implements [schedule.Job].
 func (r *runner) Do(run *schedule.Run) {
-	if r.turn != nil {
-		if !r.turn.take(r.core.ctx) {
-			run.End(false)
-			return
-		}
-		defer r.turn.pass()
+	if !r.turn.take(r.core.ctx) {
+		run.End(false)
+		return
 	}
+	defer r.turn.pass()
 	r.run(run.Started, func(completed bool) roles.Ending { return roles.Ending(run.End(completed)) })
 }
 

@@ -235,7 +235,7 @@ func TestRemovedRolesAreBounded(t *testing.T) {
 	for i := range 20000 {
 		record := stored.Role{Sequence: uint64(20000 - i), RemovedAt: time.Unix(int64(i), 0)}
 		if i < 4001 {
-			record.Hold = &stored.Hold{By: "hold"}
+			record.Holds = []readiness.Hold{{By: "hold"}}
 		}
 		old.Roles[fmt.Sprint("r", i)] = record
 	}
@@ -243,7 +243,7 @@ func TestRemovedRolesAreBounded(t *testing.T) {
 	inBubble(t, declare("web", "p"), func(r *rig) {
 		r.sleep(0)
 		kept := r.disk.stored().Roles
-		if _, newest := kept["r19999"]; len(kept) != 1+1000+4000 || !newest || kept["r1"].Hold == nil {
+		if _, newest := kept["r19999"]; len(kept) != 1+1000+4000 || !newest || kept["r1"].Holds == nil {
 			t.Errorf("%d roles are kept", len(kept))
 		}
 		r.reload(declare("r0", "p"))

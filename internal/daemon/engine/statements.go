@@ -118,6 +118,14 @@ func (st *Statements) Await(ctx context.Context, name string, after uint64) {
 	}
 }
 
+// NoteBalancer notes that a load balancer has asked whether a role is serving.
+func (st *Statements) NoteBalancer(name string) {
+	_ = st.core.withRole(name, func(s *roles.Set, r *roles.Role) error { // the caller finds out that there is no such role
+		s.NoteBalancer(r)
+		return nil
+	})
+}
+
 // Roles returns the names of the roles, sorted.
 func (st *Statements) Roles() (names []string) {
 	st.core.update(func(s *roles.Set) { names = s.Names() })

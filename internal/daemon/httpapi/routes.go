@@ -38,7 +38,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a api) readRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/roles/{role}", a.role(func(d *engine.Document) bool { return d.Ready }))
-	mux.Handle("GET /v1/serving/{role}", a.role(func(d *engine.Document) bool { return d.Serving }))
+	mux.Handle("GET /v1/serving/{role}", handler(a.serving))
 	mux.Handle("GET /v1/roles", handler(a.roles))
 	mux.Handle("GET /v1/identity", handler(a.identity))
 	mux.Handle("GET /metrics", handler(a.metrics))
@@ -70,6 +70,13 @@ func (a api) noRoute(w http.ResponseWriter, r *http.Request) error {
 // role answers with a role's statement, and 200 only if that is good enough.
 func (a api) role(good func(*engine.Document) bool) handler {
 	return func(w http.ResponseWriter, r *http.Request) error { return a.writeRole(w, r, good) }
+}
+
+func (a api) serving(w http.ResponseWriter, r *http.Request) error {
+	if !a.local {
+		a.engine.Statements.NoteBalancer(r.PathValue("role"))
+	}
+	return a.writeRole(w, r, func(d *engine.Document) bool { return d.Serving })
 }
 
 func (a api) writeRole(w http.ResponseWriter, r *http.Request, good func(*engine.Document) bool) error {
@@ -177,5 +184,6 @@ func statusOf(why roles.Why) int {
 	return [...]int{
 		roles.Invalid: http.StatusBadRequest, roles.NotFound: http.StatusNotFound, roles.OtherDeployment: http.StatusConflict,
 		roles.Busy: http.StatusLocked, roles.Stopping: http.StatusServiceUnavailable, roles.Unstorable: http.StatusInsufficientStorage,
+		roles.Slow: http.StatusServiceUnavailable,
 	}[why]
 }

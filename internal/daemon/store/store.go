@@ -3,7 +3,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,11 +12,19 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/judge/stored"
+)
+
+// The size of the lock file says whether the latest Save ended well. Unlike a write,
+// cutting a file short works on a full disk.
+const (
+	saving = 0
+	inStep = 1
 )
 
 // Dir is a state folder, locked against other agents.
@@ -47,6 +54,8 @@ func Open(path, machineID string) (*Dir, stored.State, error) {
 		return nil, stored.State{}, err
 	}
 	d.sweep()
+	info, err := lock.Stat()
+	state.Behind = !state.Clean && state.Roles != nil && (err != nil || info.Size() != inStep)
 	return d, state, nil
 }
 
@@ -94,20 +103,14 @@ func readState(path string) (stored.State, error) {
 	}
 	var state stored.State
 	if err == nil {
-		// A mangled key must not pass for an absent one: it could be a hold.
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(&state)
+		state, err = decodeState(data, head.Format, time.Now())
 	}
-	if err == nil && (state.Format < 1 || state.Roles == nil) {
+	if err == nil && (head.Format < 1 || state.Roles == nil) {
 		err = errors.New("it has no format version, or no roles")
 	}
 	if err != nil {
 		return stored.State{}, fmt.Errorf("%s is damaged (%w) and was left as it is; restore it, "+
 			"or move it away to start without its deployments, marks and holds", path, err)
-	}
-	if state.Format == 1 {
-		migrate(&state)
 	}
 	return state, nil
 }
@@ -126,7 +129,12 @@ func (d *Dir) Save(ctx context.Context, state stored.State) error {
 	if err != nil {
 		return err
 	}
-	return replace(ctx, d.stateFile(), append(data, '\n'))
+	_ = d.lock.Truncate(saving) // what keeps this from working makes replace fail too, and say why
+	if err := replace(ctx, d.stateFile(), append(data, '\n')); err != nil {
+		return err
+	}
+	_ = d.lock.Truncate(inStep) // or else the next agent is only more careful than it need be
+	return nil
 }
 
 // replace leaves the old file in place if ctx ends while the disk takes the new one.

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/readiness"
 )
 
 const machine = "0123456789abcdef0123456789abcdef"
@@ -50,7 +51,8 @@ func TestFormat1OpensWhole(t *testing.T) {
 	want := stored.Role{
 		Fingerprint: "ee3708e6e57eb267530cf5f45205c47213c81fb1683252daab1c2d34d9442ace",
 		Sequence:    41, Deployment: "1.4.2", FirstReadyAt: &at, Marks: []string{"second_run"},
-		Hold: &stored.Hold{By: "drain", Why: "kernel upgrade"}, Leaving: true, UndoOwed: true,
+		Holds: []readiness.Hold{{By: "drain", Why: "kernel upgrade", Drain: readiness.DrainGranted}}, UndoOwed: true,
+		Stats: stored.DeploymentStats{Good: true},
 		Boot: stored.Boot{
 			Allowance: "dipping", AllowanceEnds: 90 * time.Second, Dips: []time.Duration{80 * time.Second},
 			Settled: true, Started: true, Failure: "regressed", Instances: map[string]string{"unit": "812@4410"},
@@ -83,7 +85,7 @@ func TestStateThatIsNotUnderstoodIsLeftAlone(t *testing.T) {
 		"null":        {"null", "damaged"},
 		"mangled key": {strings.Replace(good, `"hold"`, `"hole"`, 1), "damaged"},
 		"wrong type":  {strings.Replace(good, "41", `"41"`, 1), "damaged"},
-		"newer":       {`{"format": 3, "roles": []}`, "from a newer readyd"},
+		"newer":       {`{"format": 4, "roles": []}`, "from a newer readyd"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

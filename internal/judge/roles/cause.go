@@ -3,11 +3,11 @@ package roles
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
-	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/verdict"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
@@ -23,7 +23,7 @@ func (r *Role) cause(now verdict.Instant) string {
 		return "the agent was stopped"
 	case s.Reason == readiness.Removed:
 		return "the role left the configuration"
-	case s.Hold != nil:
+	case len(s.Holds) > 0:
 		return r.holdCause()
 	case s.Reason == readiness.Held:
 		return "requires role " + r.worstRequired().Name + ", which is held"
@@ -42,28 +42,14 @@ func (r *Role) cause(now verdict.Instant) string {
 	}
 	settle := s.ConfirmAt - s.PassingSince
 	switch {
+	case s.Seen.Oldest >= s.ConfirmAt && s.LacksRuns(r.policy):
+		return r.withLastBreak(fmt.Sprintf("passing, but not yet for %d runs of each probe", r.policy.SettleRuns))
 	case settle < time.Millisecond:
 		return r.withLastBreak("passing, and waiting for one more round")
 	case settle > r.policy.Settle:
 		return r.withLastBreak("passing, but after a relapse it must do so for " + text.Duration(settle))
 	}
 	return r.withLastBreak("passing, but not yet for " + text.Duration(settle))
-}
-
-func (r *Role) holdCause() string {
-	hold, why := r.state.Hold, ""
-	if hold.Why != "" {
-		why = " (" + hold.Why + ")"
-	}
-	switch {
-	case protocol.UnfinishedDrain(hold) && r.Draining:
-		return "out of service while a drain runs"
-	case protocol.UnfinishedDrain(hold):
-		return "out of service (the drain did not finish); drain again, or readyd release " + r.Name
-	case hold.By == protocol.ByDeploy:
-		return "out of service" + why + "; if that deploy has ended, deploy again, or readyd release " + r.Name
-	}
-	return "out of service" + why + " until readyd release " + r.Name
 }
 
 func (r *Role) withLastBreak(cause string) string {
@@ -77,7 +63,9 @@ func (r *Role) trialCause(now verdict.Instant) string {
 	if left := r.state.Trial.Ends - now; left > 0 {
 		return "on trial for another " + text.Duration((left + time.Second - 1).Truncate(time.Second))
 	}
-	if c := r.worstOnTrial(now); c != nil {
+	if c := r.worstOnTrial(now); c != nil && r.state.Trial.LacksSamples {
+		return "on trial until more traffic has come: " + c.named(now)
+	} else if c != nil {
 		return "on trial, and waiting for " + c.named(now)
 	}
 	if r.state.Seen.Required != verdict.RequiredReady {
@@ -102,17 +90,24 @@ func (r *Role) worstOnTrial(now verdict.Instant) (worst *Check) {
 
 // whyLatched is for the step in which the role was latched.
 func (r *Role) whyLatched(now verdict.Instant) string {
-	tried := r.state.Allowance.Reason == readiness.Trial
-	c := r.worstOnTrial(now)
+	st, c := &r.state, r.worstOnTrial(now)
+	broke := st.Seen.Health != verdict.Passing || st.Seen.Restarted
+	certain := slices.IndexFunc(r.checks, (*Check).failedForCertain)
 	switch {
-	case tried && r.state.Seen.Health == verdict.Passing && c != nil && c.track.Result == readiness.Fail:
+	case st.Seen.Trial.Failed && c != nil && st.Allowance.Reason == readiness.Trial:
 		return "failed its trial: " + c.named(now)
-	case tried && r.state.Seen.Health == verdict.Passing && c != nil && c.restart == nil:
+	case certain >= 0:
+		return r.checks[certain].named(now)
+	case st.Allowance.Reason != readiness.Trial:
+		return r.obstacle(now)
+	case !broke && c != nil && c.track.Result == readiness.Unknown:
 		return "its trial ran out of time: " + c.named(now)
-	case tried:
-		return "its trial ran out of time: " + r.obstacle(now)
 	}
-	return r.obstacle(now)
+	return "its trial ran out of time: " + r.obstacle(now)
+}
+
+func (c *Check) failedForCertain() bool {
+	return c.track.Final && !c.Optional
 }
 
 // obstacle names the root of what does not pass: a required role that is out of
@@ -201,6 +196,10 @@ func (c *Check) named(now verdict.Instant) string { return "probe " + c.Name + "
 func (c *Check) cause(now verdict.Instant) string {
 	resting := c.duty() == rests
 	switch {
+	case c.unjudged() && c.skipsTrial():
+		return "not judged, since this deployment was begun with no trial"
+	case c.unjudged():
+		return "it counts only during the trial"
 	case resting && c.track.Result == "" && c.waitsForTrial():
 		return "it runs only during the trial"
 	case resting && c.track.Result == "":

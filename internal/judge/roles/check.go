@@ -54,6 +54,8 @@ type lastRun struct {
 	values        map[string]string
 	figure        probe.Figure
 	gap           probe.Gap
+	// down means that the probe looks at the service itself, and found none running.
+	down bool
 }
 
 type restart struct{ cause, output string }
@@ -70,14 +72,19 @@ type duty uint8
 const (
 	counts duty = iota
 	countsOnTrial
+	// runsBeforeTrial counts only for a certain failure.
+	runsBeforeTrial
 	onlyShown
 	rests
 )
 
 func (c *Check) duty() duty {
 	s := &c.Role.state
+	outsideTrial := c.waitsForTrial() && !s.Trial.Running || c.skipsTrial()
 	switch {
-	case c.Phase == config.Start && s.Started, c.waitsForTrial() && !s.Trial.Running:
+	case outsideTrial && c.RunsBeforeTrial && s.Unproven() && !s.Latched && s.Reason != readiness.Held:
+		return runsBeforeTrial
+	case outsideTrial, c.Phase == config.Start && s.Started:
 		return rests
 	case c.Optional:
 		return onlyShown
@@ -88,6 +95,11 @@ func (c *Check) duty() duty {
 	}
 	return counts
 }
+
+// TellsRestarts reports whether the check's runs show a restart of the service.
+func (c *Check) TellsRestarts() bool { return c.Root || c.track.Instance != "" }
+
+func (c *Check) skipsTrial() bool { return c.Phase == config.Trial && c.Role.state.SkipsTrial() }
 
 func (c *Check) waitsForTrial() bool {
 	return c.Phase == config.Trial && c.Role.state.OwesTrial(c.Role.policy)
@@ -174,11 +186,14 @@ func (s *Set) input(c *Check, at verdict.Instant) probe.Input {
 	in := probe.Input{
 		Role: r.Name, Deployment: st.Deployment, BeganAt: r.stats.BeganAt, Marked: st.Marked(c.Name), NodeID: s.node.ID,
 		Span: probe.Span{ID: c.span, Memo: note.Memo}, LastGood: probe.Figure(note.LastGood),
+		Before: note.Before, AtStart: note.AtStart, Accept: r.stats.Accepted, OutOfPool: at < r.balancedUntil && !st.Serving,
 	}
-	if r.changeIsLive(s.wall) {
+	if r.change.Changing || st.State != readiness.Ready {
 		in.Prepared = note.Prepared
 	}
 	switch onTrial := c.waitsForTrial(); {
+	case c.duty() == runsBeforeTrial:
+		in.Span.Stage = probe.Starting
 	case onTrial && at >= st.Trial.Ends:
 		in.Span.Stage = probe.TrialOver
 	case onTrial:
@@ -238,7 +253,7 @@ func (s *Set) count(c *Check, result probe.Result) {
 	r, old := c.Role, c.track
 	var restarted bool
 	c.track, restarted = old.Record(verdict.Run{
-		Result: result.Outcome, Blind: result.Gap != 0, Gathering: result.Gap == probe.TooFewSamples,
+		Result: result.Outcome, Blind: result.Gap != 0, Gathering: result.Gap == probe.TooFewSamples, Final: result.Final,
 		Started: c.started, Ended: c.ended, Instance: result.Instance, Age: result.Age,
 	}, c.Attempts, c.pace().MaxAge())
 	last, changed := c.describeRun(result), c.track.Result != old.At(s.now)
@@ -255,6 +270,10 @@ func (s *Set) count(c *Check, result probe.Result) {
 	if restarted {
 		c.counters.Restarts++
 	}
+	if (restarted || last.down) && !r.stats.Restarted {
+		r.stats.Restarted, s.effects.Store = true, true
+	}
+	c.keepFindings(result.Findings)
 	restarted = restarted && (duty == counts || duty == countsOnTrial)
 	if restarted {
 		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
@@ -275,8 +294,24 @@ func (s *Set) count(c *Check, result probe.Result) {
 	s.keepFigure(c)
 }
 
+// keepFindings takes a run's table, until the deployment is decided. The step that decides it stores them.
+func (c *Check) keepFindings(findings []readiness.Finding) {
+	st := &c.Role.state
+	decided := st.Deployment != "" && (st.EverReady || st.Latched)
+	if len(findings) > 0 && !decided && !c.unjudged() {
+		c.note().Findings = findings
+	}
+}
+
+// unjudged reports whether the latest run was outside a trial that is yet to come
+// or was skipped, so that its result says nothing of the release.
+func (c *Check) unjudged() bool {
+	return (c.duty() == runsBeforeTrial || c.skipsTrial()) && !c.track.Final
+}
+
 func (c *Check) describeRun(result probe.Result) lastRun {
 	last := lastRun{cause: result.Cause, values: result.Values, gap: result.Gap}
+	last.down = c.Root && result.Outcome == readiness.Fail && result.Instance == ""
 	if result.Outcome == readiness.Pass {
 		last.figure = result.Figure
 		return last

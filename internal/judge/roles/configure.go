@@ -107,6 +107,10 @@ func (s *Set) admit(spec Spec, diff *Diff) (_ *Role, event string) {
 	r = revive(spec.Name, record)
 	s.roles[r.Name] = r
 	s.setChecks(r, spec, record, diff)
+	if record.InDoubt && s.mayHaveLatched(r) {
+		r.state.Latched = true
+		r.latchCause = "the agent ended before it could store how this deployment fared, and it may have failed"
+	}
 	s.advance(r, verdict.Start{Afresh: s.rebooted || record.Fingerprint == "", Edited: record.Fingerprint != spec.Fingerprint})
 	switch {
 	case record.Fingerprint == "":
@@ -115,6 +119,18 @@ func (s *Set) admit(spec Spec, diff *Diff) (_ *Role, event string) {
 		return r, "reboot"
 	}
 	return r, "start"
+}
+
+// mayHaveLatched reports whether a deployment could have failed for good since its
+// state was stored: it was on its way to a trial, or its deadline has run out.
+func (s *Set) mayHaveLatched(r *Role) bool {
+	st := &r.state
+	lacksMark := slices.ContainsFunc(r.checks, func(c *Check) bool { return c.TakesMark && !c.Optional && !st.Marked(c.Name) })
+	if !st.Unproven() || st.Latched || len(st.Holds) > 0 || lacksMark {
+		return false
+	}
+	late := st.Allowance.Reason != "" && !st.Allowance.Paused && s.now >= st.Allowance.Ends
+	return st.OwesTrial(r.policy) || late && r.policy.Latch && !st.Recovers
 }
 
 // setChecks gives a role new checks, which carry on from what was kept of those of the same names.
@@ -142,10 +158,10 @@ func (s *Set) setChecks(r *Role, spec Spec, kept stored.Role, diff *Diff) {
 		}
 		if _, known := kept.Probes[p.Name]; !known {
 			// It may be one that was renamed. A figure of something else is never compared with.
-			note.Figure, note.AtChange, note.LastGood = heir.Figure, heir.AtChange, heir.LastGood
+			note.Figure, note.LastGood = heir.Figure, heir.LastGood
 		}
 		if note.Type != p.Type {
-			note.Memo, note.Prepared = "", ""
+			note.Memos = stored.Memos{}
 		}
 		if before := old[p.Name]; before != nil {
 			c.counters = before.counters
@@ -204,7 +220,7 @@ func (s *Set) forgetOldest() (held []string) {
 	kept, room, heldRoom := map[string]stored.Role{}, maxRetired, maxRetiredHeld
 	for _, name := range newestFirst {
 		record, left := s.retired[name], &room
-		if record.Hold != nil {
+		if len(record.Holds) > 0 {
 			left = &heldRoom
 		}
 		*left--
@@ -212,7 +228,7 @@ func (s *Set) forgetOldest() (held []string) {
 			kept[name] = record
 			continue
 		}
-		if record.Hold != nil {
+		if len(record.Holds) > 0 {
 			held = append(held, name)
 		}
 		s.forgottenSequence = max(s.forgottenSequence, record.Sequence)

@@ -43,9 +43,8 @@ func (s *Set) Reserve(records map[string]stored.Role) { maps.Copy(s.retired, rec
 
 // stateToStore is the part of a state whose change calls for a write.
 type stateToStore struct {
-	everReady, leaving, undoOwed, latched, settled, started bool
+	everReady, undoOwed, latched, settled, started, recovers bool
 
-	hold      *readiness.Hold
 	allowance verdict.Allowance
 	failure   readiness.Reason
 	streak    time.Duration
@@ -53,20 +52,20 @@ type stateToStore struct {
 }
 
 func storedPart(s *verdict.State) stateToStore {
-	return stateToStore{s.EverReady, s.Leaving, s.UndoOwed, s.Latched, s.Settled, s.Started, s.Hold, s.Allowance, s.Failure, s.Streak, s.DipCount}
+	return stateToStore{s.EverReady, s.UndoOwed, s.Latched, s.Settled, s.Started, s.Recovers, s.Allowance, s.Failure, s.Streak, s.DipCount}
 }
 
-// record is what is stored of the role, were this its standing.
+// record is what is stored of the role, were st in force.
 func (r *Role) record(st storedRole) stored.Role {
 	s := &st.state
 	record := stored.Role{
 		Fingerprint: r.fingerprint, Sequence: r.sequence,
-		Deployment: s.Deployment, Marks: s.Marks, Hold: (*stored.Hold)(s.Hold), Leaving: s.Leaving, UndoOwed: s.UndoOwed,
+		Deployment: s.Deployment, Marks: s.Marks, Deadline: s.OwnDeadline, Trial: s.OwnTrial, Holds: s.Holds, UndoOwed: s.UndoOwed,
 		Latched: s.Latched, LatchCause: st.latchCause, Streak: s.Streak, Dips: s.DipCount,
-		Stats: st.stats, LastGood: st.lastGood, Departed: st.departed,
+		Stats: st.stats, Change: st.change, LastGood: st.lastGood, Departed: st.departed,
 		Probes: make(map[string]stored.Probe, len(r.checks)),
 		Boot: stored.Boot{
-			Allowance: s.Allowance.Reason, AllowanceEnds: s.Allowance.Ends, HeldDeadline: s.HeldDeadline,
+			Allowance: s.Allowance.Reason, AllowanceEnds: s.Allowance.Ends, Recovers: s.Recovers,
 			Dips: s.Dips, Settled: s.Settled, Started: s.Started, Failure: s.Failure,
 		},
 	}
@@ -79,7 +78,7 @@ func (r *Role) record(st storedRole) stored.Role {
 	for i, c := range r.checks {
 		note := st.notes[i]
 		note.Type, note.Fingerprint = "", ""
-		if note.Memo != "" || note.Prepared != "" {
+		if note.Memos != (stored.Memos{}) {
 			note.Type = c.Type
 		}
 		// What was seen before a begin or a release is not compared with what comes after.
@@ -100,15 +99,14 @@ func revive(name string, record stored.Role) *Role {
 		Name: name, sequence: record.Sequence, storedSequence: record.Sequence, latchStored: record.Latched, verified: verdict.Never,
 		storedRole: storedRole{
 			firstReadyAt: record.FirstReadyAt, latchCause: record.LatchCause,
-			stats: record.Stats, lastGood: record.LastGood, departed: record.Departed,
+			stats: record.Stats, change: record.Change, lastGood: record.LastGood, departed: record.Departed,
 		},
 	}
 	r.state = verdict.State{
-		Deployment: record.Deployment, EverReady: record.FirstReadyAt != nil, Marks: record.Marks, Hold: (*readiness.Hold)(record.Hold),
-		// With no hold, it is left over from a drain that died before it was granted.
-		Leaving:  record.Leaving && record.Hold != nil,
+		Deployment: record.Deployment, EverReady: record.FirstReadyAt != nil, Marks: record.Marks,
+		OwnDeadline: record.Deadline, OwnTrial: record.Trial, Holds: record.Holds,
 		UndoOwed: record.UndoOwed, Latched: record.Latched, Streak: record.Streak, DipCount: record.Dips,
-		Allowance: verdict.Allowance{Reason: record.Boot.Allowance, Ends: record.Boot.AllowanceEnds}, HeldDeadline: record.Boot.HeldDeadline,
+		Allowance: verdict.Allowance{Reason: record.Boot.Allowance, Ends: record.Boot.AllowanceEnds}, Recovers: record.Boot.Recovers,
 		Dips: record.Boot.Dips, Settled: record.Boot.Settled, Started: record.Boot.Started, Failure: record.Boot.Failure,
 	}
 	if at := record.Boot.AllowancePausedAt; at != nil {

@@ -11,8 +11,8 @@ import (
 // Role is a configured role.
 type Role struct {
 	Name string
-	// Draining is set by the caller while a drain of the role runs.
-	Draining bool
+	// Draining is the holder of the drain that runs, or "". The caller sets it.
+	Draining string
 
 	hash, fingerprint string
 	policy            verdict.Policy
@@ -36,6 +36,10 @@ type Role struct {
 	verified   verdict.Instant
 	verifiedIn uint64
 	lastBreak  string
+	// timeLimit is the role's own, and the longest of those that it requires.
+	timeLimit time.Duration
+	// balancedUntil is how long the latest question of a load balancer shows that there is one.
+	balancedUntil verdict.Instant
 }
 
 // storedRole is what is stored of a role, and what a command may change.
@@ -44,6 +48,7 @@ type storedRole struct {
 	firstReadyAt *time.Time
 	latchCause   string
 	stats        stored.DeploymentStats
+	change       stored.Change
 	lastGood     string
 	departed     []string
 	notes        []stored.Probe // in the order of checks
@@ -55,11 +60,12 @@ type publishedFields struct {
 	reason           readiness.Reason
 	deployment, hash string
 	serving, leaving bool
+	lacksSamples     bool
 }
 
 func (r *Role) publishedFields() publishedFields {
 	s := &r.state
-	return publishedFields{s.State, s.Reason, s.Deployment, r.hash, s.Serving, s.Leaving}
+	return publishedFields{s.State, s.Reason, s.Deployment, r.hash, s.Serving, s.Leaving(), s.Trial.LacksSamples}
 }
 
 // State returns a copy of the role's state.
@@ -76,6 +82,12 @@ func (r *Role) Version() uint64 { return r.version }
 
 // LatchUnstored reports whether a crash now would lose the role's latch.
 func (r *Role) LatchUnstored() bool { return r.state.Latched && !r.latchStored }
+
+// balancerMemory is longer than the interval at which load balancers ask.
+const balancerMemory = time.Minute
+
+// NoteBalancer notes that a load balancer has asked whether the role is serving.
+func (s *Set) NoteBalancer(r *Role) { r.balancedUntil = s.now + balancerMemory }
 
 // Happen applies an event that need not be stored first. name is its word in the
 // history, and a cause is shown as the role's last break.
@@ -97,11 +109,15 @@ func (r *Role) observe(now verdict.Instant) verdict.Observation {
 	}
 	o := r.state.Observe(required)
 	for _, c := range r.checks {
-		switch c.duty() {
-		case counts:
+		switch duty := c.duty(); {
+		case duty == counts && c.TakesMark:
+			o.AddMark(&c.track, now)
+		case duty == counts:
 			o.AddProbe(&c.track, now)
-		case countsOnTrial:
+		case duty == countsOnTrial:
 			o.AddTrialProbe(&c.track, now)
+		case duty == runsBeforeTrial && !c.Optional:
+			o.AddProbeBeforeTrial(&c.track)
 		}
 	}
 	// A break still ends the serving of a role that was ready.
@@ -120,10 +136,8 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 	if st.Seen.Health == verdict.Broken && r.verified != verdict.Never {
 		r.lastBreak = r.obstacle(s.now) // for when the probes pass again
 	}
-	if st.Latched && r.latchCause == "" {
-		r.latchCause = r.whyLatched(s.now)
-	}
 	r.noteEvidence()
+	r.noteTimeLimit()
 	s.updateStats(r, r.shown.state != st.State)
 	s.reviewAt = min(s.reviewAt, st.Next(r.policy, s.now))
 	moved := r.shown != r.publishedFields()
@@ -139,6 +153,14 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 	if st.Gone == "" {
 		s.tellDependents(r)
 	}
+}
+
+func (r *Role) noteTimeLimit() {
+	var longest time.Duration
+	for _, required := range r.requires {
+		longest = max(longest, required.timeLimit)
+	}
+	r.timeLimit = longest + r.state.TimeLimit(r.policy)
 }
 
 func (s *Set) tellDependents(r *Role) {
@@ -172,8 +194,13 @@ func (s *Set) advance(r *Role, e verdict.Event) (dutiesChanged bool) {
 	} else if r.firstReadyAt == nil {
 		r.firstReadyAt = new(s.wall)
 	}
-	if old.Hold != nil && st.Hold == nil && !r.stats.Change.At.IsZero() {
-		r.stats.Change.Released = true
+	if st.Latched && r.latchCause == "" {
+		r.noteLatch(s.now)
+	}
+	if st.PassingSince != old.PassingSince {
+		for _, c := range r.checks {
+			c.track.Passes = 0
+		}
 	}
 	s.effects.Store = s.effects.Store || storedPart(&old) != storedPart(st)
 
@@ -188,7 +215,7 @@ func (s *Set) advance(r *Role, e verdict.Event) (dutiesChanged bool) {
 			}
 		}
 	}
-	dutiesChanged = st.Started != old.Started || st.Trial.Running != old.Trial.Running || st.Trial.Round != old.Trial.Round
+	dutiesChanged = st.Started != old.Started || st.Latched != old.Latched || st.Trial.Running != old.Trial.Running || st.Trial.Round != old.Trial.Round
 	if dutiesChanged || st.Resting() != old.Resting() || st.ConfirmAt != old.ConfirmAt || st.PassingSince < old.PassingSince {
 		for _, c := range r.checks {
 			s.pace(c)
@@ -224,7 +251,7 @@ func (s *Set) addRow(r *Role, event string) {
 	st := &r.state
 	t := stored.Transition{
 		Time: s.wall, Role: r.Name, Sequence: r.sequence, Deployment: st.Deployment,
-		State: st.State, Reason: st.Reason, Leaving: st.Leaving, Event: event, Cause: r.cause(s.now),
+		State: st.State, Reason: st.Reason, Leaving: st.Leaving(), Event: event, Cause: r.cause(s.now),
 	}
 	if st.State == readiness.Failed || st.Seen.Health == verdict.Broken && st.Reason != readiness.Held && st.Gone == "" {
 		r.stats.Cause = t.Cause

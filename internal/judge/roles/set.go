@@ -45,8 +45,11 @@ func New(kept stored.State, bootID string) *Set {
 	for name, record := range kept.Roles {
 		if !kept.Clean {
 			record.Sequence += SequenceMargin
+			// Whether the disk had all that the agent knew is itself not known after a reboot.
+			record.InDoubt = record.InDoubt || record.Fingerprint != "" && (kept.Behind || s.rebooted)
 		}
 		if s.rebooted {
+			record.Stats.Restarted = true
 			record.Boot = stored.Boot{}
 		}
 		s.retired[name] = record
@@ -129,6 +132,8 @@ const (
 	Stopping
 	// Unstorable means that the disk did not take the change.
 	Unstorable
+	// Slow means that the host did not answer in time, and that another try may succeed.
+	Slow
 )
 
 // Refuse makes a Refusal.

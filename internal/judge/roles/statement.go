@@ -2,6 +2,7 @@ package roles
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/readyd/readyd/config"
@@ -25,7 +26,8 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 	out := &readiness.Statement{
 		Version: 1, Node: s.node, Role: r.Name, Deployment: st.Deployment, ConfigHash: r.hash,
 		State: st.State, Reason: st.Reason, Cause: r.cause(s.now), Serving: st.Serving, Latched: st.Latched, LastGood: r.lastGood,
-		Hold: st.Hold, Leaving: st.Leaving, Sequence: r.sequence, Since: r.since, FirstReadyAt: r.firstReadyAt,
+		BeganAt: r.stats.BeganAt, TimeLimit: r.timeLimit.Seconds(), LacksSamples: st.Trial.LacksSamples, Accepted: r.stats.Accepted,
+		Hold: foremost(st.Holds), Holds: st.Holds, Leaving: st.Leaving(), Sequence: r.sequence, Since: r.since, FirstReadyAt: r.firstReadyAt,
 		IssuedAt: s.wall, ExpiresAt: s.wall.Add(ttl), Nonce: reader.Nonce,
 		Probes: make([]readiness.Probe, len(r.checks)),
 	}
@@ -44,6 +46,14 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 		if reader.Local && len(output) <= budget {
 			out.Probes[i].Output = output
 			budget -= len(output)
+		}
+		out.Probes[i].Findings = slices.Clone(c.note().Findings)
+		for j := range out.Probes[i].Findings {
+			finding := &out.Probes[i].Findings[j]
+			if !reader.Local || len(finding.Detail) > budget {
+				finding.Detail = ""
+			}
+			budget -= len(finding.Detail)
 		}
 	}
 	return out
@@ -81,6 +91,10 @@ func (c *Check) describe(now verdict.Instant) readiness.Probe {
 	p := readiness.Probe{Name: c.Name, Type: c.Type, Optional: c.Optional, Result: c.track.At(now), Cause: c.cause(now)}
 	if c.Phase != config.Always {
 		p.Phase = string(c.Phase)
+	}
+	if c.unjudged() {
+		p.Result = readiness.Unknown
+		return p
 	}
 	// A probe that rests shows its last result, however old.
 	if c.duty() == rests || now < c.track.Expires {

@@ -75,27 +75,33 @@ func (s *State) recordBreak(p Policy, found, now Instant) {
 	}
 }
 
-// settleTime is how long a streak that begins now must last.
-func (s *State) settleTime(p Policy, now Instant) time.Duration {
+// startStreak notes that the role is passing from now on, and for how long it must.
+func (s *State) startStreak(p Policy, now Instant) {
+	s.PassingSince, s.runsUntil = now, 0
 	settle := p.Settle
 	if s.blip.recovery > 0 && now <= s.blip.until {
 		settle = s.blip.recovery
+	} else if p.SettleRuns > 0 {
+		s.runsUntil = now + s.deadline(p)/2
 	}
-	return max(settle, relapseFactor*s.Streak)
+	if p.SettleRuns > 0 {
+		settle = min(settle, s.deadline(p)/2)
+	}
+	settle = max(settle, relapseFactor*s.Streak)
+	if settle > 0 {
+		s.ConfirmAt = now + settle
+	}
 }
 
 func (s *State) failIfLate(p Policy, now Instant) {
 	if s.held() || now < s.Allowance.end() {
 		return
 	}
-	s.fail(p)
-	// A deployment has one trial, and its time is up.
-	s.Latched = s.Latched || s.Allowance.Reason == readiness.Trial && s.OwesTrial(p)
-}
-
-func (s *State) fail(p Policy) {
 	s.Failure = s.failureReason()
-	s.Latched = s.Latched || p.Latch && !s.EverReady && s.Deployment != ""
+	s.Recovers = s.Recovers || s.Seen.lacksOnlyMarks()
+	// A deployment has one trial, and its time is up.
+	trialIsOver := s.Allowance.Reason == readiness.Trial && s.OwesTrial(p)
+	s.Latched = s.Latched || trialIsOver || p.Latch && s.Unproven() && !s.Recovers
 }
 
 func (s *State) failureReason() readiness.Reason {

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -24,18 +23,21 @@ type (
 	// Begin starts judging a deployment.
 	Begin struct {
 		Deployment string
-		Deadline   time.Duration
+		// Deadline and Trial are nil for the role's own.
+		Deadline, Trial *time.Duration
 	}
+	// Latch fails a deployment until the next Begin, on what was found earlier.
+	Latch struct{}
 	// Mark sets a probe's mark.
 	Mark struct{ Probe string }
-	// Hold takes the role out of service, in place of any earlier hold.
+	// Hold takes the role out of service, in place of any earlier hold by the same holder.
 	Hold readiness.Hold
-	// Unhold lifts the hold only if it was placed By this holder, and ends Leaving.
-	Unhold struct{ By string }
-	// Release lifts any hold, and ends Leaving.
-	Release struct{}
-	// Leave announces a drain.
-	Leave struct{}
+	// Release ends the hold and the claim of one holder, or of all if By is "".
+	Release struct{ By string }
+	// Leave is a drain's claim, which it makes before it asks its peers.
+	Leave struct{ By string }
+	// Stay withdraws the claim.
+	Stay struct{}
 	// OweUndo notes that a drain's command is about to run.
 	OweUndo struct{}
 	// Undone is the end of a run of the undo command. A failure is a break.
@@ -49,7 +51,8 @@ func (Stop) event()        {}
 func (Begin) event()       {}
 func (Mark) event()        {}
 func (Hold) event()        {}
-func (Unhold) event()      {}
+func (Latch) event()       {}
+func (Stay) event()        {}
 func (Release) event()     {}
 func (Leave) event()       {}
 func (OweUndo) event()     {}
@@ -61,10 +64,11 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 	case Observation:
 		s.observe(p, e, now)
 	case Start:
-		s.Gone = ""
+		s.Gone, s.Claimant = "", ""
 		s.newEpoch(now)
 		if e.Afresh {
 			s.Settled, s.Started, s.Dips = false, false, nil
+			s.Recovers = true
 		}
 		// Only a settled role is without an allowance, unless it was held.
 		if e.Afresh || e.Edited || !s.Settled && s.Allowance.Reason == "" {
@@ -78,30 +82,23 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 	case Begin:
 		s.Deployment, s.Marks, s.Dips, s.DipCount, s.Streak = e.Deployment, nil, nil, 0, 0
 		s.EverReady, s.Started, s.Settled, s.Latched = false, false, false, false
+		s.OwnDeadline, s.OwnTrial, s.Recovers = e.Deadline, e.Trial, false
 		s.newEpoch(now)
-		s.allow(e.Deadline, now)
-		s.HeldDeadline = nil
-		if s.held() {
-			s.HeldDeadline = &e.Deadline
-		}
+		s.allow(s.deadline(p), now)
+	case Latch:
+		s.Latched = true
 	case Mark:
 		if !s.Marked(e.Probe) {
 			s.Marks = append(slices.Clone(s.Marks), e.Probe)
 		}
 	case Hold:
-		s.Hold = new(readiness.Hold(e))
-	case Unhold:
-		s.Leaving = false
-		if s.Hold != nil && s.Hold.By == e.By {
-			s.release(p, now)
-		}
+		s.hold(readiness.Hold(e))
 	case Release:
-		s.Leaving = false
-		if s.Hold != nil {
-			s.release(p, now)
-		}
+		s.release(p, e, now)
 	case Leave:
-		s.Leaving = true
+		s.Claimant = e.By
+	case Stay:
+		s.Claimant = ""
 	case OweUndo:
 		s.UndoOwed = true
 	case Undone:
@@ -132,6 +129,10 @@ func (s *State) observe(p Policy, o Observation, now Instant) {
 	if o.Health == Broken || o.Restarted {
 		s.recordBreak(p, o.Latest, now)
 	}
+	if o.Final && !s.EverReady {
+		s.Failure = readiness.NeverReady
+		s.Latched = s.Latched || p.Latch && s.Unproven()
+	}
 	if o.Restarted {
 		// Even with no settle, a restart shows in the verdict until the next round.
 		s.blip, s.ConfirmAt = blip{}, now+1
@@ -141,25 +142,9 @@ func (s *State) observe(p Policy, o Observation, now Instant) {
 	if o.Health != Passing || !proves {
 		s.PassingSince = Never
 	} else if s.PassingSince == Never {
-		s.PassingSince = now
-		if settle := s.settleTime(p, now); settle > 0 {
-			s.ConfirmAt = now + settle
-		}
+		s.startStreak(p, now)
 	}
 	s.observeTrial(p, o.Trial)
-}
-
-func (s *State) release(p Policy, now Instant) {
-	s.Hold = nil
-	s.newEpoch(now)
-	s.allowAfterHold(p, now)
-}
-
-func (s *State) allowAfterHold(p Policy, now Instant) {
-	s.allow(*cmp.Or(s.HeldDeadline, &p.Deadline), now)
-	if !s.held() {
-		s.HeldDeadline = nil
-	}
 }
 
 // newEpoch discards what was seen: only runs that start from now on count.

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"math"
 	"time"
 
 	"github.com/readyd/readyd/readiness"
@@ -65,6 +66,10 @@ type Observation struct {
 	Required Required
 	// Restarted means that the latest run saw a new life of what it probes.
 	Restarted bool
+	// Final means that a probe has failed in a way that only a new deployment can mend.
+	Final bool
+	// Passes is the fewest runs that any probe has passed in this streak.
+	Passes int
 	// Oldest is the earliest start among the probes' latest passing runs, and
 	// Latest the latest start of any run.
 	Oldest, Latest Instant
@@ -73,21 +78,27 @@ type Observation struct {
 	// ValidUntil is when the first of the results grows too old.
 	ValidUntil Instant
 	Trial      TrialEvidence
+
+	// broken counts the probes that are Broken, and unmarked those of them that lack their mark.
+	broken, unmarked int
 }
+
+func (o *Observation) lacksOnlyMarks() bool { return o.unmarked > 0 && o.unmarked == o.broken }
 
 // TrialEvidence sums up the probes of phase trial. Its instants are starts of their latest runs.
 type TrialEvidence struct {
 	Failed bool
 	// Passed is the earliest if all of them pass, and otherwise 0.
 	Passed Instant
-	// Lacked is the latest that did not pass, and Unknown the latest that could not tell, or not look.
-	Lacked, Unknown Instant
+	// Gathered is the latest that lacked samples, Blind the latest that could not
+	// look, and Unknown the latest that could not tell for another reason.
+	Gathered, Blind, Unknown Instant
 }
 
 // Observe starts an Observation, to which all probes that count must be added.
 func (s *State) Observe(required Required) Observation {
 	return Observation{
-		Epoch: s.Epoch, Health: Passing, Required: required,
+		Epoch: s.Epoch, Health: Passing, Required: required, Passes: math.MaxInt,
 		Oldest: Never, Evidence: Never, ValidUntil: Never, Trial: TrialEvidence{Passed: Never},
 	}
 }
@@ -95,12 +106,26 @@ func (s *State) Observe(required Required) Observation {
 // AddProbe takes into account a probe that must pass all the time.
 func (o *Observation) AddProbe(t *Track, now Instant) {
 	o.Oldest, o.Evidence, o.ValidUntil = min(o.Oldest, t.Passed), min(o.Evidence, t.Evidence), min(o.ValidUntil, t.Expires)
-	o.Latest = max(o.Latest, t.Ran)
+	o.Latest, o.Passes, o.Final = max(o.Latest, t.Ran), min(o.Passes, t.Passes), o.Final || t.Final
 	switch health := t.Health(now); {
-	case health == Broken, health == Blind && o.Health != Broken, health == Awaiting && o.Health == Passing:
+	case health == Broken:
+		o.Health = Broken
+		o.broken++
+	case health == Blind && o.Health != Broken, health == Awaiting && o.Health == Passing:
 		o.Health = health
 	}
 }
+
+// AddMark is AddProbe for a probe that waits for a mark.
+func (o *Observation) AddMark(t *Track, now Instant) {
+	o.AddProbe(t, now)
+	if t.Health(now) == Broken {
+		o.unmarked++
+	}
+}
+
+// AddProbeBeforeTrial takes into account a probe of phase trial while no trial runs.
+func (o *Observation) AddProbeBeforeTrial(t *Track) { o.Trial.Failed = o.Trial.Failed || t.Final }
 
 // AddTrialProbe takes into account a probe of phase trial, while the trial runs.
 func (o *Observation) AddTrialProbe(t *Track, now Instant) {
@@ -111,13 +136,14 @@ func (o *Observation) AddTrialProbe(t *Track, now Instant) {
 		return
 	case t.Result == readiness.Fail:
 		e.Failed = true
-	case t.Result == readiness.Unknown && !t.Gathering:
+	case t.Gathering:
+		e.Gathered = max(e.Gathered, t.Ran)
+	case t.Blind:
+		e.Blind = max(e.Blind, t.Ran)
+	case t.Result == readiness.Unknown:
 		e.Unknown = max(e.Unknown, t.Ran)
 	}
 	e.Passed = 0
-	if t.Result != readiness.Pass {
-		e.Lacked = max(e.Lacked, t.Ran)
-	}
 }
 
 // Track is one probe's standing within an epoch.
@@ -126,6 +152,10 @@ type Track struct {
 	// Blind means that an unknown Result is no evidence against the service, and
 	// Gathering that the probe did look, and only lacks samples.
 	Blind, Gathering bool
+	// Final means that the Result is a failure that only a new deployment can mend.
+	Final bool
+	// Passes counts the runs that have passed. The caller clears it when a streak starts.
+	Passes int
 	// Ran is when the latest run started, Passed when the latest passing one did,
 	// and Evidence when what that relied on did.
 	Ran, Passed, Evidence Instant
@@ -140,6 +170,7 @@ type Track struct {
 type Run struct {
 	Result           readiness.Result
 	Blind, Gathering bool
+	Final            bool
 	Started, Ended   Instant
 	Instance         string
 	// Age is how old, at the end, any second-hand evidence was.
@@ -174,13 +205,15 @@ func (t Track) Record(run Run, attempts int, maxAge time.Duration) (_ Track, res
 		restarted = t.Instance != "" && t.Instance != run.Instance
 		t.Instance = run.Instance
 	}
-	if run.Result == readiness.Fail && t.At(run.Ended) == readiness.Pass && t.Failures+1 < attempts {
+	t.Final = run.Final && run.Result == readiness.Fail
+	if run.Result == readiness.Fail && !t.Final && t.At(run.Ended) == readiness.Pass && t.Failures+1 < attempts {
 		t.Failures++
 	} else {
 		t.Result, t.Failures = run.Result, 0
 	}
 	if run.Result == readiness.Pass {
 		t.Passed, t.Evidence = run.Started, min(run.Started, run.Ended-run.Age)
+		t.Passes++
 	}
 	t.Blind, t.Gathering = run.Blind && run.Result == readiness.Unknown, run.Gathering
 	t.Ran, t.Expires = run.Started, run.Ended+maxAge

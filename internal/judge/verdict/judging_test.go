@@ -85,9 +85,15 @@ func TestLatch(t *testing.T) {
 	p.Latch = true
 	const failed = "begin fail 30 tick =never_ready "
 	playAll(t, p, map[string]string{
-		"only begin lifts it":         failed + "pass 90 pass edit restart reboot hold release pass 99 pass =never_ready -serving begin pass 101 pass =ready",
-		"regressed is not latched":    "begin pass 2 pass fail 12 tick =regressed pass 14 pass =ready",
-		"nor is a role with no begin": "fail 30 tick =never_ready pass 32 pass =ready",
+		"only begin lifts it":             failed + "pass 90 pass edit restart reboot hold release pass 99 pass =never_ready -serving begin pass 101 pass =ready",
+		"a failure after a boot recovers": "begin reboot fail 30 tick =never_ready pass 32 pass =ready",
+		"but not after the next begin":    "reboot " + failed + "pass 32 pass =never_ready",
+		"blindness sets none":             "begin 20 blind 30 tick =never_ready pass 32 pass =ready",
+		"a certain failure comes at once": "begin pass 1 final =never_ready pass 99 pass =never_ready",
+		"but once ready it is a dip":      "begin pass 2 pass final =dipping pass 4 pass =ready",
+		"and under a hold it waits":       "hold begin final =held release pass 2 pass =ready",
+		"regressed is not latched":        "begin pass 2 pass fail 12 tick =regressed pass 14 pass =ready",
+		"nor is a role with no begin":     "fail 30 tick =never_ready pass 32 pass =ready",
 	})
 }
 
@@ -97,22 +103,27 @@ func TestTrial(t *testing.T) {
 	const onTrial = "begin pass -serving 2 pass =trial +serving "
 	const passed = onTrial + "22 pass trial:pass =ready "
 	playAll(t, p, map[string]string{
-		"all probes must pass at its end":  onTrial + "21.9 pass trial:pass =trial 22 pass =trial trial:pass =ready",
-		"time alone passes nothing":        onTrial + "3 trial:pass 40 tick =trial",
-		"there is none before a begin":     "pass 2 pass =ready",
-		"a failed probe is final":          onTrial + "3 trial:fail =never_ready -serving 40 pass reboot pass 99 pass =never_ready begin pass 101 pass =trial",
-		"samples may come late":            onTrial + "22 pass trial:early 49 pass trial:early =trial trial:pass =ready",
-		"but not after deadline and trial": onTrial + "50 pass trial:early =never_ready 60 pass =never_ready",
-		"a break starts it over":           onTrial + "10 fail =waiting -serving pass 21 pass =settling 22 pass =trial 41 pass trial:pass =trial 42 pass trial:pass =ready",
-		"a break past its time is final":   onTrial + "49 pass 50 fail =never_ready pass 99 pass =never_ready",
-		"an unknown result restarts it":    onTrial + "10 trial:unknown 29 pass trial:pass =trial 30 pass trial:pass =ready",
-		"so does a blind one":              onTrial + "10 trial:blind 29 pass trial:pass =trial 30 pass trial:pass =ready",
-		"a new agent repeats it":           onTrial + "21 restart -serving pass =trial 40 pass trial:pass =trial 41 pass trial:pass =ready",
-		"so does a reboot":                 onTrial + "21 reboot pass 23 pass =trial",
-		"and a hold":                       onTrial + "21 hold -serving release pass 23 pass =trial",
-		"once passed it is not repeated":   passed + "reboot pass 24 pass =ready hold release pass 26 pass =ready",
-		"the next deployment has its own":  passed + "begin pass 24 pass =trial",
-		"a late repair still has it":       "begin fail 60 tick =never_ready pass 62 pass =trial 82 pass trial:pass =ready",
-		"it needs the required roles":      onTrial + "dep-waiting =waiting -serving 10 dep-trial =trial 30 pass trial:pass =trial dep-ready =ready",
+		"all probes must pass at its end":   onTrial + "21.9 pass trial:pass =trial 22 pass =trial trial:pass =ready",
+		"time alone passes nothing":         onTrial + "3 trial:pass 40 tick =trial",
+		"there is none before a begin":      "pass 2 pass =ready",
+		"a failed probe is final":           onTrial + "3 trial:fail =never_ready -serving 40 pass reboot pass 99 pass =never_ready begin pass 101 pass =trial",
+		"samples may come late":             onTrial + "22 pass trial:early 49 pass trial:early =trial trial:pass =ready",
+		"or after deadline and trial":       onTrial + "50 pass trial:early =trial +serving 140 pass trial:early =trial trial:pass =ready",
+		"a probe that cannot tell runs out": onTrial + "50 pass trial:unknown =never_ready",
+		"but not for a wait for traffic":    onTrial + "90 pass trial:early 91 trial:unknown =trial 120 pass trial:unknown =never_ready",
+		"one that cannot look does not":     onTrial + "90 pass trial:blind =trial",
+		"a begin may ask for none":          "begin-untried pass 2 pass =ready begin pass 4 pass =trial",
+		"or for a longer one":               "begin-long pass 2 pass 61 pass trial:pass =trial 62 pass trial:pass =ready",
+		"a break starts it over":            onTrial + "10 fail =waiting -serving pass 21 pass =settling 22 pass =trial 41 pass trial:pass =trial 42 pass trial:pass =ready",
+		"a break past its time is final":    onTrial + "49 pass 50 fail =never_ready pass 99 pass =never_ready",
+		"an unknown result restarts it":     onTrial + "10 trial:unknown 29 pass trial:pass =trial 30 pass trial:pass =ready",
+		"so does a blind one":               onTrial + "10 trial:blind 29 pass trial:pass =trial 30 pass trial:pass =ready",
+		"a new agent repeats it":            onTrial + "21 restart -serving pass =trial 40 pass trial:pass =trial 41 pass trial:pass =ready",
+		"so does a reboot":                  onTrial + "21 reboot pass 23 pass =trial",
+		"and a hold":                        onTrial + "21 hold -serving release pass 23 pass =trial",
+		"once passed it is not repeated":    passed + "reboot pass 24 pass =ready hold release pass 26 pass =ready",
+		"the next deployment has its own":   passed + "begin pass 24 pass =trial",
+		"a late repair still has it":        "begin fail 60 tick =never_ready pass 62 pass =trial 82 pass trial:pass =ready",
+		"it needs the required roles":       onTrial + "dep-waiting =waiting -serving 10 dep-trial =trial 30 pass trial:pass =trial dep-ready =ready",
 	})
 }

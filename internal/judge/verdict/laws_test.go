@@ -65,16 +65,16 @@ func TestLaws(t *testing.T) {
 		}
 		b, w := newBench(p), witness{from: Never}
 		before := b.State
-		newAllowance, latched := false, false
+		newAllowance, latched, booted := false, false, false
 		event := func(e Event, voids bool) func(*rapid.T) {
 			return func(*rapid.T) {
-				if _, release := e.(Release); release && b.Hold == nil {
+				if _, release := e.(Release); release && len(b.Holds) == 0 {
 					return
 				}
 				b.do(e)
 				w.fresh, newAllowance = false, e != Start{}
 				if voids {
-					w.from, w.mayBlip = Never, false
+					w.from, w.mayBlip, booted = Never, false, e == Start{Afresh: true}
 				}
 				if _, begun := e.(Begin); begun {
 					latched = false
@@ -94,8 +94,8 @@ func TestLaws(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"run": run, "run2": run, "run3": run, "run4": run, "run5": run, "run6": run, "run7": run,
-			"begin": event(Begin{"v", p.Deadline}, true), "reboot": event(Start{Afresh: true}, true),
-			"hold": event(Hold{}, true), "release": event(Release{}, true),
+			"begin": event(Begin{Deployment: "v"}, true), "reboot": event(Start{Afresh: true}, true),
+			"hold": event(Hold{By: "hold"}, true), "release": event(Release{}, true),
 			"edit": event(Edit{}, false), "restart": event(Start{}, false),
 			"wait": func(t *rapid.T) {
 				next := b.Next(p, b.now)
@@ -115,18 +115,18 @@ func TestLaws(t *testing.T) {
 				if ready && !before.EverReady && b.Deployment != "" {
 					need += p.Trial
 				}
-				if ready && (!w.fresh || w.from == Never || w.last-w.from < need || b.Hold != nil || latched) {
+				if ready && (!w.fresh || w.from == Never || w.last-w.from < need || len(b.Holds) > 0 || latched) {
 					t.Fatalf("ready without unbroken passing evidence: %+v", w)
 				}
-				if b.Serving && (w.from == Never || b.Hold != nil || latched || b.State.State == readiness.Failed) || ready && !b.Serving {
+				if b.Serving && (w.from == Never || len(b.Holds) > 0 || latched || b.State.State == readiness.Failed) || ready && !b.Serving {
 					t.Fatalf("%s, and serving is %v: %+v", b.verdict(), b.Serving, w)
 				}
 				enough := max(p.Settle, relapseFactor*b.Streak)
-				if b.Hold == nil && w.fresh && w.last-max(w.from, w.freshFrom) > enough && !ready && (!b.Trial.Running || w.last >= b.Trial.Ends) && !b.Latched && b.Reason != readiness.Flapping {
+				if len(b.Holds) == 0 && w.fresh && w.last-max(w.from, w.freshFrom) > enough && !ready && (!b.Trial.Running || w.last >= b.Trial.Ends) && !b.Latched && b.Reason != readiness.Flapping {
 					t.Fatalf("%s, though the evidence is complete", b.verdict())
 				}
 				w.mayBlip = w.mayBlip || ready
-				latched = latched || p.Latch && b.Deployment != "" && b.Reason == readiness.NeverReady
+				latched = latched || p.Latch && b.Deployment != "" && b.Reason == readiness.NeverReady && b.Seen.Health == Broken && !booted
 				if before.State == readiness.Failed && b.State.State == readiness.Pending && !newAllowance && b.Allowance == before.Allowance && !b.Trial.Running {
 					t.Fatalf("failed turned into %s with no new allowance", b.verdict())
 				}

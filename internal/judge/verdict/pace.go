@@ -46,7 +46,7 @@ func (s *State) NextRun(p Policy, pace Pace, t *Track, counts bool, now Instant)
 	case settling:
 		pause = (s.ConfirmAt - s.PassingSince) / runsPerProof
 	case s.Trial.Running:
-		pause = p.Trial / runsPerProof
+		pause = max(s.trialLength(p), now-s.Trial.Began) / runsPerProof
 	default:
 		pause = (now - s.unreadySince) / backoff
 	}
@@ -66,9 +66,9 @@ func (s *State) NextRun(p Policy, pace Pace, t *Track, counts bool, now Instant)
 	// The run that decides is not put off.
 	var decisive [2]Instant
 	if counts && settling && s.ConfirmAt > s.PassingSince+1 {
-		decisive[0] = s.ConfirmAt
+		decisive = [2]Instant{s.ConfirmAt, s.runsUntil}
 	} else if counts && s.Trial.Running {
-		decisive = [2]Instant{s.Trial.Ends, s.TrialLimit(p)}
+		decisive = [2]Instant{s.Trial.Ends, s.trialLimit(p)}
 	}
 	for _, at := range decisive {
 		if pace.Started < at {

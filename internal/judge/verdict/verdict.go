@@ -24,6 +24,9 @@ type Policy struct {
 	FlapWindow              time.Duration
 	Trial                   time.Duration // 0 for none
 	Latch                   bool
+	// SettleRuns is how many runs each probe must pass besides. Unless it is 0, a
+	// settle takes no more than half the deadline.
+	SettleRuns int
 }
 
 // State is all that is known of a role. Step never changes what its slices and
@@ -33,9 +36,11 @@ type State struct {
 	Deployment string
 	EverReady  bool
 	Marks      []string
-	Hold       *readiness.Hold
-	Leaving    bool
-	UndoOwed   bool
+	// OwnDeadline and OwnTrial are what the Begin set in place of the Policy's, or nil.
+	OwnDeadline, OwnTrial *time.Duration
+	// Holds has one entry for each holder, oldest first.
+	Holds    []readiness.Hold
+	UndoOwed bool
 	// Latched keeps the role failed until the next Begin.
 	Latched bool
 	// Streak is the longest time that the role passed for, only to break before it was ready.
@@ -45,9 +50,10 @@ type State struct {
 
 	// These outlast a restart of the agent.
 	Allowance Allowance
-	// HeldDeadline is that of a Begin which came during a hold, for when that is lifted.
-	HeldDeadline *time.Duration
-	Dips         []Instant
+	Dips      []Instant
+	// Recovers means that missing the deadline sets no latch, since it is a boot's,
+	// or since only a mark was lacking when it ran out.
+	Recovers bool
 	// Settled means that the role has passed for long enough, and had no break since.
 	Settled bool
 	// Started means that the role has been ready since the latest Begin or boot.
@@ -55,6 +61,8 @@ type State struct {
 	// Failure sticks until the role has settled or a new allowance starts.
 	Failure readiness.Reason
 
+	// Claimant is the holder of a drain that has announced itself, and has no hold yet.
+	Claimant string
 	// Epoch rises when earlier runs stop counting.
 	Epoch uint64
 	Seen  Observation
@@ -67,6 +75,7 @@ type State struct {
 	Gone      readiness.Reason // AgentStopped or Removed
 
 	blip         blip
+	runsUntil    Instant // when the streak no longer needs SettleRuns
 	unseenSince  Instant // when Seen.Health last turned Awaiting or Blind
 	unreadySince Instant // when the probes last left their slow pace
 
@@ -105,7 +114,7 @@ func (s *State) elapse(p Policy, now Instant) {
 	}
 	if limit := s.unseenLimit(p); now >= limit {
 		s.Settled, s.Allowance = false, Allowance{Reason: readiness.Waiting, Ends: limit}
-		s.fail(p)
+		s.Failure = s.failureReason() // with no latch: the release is not to blame
 	}
 }
 
@@ -130,7 +139,7 @@ func (s *State) unseenLimit(p Policy) Instant {
 	return s.unseenSince + p.Deadline
 }
 
-func (s *State) held() bool { return s.Hold != nil || s.Seen.Required == RequiredHeld }
+func (s *State) held() bool { return len(s.Holds) > 0 || s.Seen.Required == RequiredHeld }
 
 // excused reports whether the role waits for one that it requires, and so is not to blame for a break.
 func (s *State) excused() bool { return s.Seen.Required >= RequiredOnTrial }
@@ -147,7 +156,7 @@ func (s *State) flappingUntil(p Policy) Instant {
 func (s *State) judge(p Policy, now Instant) {
 	if s.held() {
 		s.Settled, s.Allowance, s.Failure, s.PassingSince = false, Allowance{}, "", Never
-	} else if s.PassingSince != Never && s.Seen.Oldest >= s.ConfirmAt {
+	} else if s.PassingSince != Never && s.Seen.Oldest >= s.ConfirmAt && !s.LacksRuns(p) {
 		s.Settled = true
 	}
 	proven := s.Settled && !s.UndoOwed && !s.Latched
@@ -212,9 +221,32 @@ func (s *State) Next(p Policy, now Instant) Instant {
 // Proving reports whether the role is settling or on trial.
 func (s *State) Proving() bool { return s.PassingSince != Never && !s.Settled || s.Trial.Running }
 
-// Sound reports whether the role is ready, or was and has shown no fault of its own since.
-func (s *State) Sound() bool {
-	return s.EverReady && s.Settled && s.Failure == ""
+// LacksRuns reports whether a probe must pass more often before the role has settled.
+func (s *State) LacksRuns(p Policy) bool {
+	return s.Seen.Passes < p.SettleRuns && s.Seen.Oldest < s.runsUntil
+}
+
+// Unproven reports whether a deployment has begun, and has never been ready.
+func (s *State) Unproven() bool { return s.Deployment != "" && !s.EverReady }
+
+// deadline is the Begin's own until the deployment has been ready.
+func (s *State) deadline(p Policy) time.Duration {
+	if s.OwnDeadline != nil && !s.EverReady {
+		return *s.OwnDeadline
+	}
+	return p.Deadline
+}
+
+// TimeLimit is how long a verdict may take, by the role's own timings.
+func (s *State) TimeLimit(p Policy) time.Duration {
+	limit := s.deadline(p) + p.Settle
+	if p.SettleRuns > 0 {
+		limit = s.deadline(p) * 3 / 2
+	}
+	if s.OwesTrial(p) {
+		limit += s.trialLength(p)
+	}
+	return limit
 }
 
 // UndoDue reports whether a drain's undo command should run now.

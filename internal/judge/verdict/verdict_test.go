@@ -59,11 +59,14 @@ func (b *bench) run(result readiness.Result, instance string) {
 	b.look(restarted)
 }
 
-// instantRun also takes the results "blind" and "early", which lacks samples.
+// instantRun also takes the results "blind" and "early", which lacks samples, and "final".
 func (b *bench) instantRun(result readiness.Result, instance string) Run {
 	run := Run{Result: result, Started: b.now, Ended: b.now, Instance: instance}
 	if result == "blind" || result == "early" {
 		run.Result, run.Blind, run.Gathering = readiness.Unknown, true, result == "early"
+	}
+	if result == "final" {
+		run.Result, run.Final = readiness.Fail, true
 	}
 	return run
 }
@@ -74,9 +77,11 @@ func (b *bench) instantRun(result readiness.Result, instance string) Run {
 func (b *bench) play(t *testing.T, script string) {
 	t.Helper()
 	events := map[string]Event{
-		"begin": Begin{"v1", b.policy.Deadline}, "begin-5s": Begin{"v1", 5 * time.Second}, "edit": Edit{}, "restart": Start{}, "reboot": Start{Afresh: true},
+		"begin": Begin{Deployment: "v1"}, "begin-5s": Begin{Deployment: "v1", Deadline: new(5 * time.Second)},
+		"begin-untried": Begin{Deployment: "v1", Trial: new(time.Duration)}, "begin-long": Begin{Deployment: "v1", Trial: new(time.Minute)},
+		"edit": Edit{}, "restart": Start{}, "reboot": Start{Afresh: true},
 		"restart-edited": Start{Edited: true}, "stop": Stop{readiness.AgentStopped}, "remove": Stop{readiness.Removed},
-		"hold": Hold{By: "hold"}, "drain": Hold{By: "drain"}, "unhold": Unhold{"drain"}, "release": Release{},
+		"hold": Hold{By: "hold"}, "drain": Hold{By: "drain"}, "unhold": Release{"drain"}, "release": Release{},
 		"owe": OweUndo{}, "undone": Undone{}, "undo-fails": Undone{Failed: true}, "tick": Tick{},
 	}
 	required := map[string]Required{
@@ -104,7 +109,7 @@ func (b *bench) play(t *testing.T, script string) {
 		} else if result == "trial" {
 			*b.onTrial, _ = b.onTrial.Record(b.instantRun(readiness.Result(instance), ""), 1, testMaxAge)
 			b.look(false)
-		} else if result == "pass" || result == "fail" || result == "unknown" || result == "blind" {
+		} else if result == "pass" || result == "fail" || result == "unknown" || result == "blind" || result == "final" {
 			b.run(readiness.Result(result), instance)
 		} else {
 			t.Fatalf("no such word: %s", word)
@@ -154,13 +159,13 @@ func TestStateTable(t *testing.T) {
 		"dips outside the window do not count":      ready + "3 fail 4 pass 6 pass 7 fail 8 pass 10 pass 70 fail =dipping",
 		"begin starts over":                         flap + "12 begin =waiting fail 41 tick =waiting 42 tick =never_ready",
 		"begin discards ready":                      ready + "begin =waiting pass =settling",
-		"its own deadline waits for the release":    "hold begin-5s 60 release fail 65 tick =never_ready hold release fail 94 tick =waiting",
+		"its own deadline waits for the release":    "hold begin-5s 60 release fail 65 tick =never_ready pass 67 pass =ready hold release fail 96 tick =waiting",
 		"begin lifts no hold":                       "hold begin pass 5 pass =held",
 		"no allowance runs while held":              "begin fail hold 90 tick =held release =waiting 119 tick =waiting 120 tick =never_ready",
 		"ready is earned again after a hold":        ready + "hold 5 pass release =waiting pass =settling 7 pass =ready",
 		"a break while held is no dip":              ready + "hold fail pass fail pass fail release pass 4 pass =ready 5 fail =dipping",
 		"releasing what is not held does nothing":   ready + "release =ready",
-		"a drain lifts only its own hold":           "hold unhold =held drain unhold =waiting",
+		"a drain lifts only its own hold":           "hold unhold =held drain unhold =held release drain unhold =waiting",
 		"a restart needs one round and no settle":   ready + "stop =agent_stopped 60 restart =waiting pass =ready",
 		"a failure after a restart is a dip":        ready + "60 restart fail =dipping 70 tick =regressed",
 		"a restart keeps the deadline":              "begin fail 20 restart fail 30 tick =never_ready",

@@ -1,0 +1,175 @@
+package roles
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/judge/verdict"
+)
+
+// Begin finishes a change, and starts to judge its deployment.
+func (s *Set) Begin(r *Role, req protocol.Begin) *Command {
+	if r.isCurrent(req) {
+		return s.beginNothing(r, req.Holder)
+	}
+	req.Accept = slices.Compact(slices.Sorted(slices.Values(req.Accept)))
+	retry := r.isRetry(req)
+	c := s.replaceDeployment(r, req, retry)
+	c.name, c.Notes = "begin", r.beginNotes(req, retry)
+	if len(req.Accept) > 0 {
+		c.name += " accept " + strings.Join(req.Accept, ",")
+	}
+	if req.Holder != "" {
+		c.events = append(c.events, verdict.Release{By: req.Holder})
+	}
+	return c
+}
+
+// isCurrent reports whether a begin with IfNew has nothing to judge. It has if a
+// change back to the current id was started, as after another that was left half done.
+func (r *Role) isCurrent(req protocol.Begin) bool {
+	changedBack := r.change.Changing && r.change.Deployment == req.Deployment
+	return req.IfNew && req.Deployment == r.state.Deployment && !changedBack
+}
+
+// beginNothing lifts the holder's hold. A prepare that named no deployment has turned out to be for none.
+func (s *Set) beginNothing(r *Role, holder string) *Command {
+	if _, held := r.state.HeldBy(holder); held {
+		return s.Release(r, holder)
+	}
+	if r.change.Changing && r.change.Deployment == "" && len(r.state.Holds) == 0 {
+		return &Command{Role: r, Quiet: true, amend: (*storedRole).dropChange}
+	}
+	return nil
+}
+
+// isRetry reports whether a begin asks again about the very processes that have not been ready.
+// Where no probe can tell a restart, none is assumed.
+func (r *Role) isRetry(req protocol.Begin) bool {
+	return req.Deployment == r.state.Deployment && r.state.Unproven() && !r.stats.Restarted && !r.change.Restarted
+}
+
+// RestartMattersToBegin reports whether a begin must know if anything has restarted until now.
+func (r *Role) RestartMattersToBegin(req protocol.Begin) bool {
+	triedBefore := slices.ContainsFunc(r.notes, func(note stored.Probe) bool { return note.Earlier != "" })
+	return !r.isCurrent(req) && (r.isRetry(req) || triedBefore)
+}
+
+// staysFailed reports whether a certain failure still stands at a retry: nothing
+// more is accepted, and the probe that found it is as it was.
+func (r *Role) staysFailed(req protocol.Begin) bool {
+	for _, signal := range req.Accept {
+		if !slices.Contains(r.stats.Accepted, signal) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(r.checks, func(c *Check) bool {
+		failedWith := c.note().FailedWith
+		return failedWith != "" && failedWith == c.Fingerprint && !c.Optional
+	})
+}
+
+// replaceDeployment ends the record of the current deployment, and starts that of req.
+func (s *Set) replaceDeployment(r *Role, req protocol.Begin, retry bool) *Command {
+	c := &Command{Role: r, events: []verdict.Event{verdict.Begin{Deployment: req.Deployment, Deadline: req.Deadline, Trial: req.Trial}}}
+	if r.state.Deployment != "" {
+		c.Finished = new(s.finished(r))
+	}
+	staysFailed := retry && r.staysFailed(req)
+	if staysFailed {
+		c.events = append(c.events, verdict.Latch{})
+	}
+	good, ended, now, checks := r.good(), r.state.Deployment, s.wall, r.checks
+	c.amend = func(st *storedRole) {
+		for i, old := range st.notes {
+			next := stored.Probe{Memos: st.nextMemos(old.Memos, good, retry), LastGood: old.LastGood}
+			if checks[i].Phase != config.Trial {
+				next.AtStart = ""
+			}
+			// Until a deployment has been good, any figure is a better limit than none.
+			if good || old.LastGood.Of == "" {
+				next.LastGood = cmp.Or(old.Figure, old.LastGood)
+			}
+			if staysFailed {
+				next.Findings, next.FailedWith = old.Findings, old.FailedWith
+			}
+			st.notes[i] = next
+		}
+		if good {
+			st.lastGood = cmp.Or(ended, st.lastGood)
+		}
+		if !staysFailed {
+			st.latchCause = ""
+		}
+		st.stats, st.change, st.departed = stored.DeploymentStats{BeganAt: now, Accepted: req.Accept}, stored.Change{}, nil
+	}
+	return c
+}
+
+// nextMemos picks, for the next deployment, the memo that covers the whole life of what runs now.
+func (st *storedRole) nextMemos(old stored.Memos, good, retry bool) stored.Memos {
+	start := old.Prepared
+	if !st.stats.Restarted {
+		start = cmp.Or(old.Earlier, start)
+	}
+	next := stored.Memos{Memo: start, AtStart: start, Before: old.Before}
+	if retry {
+		next.Memo, next.AtStart = cmp.Or(old.Memo, start), cmp.Or(old.AtStart, start)
+	}
+	if good && !st.change.Open() {
+		next.Before = "" // it is of an earlier release, and nobody looked at this one
+	}
+	return next
+}
+
+// judgeAgain has the current deployment prove itself in full, after a change that no
+// begin finished. What the prepare saw stays until it is ready, for a begin that comes late.
+func (s *Set) judgeAgain(r *Role) *Command {
+	req := protocol.Begin{Deployment: r.state.Deployment}
+	c := s.replaceDeployment(r, req, r.isRetry(req))
+	for _, mark := range r.state.Marks {
+		c.events = append(c.events, verdict.Mark{Probe: mark})
+	}
+	replace := c.amend
+	c.amend = func(st *storedRole) {
+		change, old := st.change, slices.Clone(st.notes)
+		replace(st)
+		st.change = stored.Change{At: change.At}
+		for i := range st.notes {
+			st.notes[i].Prepared = old[i].Prepared
+		}
+	}
+	return c
+}
+
+func (r *Role) beginNotes(req protocol.Begin, retry bool) (notes []string) {
+	if len(r.departed) > 0 {
+		notes = append(notes, fmt.Sprintf("role %s has lost these probes since its last begin: %s", r.Name, strings.Join(r.departed, ", ")))
+	}
+	if retry && r.state.Latched {
+		notes = append(notes, fmt.Sprintf("readyd has seen nothing restart since %s failed, so what was found against it stands; "+
+			"to start afresh, restart the service or use a new id", req.Deployment))
+	}
+	var unprepared, untried []string
+	for _, c := range r.checks {
+		if c.Phase == config.Trial && req.Trial != nil && *req.Trial == 0 {
+			untried = append(untried, c.Name)
+		}
+		if c.Phase != config.Trial && c.Prepares() && c.note().Prepared == "" && (!retry || c.note().Memo == "") {
+			unprepared = append(unprepared, c.Name)
+		}
+	}
+	if len(untried) > 0 {
+		notes = append(notes, "with no trial, these probes do not judge this deployment: "+strings.Join(untried, ", "))
+	}
+	if len(unprepared) > 0 {
+		notes = append(notes, fmt.Sprintf("no prepare of %s came before this change, so these probes miss all that happened until now, such as an error at start: %s",
+			r.Name, strings.Join(unprepared, ", ")))
+	}
+	return notes
+}
