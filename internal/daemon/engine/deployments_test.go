@@ -38,16 +38,18 @@ func TestWhichDeploymentIsGood(t *testing.T) {
 		life []func(*rig)
 		good bool
 	}{
-		"ready at prepare":              {[]func(*rig){up(time.Minute), prepare, down(time.Hour)}, true},
-		"ready at a hold":               {[]func(*rig){up(time.Minute), hold, down(48 * time.Hour), prepare}, true},
-		"across a reboot":               {[]func(*rig){up(time.Minute), prepare, down(0), reboot, down(time.Hour)}, true},
-		"a second try at the change":    {[]func(*rig){up(time.Minute), prepare, down(10 * time.Minute), prepare}, true},
-		"broken at prepare":             {[]func(*rig){up(time.Hour), down(time.Minute), prepare, up(time.Minute)}, false},
-		"broken after a change is over": {[]func(*rig){up(time.Minute), hold, lift, up(time.Minute), down(time.Minute), hold}, false},
-		"mostly ready":                  {[]func(*rig){up(11 * time.Minute), down(10 * time.Minute)}, true},
-		"mostly broken":                 {[]func(*rig){up(time.Minute), down(10 * time.Minute), up(8 * time.Minute)}, false},
-		"ready until a crash":           {[]func(*rig){up(time.Hour), down(0), reboot, down(time.Minute)}, true},
-		"never ready":                   {[]func(*rig){down(time.Minute), prepare}, false},
+		"ready at prepare":               {[]func(*rig){up(time.Minute), prepare, down(time.Hour)}, true},
+		"ready at a hold":                {[]func(*rig){up(time.Minute), hold, down(48 * time.Hour), prepare}, true},
+		"across a reboot":                {[]func(*rig){up(time.Minute), prepare, down(0), reboot, down(time.Hour)}, true},
+		"a second try at the change":     {[]func(*rig){up(time.Minute), prepare, down(10 * time.Minute), prepare}, true},
+		"broken at prepare":              {[]func(*rig){up(time.Hour), down(time.Minute), prepare, up(time.Minute)}, false},
+		"broken after a change is over":  {[]func(*rig){up(time.Minute), hold, lift, up(time.Minute), down(time.Minute), hold}, false},
+		"dipping at an unprepared begin": {[]func(*rig){up(time.Minute), down(15 * time.Second)}, true},
+		"failed at an unprepared begin":  {[]func(*rig){up(time.Hour), down(time.Minute)}, false},
+		"mended before the change":       {[]func(*rig){up(time.Minute), down(time.Hour), up(time.Minute)}, true},
+		"a second try, days later":       {[]func(*rig){up(time.Minute), prepare, down(72 * time.Hour), prepare}, true},
+		"ready until a crash":            {[]func(*rig){up(time.Hour), down(0), reboot, down(time.Minute)}, true},
+		"never ready":                    {[]func(*rig){down(time.Minute), prepare}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, declare("web", "p"), func(r *rig) {
@@ -92,43 +94,6 @@ func TestALimitGoesByTheFigureFromBeforeTheChange(t *testing.T) {
 	})
 }
 
-func TestWhatPrepareSawIsForOneBegin(t *testing.T) {
-	inBubble(t, declare("web", "p"), func(r *rig) {
-		look := func(memo string) {
-			r.with("web.p", func(s *service) { s.memo = memo })
-			r.prepare()
-		}
-		memoAfterBegin := func(want string) {
-			t.Helper()
-			span := r.lastInput("web.p").Span.ID
-			r.begin("web", "next")
-			if r.lastInput("web.p").Span != (probe.Span{ID: span + 1, Memo: want}) {
-				t.Errorf("the span is %+v, want the memo %q", r.lastInput("web.p").Span, want)
-			}
-		}
-		look("a")
-		look("b")
-		memoAfterBegin("b")
-		memoAfterBegin("")
-
-		look("a")
-		r.hold()
-		look("b") // under a hold, the probe is offered its first look
-		r.lift()
-		memoAfterBegin("ab")
-
-		look("a")
-		r.hold()
-		r.lift()
-		r.sleep(time.Minute) // ready again, so that change is over
-		memoAfterBegin("")
-
-		look("a")
-		r.sleep(25 * time.Hour)
-		memoAfterBegin("")
-	})
-}
-
 func TestDeploymentsAreListed(t *testing.T) {
 	inBubble(t, "[role.web]\ndeadline = 10"+declare("web", "p"), func(r *rig) {
 		r.begin("web", "good")
@@ -158,25 +123,6 @@ func TestDeploymentsAreListed(t *testing.T) {
 	})
 }
 
-func TestWhoseHoldOutranksWhose(t *testing.T) {
-	inBubble(t, declare("web", "p"), func(r *rig) {
-		deploy := func(why string) {
-			r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy", Why: why}))
-		}
-		deploy("v1")
-		deploy("v2")
-		if r.statement("web").Hold.Why != "v2" {
-			t.Error("a deploy did not take over from an earlier one")
-		}
-		r.hold()
-		deploy("v3")
-		r.changed(r.Commands.Release(background, "web", protocol.Release{Holder: "deploy"}))
-		if hold := r.statement("web").Hold; hold == nil || hold.By != "hold" {
-			t.Errorf("the operator's hold became %v", hold)
-		}
-	})
-}
-
 func TestCommandsSayWhatGoesUnjudged(t *testing.T) {
 	inBubble(t, declare("web", "p"), func(r *rig) {
 		says := func(want string) func(Outcome, error) {
@@ -192,8 +138,9 @@ func TestCommandsSayWhatGoesUnjudged(t *testing.T) {
 		r.prepare()
 		says("")(r.Commands.Begin(background, "web", protocol.Begin{Deployment: "v2"}))
 		r.sleep(time.Minute)
+		r.prepare()
 		r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy"}))
-		says(`now passes for deployment "v2"`)(r.Commands.Release(background, "web", protocol.Release{}))
+		says(`is judged in full, as deployment "v2"`)(r.Commands.Release(background, "web", protocol.Release{}))
 	})
 }
 

@@ -18,6 +18,7 @@ type memory struct {
 	deployments map[string][]stored.Deployment
 	saves       int
 	failure     error
+	behind      bool          // the latest Save failed
 	hung        chan struct{} // every call waits for it to be closed
 }
 
@@ -45,7 +46,9 @@ func (m *memory) Ping() error { return m.use(func() error { return nil }) }
 
 // Save lets a write land after its caller has given up, as a rename that hangs would.
 func (m *memory) Save(_ context.Context, s stored.State) error {
+	m.setBehind(true)
 	return m.use(func() (err error) {
+		m.behind = false
 		m.saves++
 		m.state, err = json.Marshal(s)
 		return err
@@ -96,6 +99,18 @@ func (m *memory) AddDeployment(_ context.Context, role string, d stored.Deployme
 	})
 }
 
+func (m *memory) setBehind(behind bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.behind = behind
+}
+
+func (m *memory) isBehind() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.behind
+}
+
 func (m *memory) fail(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -118,6 +133,7 @@ func (m *memory) stored() (s stored.State) {
 	if m.state != nil && json.Unmarshal(m.state, &s) != nil {
 		panic("the stand-in wrote what it cannot read")
 	}
+	s.Behind = m.behind && !s.Clean
 	return s
 }
 

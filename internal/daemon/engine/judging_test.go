@@ -341,16 +341,31 @@ func TestATrialProbeIsToldItsStage(t *testing.T) {
 	})
 }
 
-func TestATrialWithoutTrafficFails(t *testing.T) {
+func TestATrialWithoutTrafficGoesOn(t *testing.T) {
 	inBubble(t, onTrial+"deadline = 10"+declare("web", "p")+declare("web", "errors", "phase = 'trial'"), func(r *rig) {
-		r.with("web.errors", func(s *service) {
-			s.check = func(context.Context, probe.Input) probe.Result { return probe.NotYet("only 0 of 100 samples") }
-		})
+		r.answer("web.errors", probe.NotYet("only 0 of 100 samples"))
 		r.begin("web", "v2")
 		r.sleep(29 * time.Second)
-		r.expectCause("web", "trial", "on trial, and waiting for probe errors: only 0 of 100 samples")
-		r.sleep(time.Second)
-		r.expectCause("web", "never_ready", "its trial ran out of time: probe errors: only 0 of 100 samples")
+		early := r.expectCause("web", "trial", "on trial, and waiting for probe errors: only 0 of 100 samples")
+		r.sleep(time.Hour)
+		late := r.expectCause("web", "trial", "on trial until more traffic has come: probe errors: only 0 of 100 samples")
+		if early.LacksSamples || !late.LacksSamples || !late.Serving || late.Sequence != early.Sequence+1 {
+			t.Errorf("early %+v\nlate %+v", early, late)
+		}
+		r.answer("web.errors", probe.Pass())
+		r.sleep(10 * time.Second)
+		r.expect("web", "ready")
+	})
+}
+
+func TestATrialThatRestartsWearOutNamesTheRestart(t *testing.T) {
+	inBubble(t, onTrial+"deadline = 10"+declare("web", "unit")+declare("web", "errors", "phase = 'trial'"), func(r *rig) {
+		r.begin("web", "v2")
+		for r.statement("web").State != readiness.Failed {
+			r.sleep(17 * time.Second)
+			r.with("web.unit", func(s *service) { s.instance += "x" })
+		}
+		r.expectCause("web", "never_ready", "its trial ran out of time: probe unit: the standin restarted")
 	})
 }
 
@@ -416,7 +431,7 @@ func TestADependentServesTheTrialOfWhatItRequires(t *testing.T) {
 func TestNoCrashSkipsATrialOrLosesWhatIsKnown(t *testing.T) {
 	toml := onTrial + declare("web", "p") + declare("web", "errors", "phase = 'trial'")
 	for at := time.Duration(0); at < 23*time.Second; at += 1100 * time.Millisecond {
-		for _, crash := range []func(*rig){(*rig).reboot, func(r *rig) { r.kill(); r.start() }} {
+		for _, crash := range []func(*rig){(*rig).orderlyReboot, (*rig).crash} {
 			inBubble(t, toml, func(r *rig) {
 				r.begin("web", "good")
 				r.sleep(time.Minute)

@@ -188,11 +188,26 @@ func (r *rig) freeze(d time.Duration) {
 
 // kill ends the agent with nothing more written, as kill -9 does.
 func (r *rig) kill() {
+	synctest.Wait()
+	behind := r.disk.isBehind()
 	r.disk.fail(os.ErrClosed)
 	_ = r.Stop()
 	r.disk.fail(nil)
+	r.disk.setBehind(behind)
 }
 
+func (r *rig) crash() {
+	r.kill()
+	r.start()
+}
+
+func (r *rig) orderlyReboot() {
+	r.must(r.Stop())
+	r.boots, r.boot = r.boots+1, time.Now()
+	r.start()
+}
+
+// reboot is a power cut.
 func (r *rig) reboot() {
 	r.kill()
 	r.boots, r.boot = r.boots+1, time.Now()
@@ -226,6 +241,11 @@ func (r *rig) set(name string, result readiness.Result) {
 	r.with(name, func(s *service) { s.result = result })
 }
 
+// answer makes a probe give one result from now on.
+func (r *rig) answer(name string, result probe.Result) {
+	r.with(name, func(s *service) { s.check = func(context.Context, probe.Input) probe.Result { return result } })
+}
+
 func (r *rig) runs(name string) (runs []seenRun) {
 	r.with(name, func(s *service) { runs = slices.Clone(s.runs) })
 	return runs
@@ -242,9 +262,9 @@ func (r *rig) newStandIn(k *probe.Keys) probe.Checker {
 	return standIn{r, k.String("service", "")}
 }
 
-// Prepare returns what the service says, and the memo that it was offered.
-func (p standIn) Prepare(_ context.Context, in probe.Input) (memo string, err error) {
-	p.with(p.name, func(s *service) { memo = in.Prepared + s.memo })
+// Prepare returns what the service says.
+func (p standIn) Prepare(_ context.Context, _ probe.Input) (memo string, err error) {
+	p.with(p.name, func(s *service) { memo = s.memo })
 	return memo, nil
 }
 
