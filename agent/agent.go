@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -103,11 +104,15 @@ func Run(ctx context.Context, o Options) error {
 	}
 	a := &assembly{Options: o, log: logging.New(o.Log), host: probe.NewHost(), shed: time.AfterFunc(shedAfter, debug.FreeOSMemory)}
 	defer a.close()
+	configPath, err := filepath.Abs(o.Config)
+	if err != nil {
+		return err
+	}
 	running, err := a.start(ctx)
 	if err != nil {
 		return err
 	}
-	a.server.Serve(running, a.log, o.Version)
+	a.server.Serve(running, a.log, o.Version, configPath)
 	a.log.Info("serving", zap.String("version", o.Version), zap.String("listen", a.server.Address()),
 		zap.String("socket", o.Socket), zap.Int("roles", len(running.Statements.Roles())))
 	attend(ctx, running, hangup)

@@ -13,6 +13,8 @@ import (
 
 // Settings holds a [role.R.drain] table.
 type Settings struct {
+	// Secrets masks what the commands print.
+	Secrets       *config.Masker
 	Peers         *nodes.Peers
 	Keep          int
 	Command, Undo []string
@@ -24,6 +26,7 @@ type Settings struct {
 // a quorum probe of the role declares, or 0.
 func Read(t *config.Table, size int) *Settings {
 	s := &Settings{
+		Secrets: t.Masker(),
 		Peers:   nodes.FromTable(t, "peers", "peers_file"),
 		Keep:    t.Int("keep", 0, 1),
 		Command: t.Command("command"),

@@ -214,7 +214,7 @@ func (n *drainNode) Evacuate(ctx context.Context, limit time.Duration) error {
 		return errors.New("the time-out came before the command could start; an earlier undo may still be running")
 	}
 	defer n.live.drain.scripts.pass()
-	result := runDrainScript(ctx, n.settings.Command, n.role.Name, n.Statement().Deployment, n.with)
+	result := runDrainScript(ctx, n.settings, n.settings.Command, n.role.Name, n.Statement().Deployment, n.with)
 	if result.Cause == "" {
 		return nil
 	}
@@ -225,8 +225,10 @@ func (n *drainNode) Evacuate(ctx context.Context, limit time.Duration) error {
 	return errors.New(result.Cause)
 }
 
-func runDrainScript(ctx context.Context, args []string, role, deployment string, leaving []string) script.Result {
-	return script.Run(ctx, script.Command{Args: args, Env: []string{
+func runDrainScript(ctx context.Context, settings *drain.Settings, args []string, role, deployment string, leaving []string) script.Result {
+	result := script.Run(ctx, script.Command{Args: args, Env: []string{
 		"READYD_ROLE=" + role, "READYD_DEPLOYMENT=" + deployment, "READYD_LEAVING=" + strings.Join(nodes.WithoutNames(leaving), " "),
 	}})
+	result.Output = settings.Secrets.Mask(result.Output)
+	return result
 }

@@ -50,7 +50,7 @@ func (c *core) undo(r *roles.Role, live *liveRole) (pause time.Duration) {
 	if settings != nil && settings.Undo != nil {
 		ctx, cancel := context.WithTimeout(c.ctx, settings.Timeout)
 		defer cancel()
-		result = runDrainScript(ctx, settings.Undo, r.Name, before.Deployment, nil)
+		result = runDrainScript(ctx, settings, settings.Undo, r.Name, before.Deployment, nil)
 	} else {
 		c.log.Warn("a drain's undo is owed, but the role no longer has one", zap.String("role", r.Name))
 	}

@@ -51,9 +51,8 @@ func (rl *Reloader) Reload(ctx context.Context) (done protocol.Reloaded, err err
 	defer rl.turn.pass()
 	plan, err := stall.Call(ctx, &rl.loading, readLimit, rl.load)
 	if errors.Is(err, stall.ErrNoAnswer) {
-		return done, roles.Refuse(roles.Slow, "nothing was changed, because the configuration cannot be read in time: %v", err)
-	}
-	if err != nil {
+		err = roles.Refuse(roles.Slow, "the configuration cannot be read in time, and the running one stays in force: %v", err)
+	} else if err != nil {
 		err = rl.reject(ctx, err)
 	} else {
 		done, err = rl.install(ctx, plan)

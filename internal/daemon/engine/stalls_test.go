@@ -68,7 +68,7 @@ func TestAHungConfigurationHoldsUpNoCommandAndNoStop(t *testing.T) {
 		r.beforeLoad = func() { <-mount }
 		var reloading sync.WaitGroup
 		reloading.Go(func() {
-			if _, err := r.Reloader.Reload(background); err == nil || !strings.Contains(err.Error(), "rejected") || !r.Reloader.Rejected() {
+			if _, err := r.Reloader.Reload(background); err == nil || !strings.Contains(err.Error(), "cannot be read in time") || !r.Reloader.Rejected() {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -28,6 +28,7 @@ func (a api) controlRoutes() *http.ServeMux {
 	}))
 	mux.Handle("POST /v1/reload", answer(func(r *http.Request) (any, error) { return a.engine.Reloader.Reload(r.Context()) }))
 	mux.Handle("GET /v1/rejected", answer(func(*http.Request) (any, error) { return a.engine.Reloader.Rejected(), nil }))
+	mux.Handle("GET /v1/config", answer(func(*http.Request) (any, error) { return a.configPath, nil }))
 	mux.Handle("GET /v1/reports", answer(func(*http.Request) (any, error) { return a.engine.Reports(), nil }))
 	mux.Handle("GET /v1/log", answer(func(*http.Request) (any, error) {
 		dropped, stalled := a.log.Health()

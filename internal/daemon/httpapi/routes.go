@@ -23,7 +23,9 @@ type api struct {
 	engine  *engine.Engine
 	log     LogHealth
 	version string
-	local   bool // on the control socket
+	// configPath is the absolute path of the file or folder that the agent reads.
+	configPath string
+	local      bool // on the control socket
 }
 
 // handler is a route that leaves its errors to be written for it.

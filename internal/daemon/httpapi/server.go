@@ -134,10 +134,11 @@ type LogHealth interface {
 }
 
 // Serve starts to answer for e, and returns.
-func (s *Server) Serve(e *engine.Engine, log LogHealth, version string) {
+func (s *Server) Serve(e *engine.Engine, log LogHealth, version, configPath string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	public, local := api{engine: e, log: log, version: version}, api{engine: e, log: log, version: version, local: true}
+	public := api{engine: e, log: log, version: version}
+	local := api{engine: e, log: log, version: version, configPath: configPath, local: true}
 	s.public.Handler = s.guard(public.exactly(public.readRoutes()))
 	s.control.Handler = local.exactly(local.controlRoutes())
 	s.serving = true

@@ -101,7 +101,7 @@ func serve(t *testing.T) *fixture {
 	t.Cleanup(func() { f.must(f.engine.Stop()) })
 	log := logging.New(io.Discard)
 	t.Cleanup(log.Close)
-	f.server.Serve(f.engine, log, "1.2.3")
+	f.server.Serve(f.engine, log, "1.2.3", "")
 	return f
 }
 

@@ -14,10 +14,10 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-const currentSample = "../../../testdata/stored/v2"
+const currentSample = "../../../testdata/stored/v3"
 
 // The sample uses every field, so a field that is lost or renamed shows.
-func TestFormat2OpensWhole(t *testing.T) {
+func TestFormat3OpensWhole(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(currentSample)))
 	d, state := open(t, dir, machine)

@@ -147,7 +147,7 @@ func TestHistoryKeepsTheLastThousand(t *testing.T) {
 	if len(past) != 1000 || past[0].Sequence != 8000 || past[999].Sequence != 8999 || d.LastSequence("web") != 8999 {
 		t.Errorf("%d transitions, from %d", len(past), past[0].Sequence)
 	}
-	if file := content(t, dir, "history/web.jsonl"); len(file) > compactSize || !strings.HasPrefix(file, `{"format":2}`) {
+	if file := content(t, dir, "history/web.jsonl"); len(file) > compactSize || !strings.HasPrefix(file, `{"format":3}`) {
 		t.Errorf("the file has %d lines, and starts %.20s", strings.Count(file, "\n"), file)
 	}
 }
@@ -164,9 +164,9 @@ func TestTornHistoryLineCostsNoOther(t *testing.T) {
 
 func TestNewerHistoryIsLeftAlone(t *testing.T) {
 	dir := sample(t)
-	must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), []byte(`{"format":3}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "history/db.jsonl"), []byte(`{"format":4}`), 0o600))
 	d, _ := open(t, dir, machine)
-	if err := d.Append("db", []stored.Transition{{State: "ready"}}); err == nil || content(t, dir, "history/db.jsonl") != `{"format":3}` {
+	if err := d.Append("db", []stored.Transition{{State: "ready"}}); err == nil || content(t, dir, "history/db.jsonl") != `{"format":4}` {
 		t.Errorf("got %v", err)
 	}
 }
