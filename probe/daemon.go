@@ -2,12 +2,14 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/sockets"
@@ -19,18 +21,26 @@ type daemon struct {
 	host                *Host
 	pidfile             string
 	newerThan, reloaded []string
-	listens             []sockets.Endpoint
-	current             bool
-	workers             int
-	memory              limits
+	// loadedByWorkers means that newer_than is about the workers.
+	loadedByWorkers bool
+	listens         []sockets.Endpoint
+	current         bool
+	workers         int
+	memory          limits
+	negate          bool
+	// service is the name of a service probe. described means that a process probe has a name or cmdline.
+	service   string
+	described bool
 
 	deaths   *procs.Follower
 	holders  map[uint64][]sockets.Owner // by a listener's inode
 	measured memoryReading
 	// master is the main process of the last run that had all its workers.
 	master procfs.Stat
-	// oldPidfile means that the pidfile seems older than its process, as a step of the clock can also make it.
-	oldPidfile bool
+	// shownReloads has the last change that each master, by its id, was seen to take up.
+	shownReloads map[int]change
+	// retired is guarded by the lock of the host's daemons.
+	retired bool
 }
 
 // readDaemon takes the settings that say which daemon it is.
@@ -39,8 +49,14 @@ func readDaemon(t *Keys, identity ...string) *daemon {
 	d := &daemon{
 		host: t.host, deaths: t.host.deaths.Follower(),
 		pidfile: t.Path("pidfile"), newerThan: t.Paths("newer_than"), reloaded: t.Paths("reloaded"),
-		current: t.Bool("current", false), workers: t.Int("workers", 0, 1),
+		current: t.Bool("current", false), workers: t.Int("workers", 0, 1), negate: t.probe.negate,
+		loadedByWorkers: t.Choice("loaded_by", "main", "main", "workers") == "workers",
 	}
+	if t.Has("loaded_by") && len(d.newerThan) == 0 {
+		t.Errorf("loaded_by", "loaded_by says which processes newer_than is about; add newer_than, or remove it")
+	}
+	refuseBadPatterns(t, "newer_than", d.newerThan)
+	refuseBadPatterns(t, "reloaded", d.reloaded)
 	d.memory = readLimits(t, "", "max_memory", measure{name: "memory", words: "the memory in use", unit: inBytes, of: append(identity, d.pidfile)})
 	for _, item := range t.Strings("listens") {
 		e, err := sockets.Parse(item)
@@ -50,6 +66,16 @@ func readDaemon(t *Keys, identity ...string) *daemon {
 		d.listens = append(d.listens, e)
 	}
 	return d
+}
+
+func refuseBadPatterns(t *Keys, key string, paths []string) {
+	for _, path := range paths {
+		folder, pattern := filedates.SplitPattern(path)
+		_, malformed := filepath.Match(pattern, "")
+		if malformed != nil || strings.Contains(pattern, "/") || strings.Contains(folder, "*") {
+			t.Errorf(key, `%s holds %q; write a file, a folder, or a pattern for a folder's files at any depth, as in "/srv/shop/**/*.py"`, key, text.Cut(path, 80))
+		}
+	}
 }
 
 // keyThatNeedsAProcess returns one of those that are set, or "".
@@ -74,10 +100,17 @@ func (d *daemon) keyThatNeedsAProcess() string {
 // needsAllProcesses reports whether a key looks beyond the main process.
 func (d *daemon) needsAllProcesses() bool {
 	key := d.keyThatNeedsAProcess()
-	return key != "" && key != "newer_than"
+	return key != "" && (key != "newer_than" || d.loadedByWorkers)
 }
 
-func (d *daemon) watch(wake func()) (stop func()) { return d.deaths.Watch(wake) }
+func (d *daemon) watch(wake func()) (stop func()) {
+	d.host.daemons.setRetired(d, false)
+	stopDeaths := d.deaths.Watch(wake)
+	return func() {
+		stopDeaths()
+		d.host.daemons.setRetired(d, true)
+	}
+}
 
 // running is a service or process that is up.
 type running struct {
@@ -93,27 +126,47 @@ type running struct {
 	// sockets is where systemd listens for a unit.
 	sockets []sockets.Endpoint
 	workers []procfs.Stat
-	// doubtfulReload means that one crash would explain why reloaded passes.
-	doubtfulReload bool
+	// launched is when its start began, which for a unit is before its main process did.
+	launched time.Duration
+	// mustListen means that it is only part of the service if it holds one of listens.
+	mustListen bool
 }
 
 func runningProcess(what string, main procfs.Stat) *running {
-	return &running{what: what, main: main, started: main.Started, instance: fmt.Sprintf("%d@%d", main.PID, main.Started/procfs.Tick)}
+	return &running{what: what, main: main, started: main.Started, launched: main.Started, instance: fmt.Sprintf("%d@%d", main.PID, main.Started/procfs.Tick)}
 }
 
 // judgeTree is the result for live processes, oldest first, and their descendants.
-func (d *daemon) judgeTree(ctx context.Context, in Input, what string, roots ...procfs.Stat) (r Result) {
-	up := runningProcess(what, roots[0])
+// With alone, one process and its descendants would be enough.
+func (d *daemon) judgeTree(ctx context.Context, in Input, what string, alone bool, matches ...procfs.Stat) Result {
+	parts := []*running{runningProcess(what, matches[0])}
 	if d.needsAllProcesses() {
-		up.own, r = d.withDescendants(ctx, roots...)
+		all, r := d.withDescendants(ctx, matches...)
 		if r.Outcome != readiness.Pass {
 			return r
 		}
+		parts = families(what, all, alone)
 	}
-	r = d.prove(ctx, in, what, up)
+	r := d.prove(ctx, in, what, parts...)
+	up := parts[0]
 	r.Instance, r.Restart = up.instance, d.wordRestart(up, what+" restarted")
-	d.deaths.Follow(append(up.workers, roots[:min(len(roots), maxFollowed)]...))
+	d.deaths.Follow(slices.Concat(up.workers, matches[:min(len(matches), maxFollowed)]))
 	return r
+}
+
+// families splits processes by their oldest ancestor, so that one master's workers never speak for another's.
+func families(what string, all []procfs.Stat, alone bool) (parts []*running) {
+	roots := procs.Roots(all)
+	for _, root := range roots {
+		up := runningProcess(what, root)
+		up.own = all
+		if len(roots) > 1 {
+			up.own, up.mustListen = procs.Family(root, all), alone
+			up.what = fmt.Sprintf("%s with pid %d", what, root.PID)
+		}
+		parts = append(parts, up)
+	}
+	return parts
 }
 
 // wordRestart says why the instance is new, if it is: restarted, unless the main process has stayed.
@@ -149,27 +202,6 @@ func cannotLook(ctx context.Context, doing string, err error) Result {
 		return Blind("readyd ran out of time to %s", doing)
 	}
 	return Unknown("cannot %s: %v", doing, text.WithoutPath(err))
-}
-
-// readPidfile passes if the pidfile names a working process, and returns that.
-func (d *daemon) readPidfile() (p procfs.Stat, r Result) {
-	pid, err := procs.ReadPidfile(d.pidfile)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return p, No("the pidfile %s is missing", d.pidfile)
-	case err != nil:
-		return p, Unknown("cannot read the pidfile %s: %v", d.pidfile, text.WithoutPath(err))
-	case pid == 0:
-		return p, Fail("the pidfile %s holds no process id", d.pidfile)
-	}
-	p, r = workingProcess(pid, "the process in the pidfile "+d.pidfile)
-	// The file is dated while its process is dead too, ready for the day that the id is reused.
-	date, err := d.host.files.Of(d.pidfile)
-	d.oldPidfile = r.Outcome == readiness.Pass && err == nil && date.Changed < p.Started-time.Second
-	if r.Outcome == readiness.Pass && err == nil && procs.StalePidfile(d.pidfile, date, p) {
-		return p, Fail("the pidfile %s is stale: it is older than the process that has its id now", d.pidfile)
-	}
-	return p, r
 }
 
 // workingProcess passes if the process, which causes call what, is alive and not paused.

@@ -20,11 +20,13 @@ type installation struct {
 
 func install(t *testing.T) *installation {
 	i := &installation{dir: t.TempDir(), name: uniqueName(8)}
-	for _, file := range []string{"v1/bin/app", "v2/bin/app", "etc/conf.d/a.conf", "available/site", "next/app"} {
+	for _, file := range []string{"v1/bin/app", "v2/bin/app", "etc/conf.d/a.conf", "available/site", "next/app", "snippets/b.conf"} {
 		saveFile(t, i.path(file), "old")
 	}
 	succeeds(t, os.Symlink("v1", i.path("current")))
 	succeeds(t, os.Symlink(i.path("available/site"), i.path("etc/site")))
+	succeeds(t, os.Symlink(i.path("snippets"), i.path("etc/more")))
+	succeeds(t, os.Symlink(".", i.path("snippets/loop")))
 	i.daemon = idleProcess(t, i.name)
 	return i
 }
@@ -56,9 +58,10 @@ func TestNewerThanSeesEachKindOfChange(t *testing.T) {
 			succeeds(t, os.Rename(i.path("v1/bin"), i.path("previous")))
 			succeeds(t, os.Rename(i.path("next"), i.path("v1/bin")))
 		},
-		"a file in a folder is edited":  func(t *testing.T, i *installation) { saveFile(t, i.path("etc/conf.d/a.conf"), "new") },
-		"a file in a folder is removed": func(t *testing.T, i *installation) { succeeds(t, os.Remove(i.path("etc/conf.d/a.conf"))) },
-		"a linked file is edited":       func(t *testing.T, i *installation) { saveFile(t, i.path("available/site"), "new") },
+		"a file in a folder is edited":        func(t *testing.T, i *installation) { saveFile(t, i.path("etc/conf.d/a.conf"), "new") },
+		"a file in a folder is removed":       func(t *testing.T, i *installation) { succeeds(t, os.Remove(i.path("etc/conf.d/a.conf"))) },
+		"a file in a linked folder is edited": func(t *testing.T, i *installation) { saveFile(t, i.path("snippets/b.conf"), "new") },
+		"a linked file is edited":             func(t *testing.T, i *installation) { saveFile(t, i.path("available/site"), "new") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			i := install(t)
@@ -114,5 +117,40 @@ func TestNewerThanIgnoresAStepOfTheClock(t *testing.T) {
 				i.probe(t, host).gives(t, c.want, "")
 			})
 		}
+	}
+}
+
+func TestWhatAServiceWritesInItsFolderIsNoChange(t *testing.T) {
+	for listed, written := range map[string][]string{
+		"current":         {"__pycache__/app.pyc", "shop.pid", "lib/debug.log"},
+		"current/**/*.py": {"__pycache__/app.pyc", "shop.db", "sessions/1", "node_modules/a/b.py"},
+	} {
+		i := &installation{dir: t.TempDir(), name: uniqueName(8)}
+		saveFile(t, i.path("v1/app.py"), "")
+		succeeds(t, os.Symlink("v1", i.path("current")))
+		i.daemon = idleProcess(t, i.name)
+		keys := []string{processType, keyIs("name", i.name), keyIs("newer_than", i.path(listed))}
+		s := newSubject(t, keys...)
+		s.passes(t)
+
+		saveFile(t, i.path("v2/app.py"), "")
+		saveFile(t, i.path("v2/lib/cart.py"), "")
+		succeeds(t, os.Remove(i.path("current")))
+		succeeds(t, os.Symlink("v2", i.path("current")))
+		i.restart(t)
+		letTicksPass()
+		for _, file := range written {
+			saveFile(t, i.path("v2/"+file), "")
+		}
+		s.passes(t)
+		newSubject(t, keys...).passes(t)
+
+		saveFile(t, i.path("v2/lib/cart.py"), "new")
+		newSubject(t, keys...).gives(t, readiness.Fail, "it needs a restart")
+		i.restart(t)
+		letTicksPass()
+		s.passes(t)
+		succeeds(t, os.Remove(i.path("v2/lib/cart.py")))
+		s.gives(t, readiness.Fail, "it needs a restart")
 	}
 }

@@ -54,8 +54,20 @@ func (d *daemon) judgeListens(ctx context.Context, what string, own []procfs.Sta
 			// A reload has just closed it.
 		}
 	}
+	if len(silent) > 0 && slices.ContainsFunc(own, func(p procfs.Stat) bool { return !procfs.SharesNetwork(p.PID) }) {
+		return Unknown("nothing listens on %s in readyd's network namespace, and %s has another; ask it with a tcp or http probe", silent[0], what)
+	}
 	if len(silent) > 0 {
 		return Fail("%s is up, but nothing listens on %s", what, silent[0])
+	}
+	for _, up := range parts {
+		if !up.mustListen {
+			continue
+		}
+		// The other may be an orphan that keeps the port from it.
+		if held, _, err := sockets.HeldBy(up.own, wanted); len(held) == 0 && err == nil {
+			return Unknown("%s matches too, and does not hold %s; end the one that is left over, or say which is meant with cmdline, user or pidfile", up.what, wanted[0])
+		}
 	}
 	return Pass()
 }

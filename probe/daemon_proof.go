@@ -3,11 +3,8 @@ package probe
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
@@ -37,12 +34,14 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		}
 	}
 	note(d.judgeListens(ctx, what, own, all))
+	reach := d.judgeReach(what, own, all)
+	note(reach)
 	if d.current && r.Outcome == readiness.Pass {
 		for _, up := range all {
 			note(judgeCode(ctx, up))
 		}
 	}
-	if d.memory.isSet() && len(own) > 0 {
+	if d.memory.isSet() && reach.Outcome == readiness.Pass {
 		bytes, err := d.measured.update(own)
 		if err != nil {
 			note(cannotLook(ctx, "read the memory of "+what, err))
@@ -50,20 +49,28 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		}
 		r = d.memory.judge(r, float64(bytes), in)
 	}
-	if slices.ContainsFunc(all, func(up *running) bool { return up.doubtfulReload }) {
-		r = withValue(r, "reloaded", "shown by a single worker, whose crash would look the same")
-	}
-	if d.oldPidfile {
-		r = withValue(r, "pidfile", "older than its process, so the id may have been reused")
-	}
-	if len(own) == 0 && (d.current || d.memory.isSet()) {
-		r = withValue(r, "processes", "none, so no code or memory was looked at")
-	}
 	return r
 }
 
-// lastChange returns which of a key's files changed last, and when.
-func (d *daemon) lastChange(key string, paths []string) (latest string, when time.Duration, r Result) {
+// judgeReach is unknown if current or max_memory would look at something else than the service.
+func (d *daemon) judgeReach(what string, own []procfs.Stat, all []*running) Result {
+	if !d.current && !d.memory.isSet() {
+		return Pass()
+	}
+	const instead = "so current and max_memory have nothing to look at; use them in a probe of the processes that do its work"
+	if len(own) == 0 {
+		return Unknown("%s has no process, %s", what, instead)
+	}
+	for _, up := range all {
+		if d.service != "" && procs.OnlyWrappers(up.own) {
+			return Unknown("%s only waits for a container, %s", up.what, instead)
+		}
+	}
+	return Pass()
+}
+
+// lastChange returns the latest change to a key's files.
+func (d *daemon) lastChange(key string, paths []string) (last change, r Result) {
 	r = Pass()
 	for _, path := range paths {
 		switch date, err := d.host.files.Of(path); {
@@ -71,78 +78,30 @@ func (d *daemon) lastChange(key string, paths []string) (latest string, when tim
 			r = Fail("%s, listed in %s, is missing", path, key)
 		case err != nil:
 			r = Unknown("cannot read %s, listed in %s: %v", path, key, text.WithoutPath(err))
-		case latest == "" || date.Changed > when:
-			latest, when = path, date.Changed
+		case last.path == "" || date.Changed > last.at:
+			last = change{path, date.Changed}
 		}
 	}
-	return latest, when, r
+	return last, r
 }
 
 // judgeStart passes if the start came after every change to the newer_than files.
 func (d *daemon) judgeStart(up *running) Result {
-	path, changed, r := d.lastChange("newer_than", d.newerThan)
-	if r.Outcome == readiness.Pass && path != "" && changed >= up.started+procfs.Tick { // start times are rounded down
-		return Fail("%s changed %s after %s started; it needs a restart", path, text.Duration(changed-up.started), up.what)
-	}
-	return r
-}
-
-// judgeWorkers applies workers and reloaded.
-func (d *daemon) judgeWorkers(up *running) Result {
-	if d.workers == 0 && len(d.reloaded) == 0 {
-		return Pass()
-	}
-	workers := procs.Workers(up.main, up.own)
-	path, changed, r := d.lastChange("reloaded", d.reloaded)
-	old := 0
-	for path != "" && old < len(workers) && changed >= workers[old].Started+procfs.Tick {
-		old++
-	}
-	if len(workers) < d.workers {
-		up.instance = ""
-		return Fail("%s has %d of %d workers", up.what, len(workers), d.workers)
-	} else if d.workers > 0 {
-		// Short-lived helpers are younger, and workers from before a reload may linger.
-		up.workers = slices.Concat(workers[old:], workers[:old])[:d.workers]
-		procfs.SortOldestFirst(up.workers)
-		sum := sha256.New()
-		for _, w := range up.workers {
-			fmt.Fprintln(sum, w.PID, w.Started)
-		}
-		up.instance += fmt.Sprintf("+%.6x", sum.Sum(nil))
-	}
-	switch {
-	case r.Outcome != readiness.Pass || path == "" || changed < up.started+procfs.Tick:
+	last, r := d.lastChange("newer_than", d.newerThan)
+	if r.Outcome != readiness.Pass || !last.after(up.started) {
 		return r
-	case len(workers) == 0:
-		return Fail("%s changed after %s started, and it has no workers that could show a reload; it needs a restart", path, up.what)
-	case !d.showsReload(up.main, workers[:old], len(workers)-old):
-		return Fail("%d of the %d workers of %s are older than the last change to %s; a reload was refused or never asked for", old, len(workers), up.what, path)
 	}
-	up.doubtfulReload = len(workers) == 1 && replacesWorkers(up.main)
-	return r
-}
-
-// showsReload reports whether there are more new workers than crashes would explain.
-func (d *daemon) showsReload(main procfs.Stat, old []procfs.Stat, fresh int) bool {
-	switch {
-	case slices.ContainsFunc(old, procs.UntoldOfReload):
-		return false
-	case fresh == len(old):
-		// Either a whole new set works beside the old one, or half have crashed.
-		return !replacesWorkers(main) || d.workers > 0 && fresh >= d.workers
+	if workers := procs.Workers(up.main, up.own); d.loadedByWorkers && len(workers) > 0 {
+		return d.judgeWorkersStart(up, last, workers)
 	}
-	return fresh > len(old)
+	return Fail("%s changed %s after %s started; it needs a restart", last.path, text.Duration(last.at-up.started), up.what)
 }
-
-// replacesWorkers is false of HAProxy, which starts a worker only on a reload.
-func replacesWorkers(main procfs.Stat) bool { return main.Name != "haproxy" }
 
 // judgeCode applies current.
 func judgeCode(ctx context.Context, up *running) Result {
 	r := Pass()
-	for _, p := range up.own {
-		path, err := procfs.ReplacedCode(p.PID)
+	for _, p := range procs.WithoutRetiring(up.own) {
+		path, err := procfs.ReplacedCode(p.PID, up.launched)
 		if path != "" {
 			return Fail("%s still runs the old %s, which has been replaced or removed; it needs a restart", up.what, path)
 		}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/readiness"
@@ -66,6 +67,9 @@ func TestMistakesInDaemonKeys(t *testing.T) {
 		process + "listens = ['http']":                        "write a port",
 		process + "listens = [70000]":                         "write a port",
 		process + "listens = []":                              "listens is empty",
+		process + "loaded_by = 'workers'":                     "add newer_than",
+		process + "newer_than = '/srv/*/app'":                 "at any depth",
+		process + "reloaded = '/srv/**/a/*.py'":               "at any depth",
 		process + "workers = 0":                               "workers",
 		process + "max_memory = 'lots'":                       "max_memory",
 		service + "name = 'a'\nmin = 2":                       "match a pattern",
@@ -88,34 +92,84 @@ func TestReloadedWithoutWorkers(t *testing.T) {
 	s.passes(t)
 	letTicksPass()
 	saveFile(t, file, "new")
-	s.gives(t, readiness.Fail, "no workers that could show a reload")
+	s.gives(t, readiness.Unknown, "no workers that could show a reload")
 }
 
-func TestACrashIsNoReload(t *testing.T) {
+func TestOnlyAReloadPassesForOne(t *testing.T) {
+	const s = time.Second
 	for _, c := range []struct {
-		server              string
-		workers, old, fresh int
-		want                bool
+		server       string
+		workers, old int
+		fresh        []time.Duration
+		want         readiness.Result
 	}{
-		{"gunicorn", 0, 1, 1, false},
-		{"gunicorn", 4, 2, 2, false},
-		{"gunicorn", 2, 2, 2, true},
-		{"gunicorn", 0, 1, 2, true},
-		{"haproxy", 0, 1, 1, true},
-		{"haproxy", 0, 1, 0, false},
+		{"uwsgi", 0, 1, []time.Duration{s}, readiness.Fail},
+		{"uwsgi", 4, 2, []time.Duration{s, s}, readiness.Fail},
+		{"uwsgi", 2, 2, []time.Duration{s, s}, readiness.Pass},
+		{"uwsgi", 0, 1, []time.Duration{s, s}, readiness.Pass},
+		{"uwsgi", 0, 0, []time.Duration{s, 9 * s, 20 * s}, readiness.Unknown},
+		{"nginx", 0, 0, []time.Duration{s}, readiness.Unknown},
+		{"haproxy", 0, 0, []time.Duration{s}, readiness.Pass},
+		{"haproxy", 0, 1, nil, readiness.Fail},
 	} {
-		d := daemon{workers: c.workers}
-		if d.showsReload(procfs.Stat{Name: c.server}, make([]procfs.Stat, c.old), c.fresh) != c.want {
-			t.Errorf("want %+v", c)
+		var fresh []procfs.Stat
+		for _, started := range c.fresh {
+			fresh = append(fresh, procfs.Stat{Started: started})
+		}
+		d, up, last := daemon{workers: c.workers}, &running{main: procfs.Stat{Name: c.server}}, change{"/etc/a", s / 2}
+		if r := d.judgeReload(up, last, make([]procfs.Stat, c.old), fresh); r.Outcome != c.want {
+			t.Errorf("%+v gave %+v", c, r)
+		}
+		if r := d.judgeReload(up, last, nil, []procfs.Stat{{Started: time.Hour}}); c.want == readiness.Pass && r.Outcome != c.want {
+			t.Errorf("%+v gave %+v after a later crash", c, r)
 		}
 	}
 }
 
-func TestProofsSayThatAUnitHasNoProcessToLookAt(t *testing.T) {
-	for _, key := range []string{"current = true", "max_memory = '1MiB'"} {
-		p := newSubject(t, "type = 'service'", "name = 'stack'", "manager = 'systemd'", key).checker.(*unitProbe)
-		if r := p.prove(t.Context(), Input{}, "stack.service", &running{what: "stack.service"}); !strings.HasPrefix(r.Values["processes"], "none") {
-			t.Errorf("%s gave %+v", key, r)
+func TestProofsOfAContainersWrapperAreUnknown(t *testing.T) {
+	named := func(names ...string) (all []procfs.Stat) {
+		for _, name := range names {
+			all = append(all, procfs.Stat{PID: os.Getpid(), Name: name})
 		}
+		return all
+	}
+	for _, key := range []string{"current = true", "max_memory = '100GiB'"} {
+		p := newSubject(t, "type = 'service'", "name = 'stack'", "manager = 'systemd'", key).checker.(*unitProbe)
+		for cause, own := range map[string][]procfs.Stat{"has no process": nil, "only waits for a container": named("sh", "docker"), "": named("conmon", "shop")} {
+			r := p.prove(t.Context(), Input{}, "stack.service", &running{what: "stack.service", own: own})
+			if !strings.Contains(r.Cause, cause) || (r.Outcome == readiness.Unknown) != (cause != "") {
+				t.Errorf("%s of %v gave %+v", key, own, r)
+			}
+		}
+	}
+}
+
+// The stand-in's control group is empty, so the wrapper's child is outside it, as a container is.
+func TestMemoryOfAUnitIncludesItsContainer(t *testing.T) {
+	const container = "sh -c 'a=$(head -c 8000000 /dev/zero | tr \"\\0\" x); echo; read line'; :"
+	wrapper := startShell(t, exec.Command(copyOfShell(t, "conmon"), "-c", container))
+	units := standInSystemd{"shop.service": runningUnit.but(standInUnit{"MainPID": uint32(wrapper.Process.Pid)})}
+	units.probe(t, "name = 'shop'", "max_memory = '7MB'").gives(t, readiness.Fail, "the memory in use")
+}
+
+func TestProcessesOfARole(t *testing.T) {
+	host, name := NewHost(), uniqueName(8)
+	defer host.Close()
+	s := subjectOn(t, host, processType, keyIs("name", name))
+	stop := s.Watch(func() {})
+	s.gives(t, readiness.Fail, "no process")
+	startShell(t, exec.Command(copyOfShell(t, name), "-c", "sh -c '"+idleLine+"'; :"))
+	count := func(role string) int {
+		all, err := host.processesOf(t.Context(), role)
+		succeeds(t, err)
+		return len(all)
+	}
+	if count("web") != 2 || count("other") != 0 {
+		t.Errorf("web has %d processes, and another role %d", count("web"), count("other"))
+	}
+	stop()
+	s.passes(t)
+	if count("web") != 0 {
+		t.Error("a probe that was removed still counts")
 	}
 }

@@ -16,6 +16,7 @@ type Host struct {
 	systemd   *systemd.Bus
 	processes *procs.Table
 	deaths    procs.Deaths
+	daemons   roleDaemons
 }
 
 // NewHost returns a Host, which the caller must close.

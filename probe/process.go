@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/accounts"
@@ -25,7 +26,6 @@ type processProbe struct {
 	user    string
 	cmdline *Pattern
 	min     int
-	negate  bool
 
 	account *accounts.Name
 	// found holds the oldest min matches, oldest first. While they all last, and
@@ -33,7 +33,9 @@ type processProbe struct {
 	found []procfs.Stat
 	// absent means that the last search found too few.
 	absent     bool
+	known      knownService
 	deployment string
+	beganAt    time.Time
 	// crowded means that the last search had a crowd to go through.
 	crowded bool
 }
@@ -45,9 +47,9 @@ func newProcess(t *Keys) Checker {
 		cmdline: t.Pattern("cmdline"),
 		user:    t.String("user", ""),
 		min:     t.Int("min", 1, 1),
-		negate:  t.probe.negate,
 	}
 	p.daemon = readDaemon(t, p.filter.Name, t.String("cmdline", ""), p.user)
+	p.described = t.Has("name") || t.Has("cmdline")
 	user, _, _ := strings.Cut(p.user, ":") // UID:GID, as exec takes it
 	p.account = accounts.User(user)
 	refuseEmpty(t, "name", "user")
@@ -77,8 +79,10 @@ func (p *processProbe) Check(ctx context.Context, in Input) Result {
 		}
 		p.filter.UID = strconv.FormatUint(uint64(uid), 10)
 	}
-	if in.Deployment != p.deployment {
-		p.deployment, p.found, p.absent = in.Deployment, nil, false
+	p.host.daemons.add(p.daemon, roleDaemon{role: in.Role, pidfile: p.pidfile, filter: new(p.filter)})
+	if in.Deployment != p.deployment || !in.BeganAt.Equal(p.beganAt) {
+		p.deployment, p.beganAt = in.Deployment, in.BeganAt
+		p.found, p.absent, p.known = nil, false, knownService{}
 	}
 	find := p.search
 	if p.pidfile != "" {
@@ -92,7 +96,7 @@ func (p *processProbe) Check(ctx context.Context, in Input) Result {
 		p.found = nil
 		return Fail("the process%s with pid %d is a worker whose master has died", p.wanted(), matches[0].PID)
 	}
-	return p.judgeTree(ctx, in, "the process", matches...)
+	return p.judgeTree(ctx, in, "the process", p.min == 1, matches...)
 }
 
 func (p *processProbe) fromPidfile(context.Context) ([]procfs.Stat, Result) {
@@ -110,10 +114,9 @@ func (p *processProbe) fromPidfile(context.Context) ([]procfs.Stat, Result) {
 
 // search passes if it finds enough matches, and returns them oldest first.
 func (p *processProbe) search(ctx context.Context) ([]procfs.Stat, Result) {
-	enough := p.min
-	if p.needsAllProcesses() {
-		enough = math.MaxInt
-	} else if p.filter.StillRunning(p.found) {
+	// An old HAProxy runs on beside the one that has taken over.
+	if !p.needsAllProcesses() && p.filter.StillRunning(p.found) && p.found[0].Name != "haproxy" {
+		p.known.seen = procfs.SinceBoot()
 		return p.found, Pass()
 	}
 	if p.crowded && !p.negate && len(p.found) > 0 && p.deaths.Heard(p.found[0]) {
@@ -127,19 +130,29 @@ func (p *processProbe) search(ctx context.Context) ([]procfs.Stat, Result) {
 		return nil, cannotLook(ctx, "list processes", err)
 	}
 	p.crowded = list.Len() > crowd
-	found := list.Find(ctx, p.filter, enough)
+	found := list.Find(ctx, p.filter, math.MaxInt)
 	// Only a fresh scan can show that a process has gone, or let negate pass. One
 	// that is known to be missing is at worst noticed late.
 	if len(found.Running) < p.min && !list.Fresh && (p.negate || !p.absent) {
 		if list, err = p.host.processes.Fresh(ctx); err != nil {
 			return nil, cannotLook(ctx, "list processes", err)
 		}
-		found = list.Find(ctx, p.filter, enough)
+		found = list.Find(ctx, p.filter, math.MaxInt)
 	}
 	p.found, p.absent = nil, len(found.Running) < p.min && found.Unreadable == nil
+	if !p.negate && len(found.Running) > 0 {
+		var r Result
+		found.Running, r = p.oneService(procs.WithoutRetiring(found.Running))
+		if r.Outcome != readiness.Pass {
+			return nil, r
+		}
+	}
 	switch {
 	case len(found.Running) >= p.min && !procfs.Exhausted(found.Unreadable):
-		p.found = found.Running
+		p.found = found.Running[:p.min]
+		if p.needsAllProcesses() {
+			return found.Running, Pass()
+		}
 		return p.found, Pass()
 	case found.Unreadable != nil:
 		return nil, cannotLook(ctx, "look at every process", found.Unreadable)

@@ -202,16 +202,16 @@ func TestPidfileWhoseIdWasReused(t *testing.T) {
 	}
 	subjectOn(t, host, processType, keyIs("pidfile", file)).gives(t, readiness.Fail, "is stale")
 
-	// One that is first seen later can only be doubted.
-	for age, doubted := range map[time.Duration]bool{0: false, 5 * time.Second: true} {
-		host = NewHost()
-		host.files.Now = func() filedates.Clocks {
-			return filedates.Clocks{SinceBoot: procfs.SinceBoot(), Wall: time.Now().Add(age).UnixNano()}
-		}
-		if r := subjectOn(t, host, processType, keyIs("pidfile", file)).passes(t); (r.Values["pidfile"] != "") != doubted {
-			t.Errorf("a pidfile %s older than its process has the values %v", age, r.Values)
-		}
+	// One that is first seen later may also have been written before a step of the clock.
+	host = NewHost()
+	host.files.Now = func() filedates.Clocks {
+		return filedates.Clocks{SinceBoot: procfs.SinceBoot(), Wall: time.Now().Add(5 * time.Second).UnixNano()}
 	}
+	subjectOn(t, host, processType, keyIs("pidfile", file)).gives(t, readiness.Unknown, "seems older")
+	subjectOn(t, host, processType, keyIs("pidfile", file), "name = 'stranger'").passes(t)
+	named := filepath.Join(filepath.Dir(file), "stranger.pid")
+	succeeds(t, os.Rename(file, named))
+	subjectOn(t, host, processType, keyIs("pidfile", named)).passes(t)
 }
 
 func BenchmarkProcess(b *testing.B) {

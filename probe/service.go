@@ -24,7 +24,8 @@ func newService(t *Keys) Checker {
 	if file == "" || manager == "systemd" || t.Has("name") {
 		t.Require("name")
 	}
-	pattern := strings.ContainsAny(name, "*?[")
+	d.service = cmp.Or(strings.TrimSuffix(name, ".service"), path.Base(file))
+	pattern := isUnitPattern(name)
 	switch _, malformed := path.Match(name, ""); {
 	case len(name) > 255 || pattern && malformed != nil || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' || r == '$' }):
 		t.Errorf("name", `name must name one service, as in "nginx" or "postgresql@15-main.service", or be a pattern, as in "worker@*"`)
@@ -43,13 +44,15 @@ func newService(t *Keys) Checker {
 		t.Errorf(key, "%s needs the service's process, which an init script does not name; add pidfile", key)
 	}
 	if manager == "systemd" || pattern || manager == "auto" && name != "" && systemd.Booted() {
-		return &unitProbe{daemon: d, name: systemd.FullName(name), pattern: pattern, min: least, enabled: enabled, negate: t.probe.negate}
+		return &unitProbe{daemon: d, name: systemd.FullName(name), pattern: pattern, min: least, enabled: enabled}
 	}
 	t.Declare(Traits{Script: true})
 	t.RetrySlowly()
 	file = cmp.Or(file, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
 	return &initScriptProbe{daemon: d, path: file, enabled: enabled}
 }
+
+func isUnitPattern(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // initScriptProbe passes when a SysV script's status exits 0, and the pidfile agrees.
 type initScriptProbe struct {
@@ -59,6 +62,7 @@ type initScriptProbe struct {
 }
 
 func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
+	p.host.daemons.add(p.daemon, roleDaemon{role: in.Role, pidfile: p.pidfile})
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
 	r := p.judge(ctx, in, ran)
 	if r.Outcome == readiness.Pass && p.enabled && !sysv.StartsAtBoot(path.Base(p.path)) {
@@ -92,5 +96,5 @@ func (p *initScriptProbe) judge(ctx context.Context, in Input, ran script.Result
 		r.Cause, r.clearNo = p.path+" status exited 0, but "+r.Cause, false
 		return p.withHolders(ctx, r)
 	}
-	return p.judgeTree(ctx, in, "the service", main)
+	return p.judgeTree(ctx, in, "the service", true, main)
 }

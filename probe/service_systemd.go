@@ -18,10 +18,10 @@ import (
 // or umbrella unit stands for.
 type unitProbe struct {
 	*daemon
-	name            string
-	pattern         bool
-	min             int // 0 if it is not set
-	enabled, negate bool
+	name    string
+	pattern bool
+	min     int // 0 if it is not set
+	enabled bool
 
 	// These are by the name of each unit that the last run saw.
 	runs      map[string]*systemd.Runs
@@ -32,7 +32,7 @@ type unitProbe struct {
 }
 
 func (p *unitProbe) watch(wake func()) (stop func()) {
-	stopSignals, stopDeaths := p.host.systemd.Watch(p.name, wake), p.deaths.Watch(wake)
+	stopSignals, stopDeaths := p.host.systemd.Watch(p.name, wake), p.daemon.watch(wake)
 	return func() {
 		stopSignals()
 		stopDeaths()
@@ -40,6 +40,7 @@ func (p *unitProbe) watch(wake func()) (stop func()) {
 }
 
 func (p *unitProbe) Check(ctx context.Context, in Input) (r Result) {
+	p.host.daemons.add(p.daemon, roleDaemon{role: in.Role, unit: p.name})
 	err := p.host.systemd.Read(ctx, p.name, func(q *systemd.Query) { r = p.judge(ctx, in, q) })
 	if deadline, _ := ctx.Deadline(); err == nil && r.Outcome == readiness.Pass && !time.Now().Before(deadline) {
 		return Blind("systemd answered too slowly about %s", p.name)
@@ -77,8 +78,10 @@ func (p *unitProbe) judge(ctx context.Context, in Input, q *systemd.Query) (r Re
 		return p.withHolders(ctx, r)
 	}
 	r = p.prove(ctx, in, p.name, parts...)
-	if r.Outcome == readiness.Pass {
-		r = overrule(r, l.judgeFiles(parts))
+	if r.Outcome != readiness.Fail {
+		if files := l.judgeFiles(parts); files.Outcome != readiness.Pass {
+			r = overrule(r, files)
+		}
 	}
 	for _, up := range parts {
 		l.unannounced = append(l.unannounced, up.workers...)

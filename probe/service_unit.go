@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -167,6 +168,10 @@ func (l *unitLook) addProcesses(u *systemd.Unit, up *running, named bool) Result
 		began = min(began, up.main.Started)
 	}
 	up.leftover, up.own = procs.SplitAt(began, all)
+	up.launched = cmp.Or(began, up.started)
+	if r.Outcome == readiness.Pass && (l.current || l.memory.isSet() || procs.HasWrapper(up.own)) {
+		up.own, r = l.withContainers(up.own)
+	}
 	if len(up.own) == 0 && r.Outcome == readiness.Pass {
 		return Fail("%s is active, but its only processes are left over from an earlier run", u.Asked)
 	}
@@ -174,6 +179,17 @@ func (l *unitLook) addProcesses(u *systemd.Unit, up *running, named bool) Result
 		up.sockets = u.Sockets()
 	}
 	return r
+}
+
+func (l *unitLook) withContainers(inGroup []procfs.Stat) (all []procfs.Stat, r Result) {
+	list, err := l.host.processes.Recent(l.ctx)
+	if err == nil {
+		all, err = list.WithContainers(inGroup)
+	}
+	if err != nil {
+		return nil, cannotLook(l.ctx, "list processes", err)
+	}
+	return all, Pass()
 }
 
 func inactiveUnit(u *systemd.Unit, runs *systemd.Runs) ([]*running, Result) {

@@ -2,26 +2,14 @@
 package filedates
 
 import (
-	"errors"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/readyd/readyd/internal/host/procfs"
 )
 
-const (
-	maxFolderEntries = 10000
-	maxSymlinks      = 40
-	longAgo          = time.Duration(math.MinInt64)
-)
-
-var errTooManyFiles = errors.New("it holds more than the limit of 10,000 files")
+const longAgo = time.Duration(math.MinInt64)
 
 // Dates tells when files last changed, as a time since boot, which is how
 // the kernel dates processes.
@@ -56,13 +44,8 @@ type pathDates struct {
 	dates  map[fileVersion]Date
 }
 
-// fileVersion is one state of one inode.
-type fileVersion struct {
-	device, inode uint64
-	ctime         int64 // 0 for a folder on the way, whose other contents do not matter
-}
-
-// Of covers the links that lead to path and, for a folder, all that it holds.
+// Of covers the links that lead to path and, for a folder, all that it holds but what a
+// service writes as it runs. "FOLDER/**/PATTERN" covers the files of such a name at any depth.
 func (f *Dates) Of(path string) (Date, error) {
 	now := readClocks
 	if f.Now != nil {
@@ -73,16 +56,19 @@ func (f *Dates) Of(path string) (Date, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := now()
-	found := versions{}
-	if err := found.addTree(path); err != nil {
+	l, err := lookAt(path)
+	if err != nil {
 		return Date{}, err
 	}
 	after := now()
-	latest, dates := Date{longAgo, longAgo}, make(map[fileVersion]Date, len(found))
-	for version, ctime := range found {
+	latest, dates := Date{longAgo, longAgo}, make(map[fileVersion]Date, len(l.found))
+	for version, stamp := range l.found {
 		d, known := p.dates[version]
 		if !known {
-			d = Date{p.dateNew(version, ctime, after), after.SinceBoot}
+			if p.dates != nil && l.writtenAtRuntime(stamp.folder) {
+				stamp.ctime = 0 // all that is known is that it came after the last look
+			}
+			d = Date{p.dateNew(version, stamp.ctime, after), after.SinceBoot}
 		}
 		dates[version], latest = d, Date{max(latest.Changed, d.Changed), max(latest.Seen, d.Seen)}
 	}
@@ -111,74 +97,4 @@ func (p *pathDates) dateNew(version fileVersion, ctime int64, now Clocks) time.D
 		return now.SinceBoot
 	}
 	return min(date, now.SinceBoot)
-}
-
-// versions maps each version to its ctime.
-type versions map[fileVersion]int64
-
-func (v versions) add(info fs.FileInfo, onTheWay bool) {
-	s := info.Sys().(*syscall.Stat_t)
-	version := fileVersion{device: uint64(s.Dev), inode: s.Ino} //nolint:unconvert // narrower on MIPS
-	if !onTheWay {
-		version.ctime = s.Ctim.Nano()
-	}
-	v[version] = s.Ctim.Nano()
-}
-
-func (v versions) addTree(path string) error {
-	root, err := v.resolve(path)
-	if err != nil {
-		return err
-	}
-	entries := 0
-	return filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		entries++
-		if entries > maxFolderEntries {
-			return errTooManyFiles
-		}
-		if err != nil {
-			return err
-		}
-		v.add(info, false)
-		if info.Mode()&fs.ModeSymlink != 0 {
-			// A link inside a folder may dangle. Where it leads to a device, the times mean nothing.
-			if linked, err := os.Stat(path); err == nil && (linked.Mode().IsRegular() || linked.IsDir()) {
-				v.add(linked, false)
-			}
-		}
-		return nil
-	})
-}
-
-// resolve follows path as the kernel does, and adds each folder and link on the
-// way: switching a "current" link changes a file without touching it.
-func (v versions) resolve(path string) (string, error) {
-	at, links := "/", 0
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(at, name)
-		info, err := os.Lstat(next)
-		if err != nil {
-			return "", err
-		}
-		v.add(info, info.IsDir())
-		if info.Mode()&fs.ModeSymlink == 0 {
-			at = next
-			continue
-		}
-		links++
-		if links > maxSymlinks {
-			return "", syscall.ELOOP
-		}
-		to, err := os.Readlink(next)
-		if err != nil {
-			return "", err
-		}
-		rest = to + "/" + rest
-		if filepath.IsAbs(to) {
-			at = "/"
-		}
-	}
-	return at, nil
 }

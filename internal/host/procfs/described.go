@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -34,4 +35,11 @@ func Getenv(pid int, name string) string {
 		}
 	}
 	return ""
+}
+
+// SharesNetwork reports whether a process is in readyd's network namespace, or may be.
+func SharesNetwork(pid int) bool {
+	own, _ := os.Readlink("/proc/self/ns/net")
+	its, err := os.Readlink(pathOf(pid, "/ns/net"))
+	return err != nil || its == own
 }

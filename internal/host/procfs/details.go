@@ -89,44 +89,6 @@ func firstNumber(s string) int64 {
 	return n
 }
 
-// ReplacedCode returns a program or library that a process still runs although
-// its file has been replaced or removed, or "".
-func ReplacedCode(pid int) (string, error) {
-	exe, deleted, err := ReadExe(pid)
-	if err != nil {
-		return "", err
-	}
-	if deleted && !strings.HasPrefix(exe, "/memfd:") {
-		return exe, nil
-	}
-	maps, err := os.ReadFile(pathOf(pid, "/maps"))
-	return replacedMapping(maps), err
-}
-
-func replacedMapping(maps []byte) string {
-next:
-	for line := range bytes.Lines(maps) {
-		line, deleted := bytes.CutSuffix(line, []byte(deletedMark+"\n"))
-		if !deleted {
-			continue
-		}
-		// The fields are the addresses, mode, offset, device, inode and path.
-		fields := strings.SplitN(string(line), " ", 6)
-		if len(fields) < 6 || !strings.Contains(fields[1], "x") || fields[4] == "0" {
-			continue
-		}
-		path := strings.TrimLeft(fields[5], " ")
-		// Here JIT compilers keep code whose file they delete on purpose.
-		for _, scratch := range []string{"/dev/", "/memfd:", "/SYSV", "/[aio]", "/anon_hugepage", "/tmp/", "/var/tmp/", "/run/"} {
-			if strings.HasPrefix(path, scratch) {
-				continue next
-			}
-		}
-		return path
-	}
-	return ""
-}
-
 // EachSocket calls found with the inode of each socket that a process holds,
 // lowest descriptor first, until found returns false.
 func EachSocket(pid int, found func(inode uint64) bool) error {

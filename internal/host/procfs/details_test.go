@@ -1,18 +1,21 @@
 package procfs
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
-func TestReplacedMapping(t *testing.T) {
+func TestDeletedMappings(t *testing.T) {
 	for line, want := range map[string]string{
-		"r-xp 0 fe:00 12    /usr/lib/a b.so (deleted)": "/usr/lib/a b.so",
-		"r-xp 0 fe:00 12    /usr/lib/a.so":             "",
-		"r--p 0 fe:00 12    /usr/lib/locale (deleted)": "",
-		"r-xs 0 00:01 12    /memfd:jit (deleted)":      "",
-		"r-xp 0 fe:00 12    /tmp/jna1.so (deleted)":    "",
-		"rwxs 0 00:01 12    /dev/zero (deleted)":       "",
+		"r-xp 0 fe:00 12    /usr/lib/a b.so (deleted)": "[{/usr/lib/a b.so /map_files/400-7f01 false}]",
+		"r-xp 0 fe:00 12    /tmp/jna1.so (deleted)":    "[{/tmp/jna1.so /map_files/400-7f01 true}]",
+		"r-xp 0 fe:00 12    /usr/lib/a.so":             "[]",
+		"r--p 0 fe:00 12    /usr/lib/locale (deleted)": "[]",
+		"r-xs 0 00:01 12    /memfd:jit (deleted)":      "[]",
+		"rwxs 0 00:01 12    /dev/zero (deleted)":       "[]",
 	} {
-		if got := replacedMapping([]byte("7f00-7f01 " + line + "\n")); got != want {
-			t.Errorf("%s gave %q", line, got)
+		if got := fmt.Sprint(deletedMappings([]byte("0400-7f01 " + line + "\n"))); got != want {
+			t.Errorf("%s gave %s", line, got)
 		}
 	}
 }

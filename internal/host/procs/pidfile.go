@@ -3,8 +3,10 @@ package procs
 import (
 	"errors"
 	"io"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,4 +40,13 @@ func ReadPidfile(path string) (int, error) {
 func StalePidfile(path string, date filedates.Date, p procfs.Stat) bool {
 	var fs unix.Statfs_t
 	return p.Started > date.Seen || date.Changed < 0 && unix.Statfs(path, &fs) == nil && fs.Type != unix.TMPFS_MAGIC
+}
+
+// PidfileWritten returns the time since boot at which a pidfile got its content. A change of its owner or mode is none.
+func PidfileWritten(path string) (time.Duration, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	return procfs.SinceBoot() - time.Since(info.ModTime()), nil
 }

@@ -37,16 +37,12 @@ func Hidden() bool {
 	return err != nil && !procfs.Exhausted(err)
 }
 
-// Workers returns the running children of master that are in all, in that order.
-// It leaves out those that nginx keeps after a reload, to finish their requests.
+// Workers returns the running children of master that are in all, in that order,
+// less those that only finish their connections.
 func Workers(master procfs.Stat, all []procfs.Stat) []procfs.Stat {
-	return slices.DeleteFunc(slices.Clone(all), func(p procfs.Stat) bool {
-		if p.Parent != master.PID || p.State == 'T' {
-			return true
-		}
-		line, _ := procfs.ReadCmdline(p.PID, nil)
-		return bytes.HasSuffix(line, []byte(" is shutting down"))
-	})
+	return WithoutRetiring(slices.DeleteFunc(slices.Clone(all), func(p procfs.Stat) bool {
+		return p.Parent != master.PID || p.State == 'T'
+	}))
 }
 
 // UntoldOfReload is true of a worker of nginx that goes on taking requests. A good
@@ -59,7 +55,7 @@ func UntoldOfReload(worker procfs.Stat) bool {
 // Orphaned is true of a worker of nginx whose master has died. It goes on serving,
 // but nothing reloads, replaces or stops it.
 func Orphaned(p procfs.Stat) bool {
-	if p.Name != "nginx" || !UntoldOfReload(p) {
+	if !IsNginx(p) || !UntoldOfReload(p) {
 		return false
 	}
 	now, err := procfs.ReadStat(p.PID) // p may date from when it had its master
