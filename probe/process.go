@@ -70,7 +70,7 @@ func newProcess(t *Keys) Checker {
 
 func (p *processProbe) Check(ctx context.Context, in Input) Result {
 	if p.cmdline != nil {
-		p.filter.Cmdline = p.cmdline
+		p.filter.Cmdline = new(*p.cmdline) // a copy, which the next deployment leaves alone
 	}
 	if p.user != "" {
 		uid, err := p.account.ID(ctx)

@@ -15,9 +15,11 @@ func isWrapper(p procfs.Stat) bool {
 	}, p.Name)
 }
 
+func isShell(p procfs.Stat) bool { return p.Name == "sh" || p.Name == "bash" || p.Name == "dash" }
+
 // isHelper is true of what may stand beside a wrapper.
 func isHelper(p procfs.Stat) bool {
-	return slices.Contains([]string{"sh", "bash", "dash", "sudo", "runuser", "(sd-pam)", "slirp4netns", "fuse-overlayfs", "aardvark-dns"}, p.Name) ||
+	return slices.Contains([]string{"sudo", "runuser", "(sd-pam)", "slirp4netns", "fuse-overlayfs", "aardvark-dns"}, p.Name) ||
 		strings.HasPrefix(p.Name, "rootlessport") || strings.HasPrefix(p.Name, "pasta")
 }
 
@@ -27,7 +29,13 @@ func HasWrapper(all []procfs.Stat) bool { return slices.ContainsFunc(all, isWrap
 // OnlyWrappers reports whether the processes stand for a container, and none of them is
 // in it. That is so of "docker run", whose container is a child of the engine.
 func OnlyWrappers(all []procfs.Stat) bool {
-	return HasWrapper(all) && !slices.ContainsFunc(all, func(p procfs.Stat) bool { return !isWrapper(p) && !isHelper(p) })
+	contained := func(p procfs.Stat) bool {
+		if isShell(p) { // it either calls a wrapper, or is what the container runs
+			return slices.ContainsFunc(all, func(parent procfs.Stat) bool { return parent.PID == p.Parent && isWrapper(parent) })
+		}
+		return !isWrapper(p) && !isHelper(p)
+	}
+	return HasWrapper(all) && !slices.ContainsFunc(all, contained)
 }
 
 // WithContainers adds to a unit's processes their descendants in other control groups, as conmon's
