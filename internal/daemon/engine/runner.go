@@ -54,11 +54,11 @@ func (r *runner) Do(run *schedule.Run) {
 		return
 	}
 	defer r.turn.pass()
-	r.run(run.Started, func(completed bool) roles.Ending { return roles.Ending(run.End(completed)) })
+	r.run(run.Started, run.Context, func(completed bool) roles.Ending { return roles.Ending(run.End(completed)) })
 }
 
 // run calls end exactly once, as soon as the probe has returned.
-func (r *runner) run(started verdict.Instant, end func(completed bool) roles.Ending) {
+func (r *runner) run(started verdict.Instant, narrow func(context.Context) (context.Context, context.CancelFunc), end func(completed bool) roles.Ending) {
 	var launch roles.Launch
 	var ctx context.Context
 	r.core.updateAt(started, func(s *roles.Set) {
@@ -71,6 +71,8 @@ func (r *runner) run(started verdict.Instant, end func(completed bool) roles.End
 		end(false)
 		return
 	}
+	ctx, release := narrow(ctx)
+	defer release()
 	result := r.check.Run(ctx, launch.Input)
 	ending := end(ctx.Err() == nil)
 	r.core.updateAt(ending.At, func(s *roles.Set) { s.Finish(r.check, launch, result, ending) })
@@ -80,7 +82,7 @@ func (r *runner) run(started verdict.Instant, end func(completed bool) roles.End
 func (r *runner) runNow(ctx context.Context) {
 	if r.turn.take(ctx) {
 		defer r.turn.pass()
-		r.run(r.core.machine.Uptime(), func(bool) roles.Ending { return roles.Ending{At: r.core.machine.Uptime()} })
+		r.run(r.core.machine.Uptime(), context.WithCancel, func(bool) roles.Ending { return roles.Ending{At: r.core.machine.Uptime()} })
 	}
 }
 

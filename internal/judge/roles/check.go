@@ -209,6 +209,8 @@ type Ending struct {
 	At verdict.Instant
 	// Paused means that the agent was stopped during the run.
 	Paused bool
+	// Cut means that the run had to make room for others, so that its result says nothing.
+	Cut bool
 	// Resumed is when it last came back from a long pause.
 	Resumed verdict.Instant
 	// Round and Sharers are those of [verdict.Pace].
@@ -220,6 +222,10 @@ type Ending struct {
 func (s *Set) Finish(c *Check, run Launch, result probe.Result, end Ending) {
 	c.running = false
 	if c.dropped || s.stopped {
+		return
+	}
+	if end.Cut {
+		s.Hurry(c)
 		return
 	}
 	c.started, c.ended, c.round, c.sharers = run.started, end.At, end.Round, end.Sharers

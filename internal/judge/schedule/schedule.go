@@ -133,7 +133,7 @@ func (s *Scheduler) dispatch(now Instant) Instant {
 		l.widenIfSilent(now)
 		s.letThrough(l, now)
 	}
-	next := s.startWorkers(now)
+	next := min(s.startWorkers(now), s.cutForThoseWaiting(now))
 	if len(s.agenda) > 0 {
 		next = min(next, s.agenda[0].due)
 	}

@@ -49,11 +49,14 @@ type Task struct {
 	lane  *lane // nil without an address
 
 	phase phase
-	due   Instant // of the next run; never if none is asked for
-	index int     // in the agenda
-	run   *Run    // while running
-	// slow means that the latest run took most of its time-out.
+	due   Instant       // of the next run; never if none is asked for
+	index int           // in the agenda
+	run   *Run          // while running
+	took  time.Duration // the latest run
+	// slow means that the latest run took most of its time-out, or was cut short.
 	slow bool
+	// mayBeCut means that its run gives way to others if it takes long.
+	mayBeCut bool
 }
 
 // Add returns a task that is not due yet. If it takes over from another, that one

@@ -1,6 +1,9 @@
 package schedule
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	// firstWorkers start on a batch of due tasks.
@@ -76,8 +79,10 @@ type Run struct {
 	// superseded means that task is not the owner, but what replaced it.
 	superseded bool
 	stuckAt    Instant
-	index      int // in Scheduler.runs
-	crowd      int // the runs at its address when it started, itself included
+	index      int                // in Scheduler.runs
+	crowd      int                // the runs at its address when it started, itself included
+	cancel     context.CancelFunc // nil unless it may be cut
+	cut        bool
 }
 
 // begin returns nil for a task that was removed while it waited.
@@ -102,6 +107,8 @@ type Ending struct {
 	At Instant
 	// Paused means that the process was stopped during the run, so that a time-out proves nothing.
 	Paused bool
+	// Cut means that the run had to make room for others. Its result says nothing, and it is to be made again.
+	Cut bool
 	// Resumed is when the process last came back from being stopped for seconds.
 	Resumed Instant
 	// Round is how long one run of every task at the address takes, if that is slow.
@@ -121,16 +128,16 @@ func (r *Run) End(completed bool) Ending {
 	s.runs[r.index], last.index = last, r.index
 	s.runs[len(s.runs)-1], s.runs = nil, s.runs[:len(s.runs)-1]
 
-	ending, took := Ending{At: now, Paused: r.Started < s.thawedAt, Resumed: s.resumedAt}, now-r.Started
+	ending, took := Ending{At: now, Paused: r.Started < s.thawedAt, Cut: r.cut, Resumed: s.resumedAt}, now-r.Started
 	if l := t.lane; l != nil {
-		if completed && !ending.Paused {
+		if completed && !ending.Paused && !r.cut {
 			l.learn(took, max(r.crowd, l.running), t.needs.Timeout, now)
 		}
 		l.running--
 		ending.Round, ending.Sharers = l.round(), l.members
 	}
 	s.vacate(t, now)
-	t.slow = took > t.needs.Timeout/2
+	t.took, t.slow = took, r.cut || took > t.needs.Timeout/2
 	// This worker takes one of the tasks that can go now, and any others need more.
 	if s.ready.len() > 1 && s.workers.started == 0 {
 		s.wakeBy(now)
