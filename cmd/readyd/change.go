@@ -1,11 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -29,21 +30,25 @@ func (a *app) roleCommand(cmd *cobra.Command, describe func(args []string) chang
 			return agentError(err)
 		}
 		defer printNotes(cmd.ErrOrStderr(), answer.Notes)
-		switch {
-		case asJSON:
-			return printJSON(cmd, answer)
-		case answer.Changed:
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", args[0], c.done)
-		default:
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s; nothing changed\n", args[0], c.already)
-		}
-		var s readiness.Statement
-		if cmd.Name() != "hold" && json.Unmarshal(answer.Statement, &s) == nil && s.Reason == readiness.Held {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: still held: %s\n", args[0], s.Cause)
-		}
-		return nil
+		return c.print(cmd, args[0], answer, asJSON)
 	}
 	return cmd
+}
+
+func (c change) print(cmd *cobra.Command, role string, answer control.Answer, asJSON bool) error {
+	switch {
+	case asJSON:
+		return printJSON(cmd, answer)
+	case answer.Changed:
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", role, c.done)
+	default:
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s; nothing changed\n", role, c.already)
+	}
+	takesOut := cmd.Name() == "hold" || cmd.Name() == "prepare" && cmd.Flags().Changed("as")
+	if !takesOut && answer.After.Reason == readiness.Held {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: still held: %s\n", role, render.Safe(answer.After.Cause))
+	}
+	return nil
 }
 
 // completeRole completes only the first argument.

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,6 +80,9 @@ func printDeployments(out *render.Printer, list []stored.Deployment) {
 		if d.TimeToReady != nil {
 			readyIn = text.Duration(time.Duration(*d.TimeToReady * float64(time.Second)))
 		}
+		if len(d.Accepted) > 0 {
+			outcome += ", accepting " + render.Safe(strings.Join(d.Accepted, ", "))
+		}
 		if d.Current {
 			outcome += " (current)"
 		}
@@ -85,4 +90,24 @@ func printDeployments(out *render.Printer, list []stored.Deployment) {
 		rows = append(rows, render.Row{Cells: cells, Note: render.Safe(d.Cause)})
 	}
 	out.Table(rows)
+	for i, d := range list {
+		// Earlier comparisons are worth their room only if they found something.
+		if len(d.Findings) > 0 && (d.Current || slices.ContainsFunc(d.Findings, foundWorse)) {
+			fmt.Fprintln(out)
+			out.Findings("", lastGoodOf(list[:i]), d.ID, d.Findings)
+		}
+	}
+}
+
+func foundWorse(f readiness.Finding) bool {
+	return f.Judgement == readiness.Worse || f.Judgement == readiness.Accepted
+}
+
+func lastGoodOf(list []stored.Deployment) (id string) {
+	for _, d := range list {
+		if d.Outcome == stored.Good {
+			id = d.ID
+		}
+	}
+	return id
 }

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -13,12 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/daemon/drain"
-	"github.com/readyd/readyd/internal/operate/control"
 	"github.com/readyd/readyd/internal/operate/deploy"
 	"github.com/readyd/readyd/internal/ui/render"
 )
 
-var oneRoleFlags = []string{"with", "dry-run", "json"}
+var oneRoleFlags = []string{"with", "dry-run", "json", "as"}
 
 func newDrain(a *app) *cobra.Command {
 	var req drain.Request
@@ -82,6 +78,7 @@ is refused, it puts back those that it took out.`,
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "only say whether the cluster could spare this node now")
 	durationFlag(cmd, &req.Timeout, "timeout", 0, "limit for the whole drain, its command included (default: the drain table's timeout)")
 	cmd.Flags().BoolVar(&all, "all", false, "take every role out of service, or none")
+	holderFlag(cmd, &req.Holder, "hold the role as `NAME`, so that no boot lifts the hold (default: drain)")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
@@ -90,39 +87,11 @@ is refused, it puts back those that it took out.`,
 func (a *app) runDrain(cmd *cobra.Command, role string, req drain.Request) (drain.Status, error) {
 	display := &drainDisplay{printer: render.New(cmd.ErrOrStderr()), role: role, start: time.Now()}
 	defer display.stop()
-	return followDrain(cmd.Context(), a.control(), role, req, display.update)
-}
-
-// followDrain runs a drain in the agent. Returning early aborts it.
-func followDrain(ctx context.Context, agent *control.Client, role string, req drain.Request, show func(drain.Status)) (drain.Status, error) {
-	const silenceLimit = 30 * drain.Heartbeat
-	listening, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(silenceLimit, cancel)
-	defer silence.Stop()
-
-	stream, err := agent.Open(listening, http.MethodPost, "/v1/roles/"+role+"/drain", req)
-	if err != nil && listening.Err() == nil {
-		return drain.Status{}, agentError(err)
+	result, err := a.control().Drain(cmd.Context(), role, req, display.update)
+	if err != nil && cmd.Context().Err() != nil {
+		return result, exitf(exitFailed, "%w", err)
 	}
-	if err == nil {
-		defer stream.Close()
-		for lines := json.NewDecoder(stream); ; silence.Reset(silenceLimit) {
-			var s drain.Status
-			if lines.Decode(&s) != nil {
-				break
-			}
-			if s.Final() {
-				return s, nil
-			}
-			show(s)
-		}
-	}
-	advice := fmt.Sprintf("do not stop this node; readyd status %s says whether it is held", role)
-	if ctx.Err() != nil {
-		return drain.Status{}, exitf(exitFailed, "the drain was interrupted: %s", advice)
-	}
-	return drain.Status{}, exitf(exitNoAnswer, "the agent stopped answering during the drain: %s", advice)
+	return result, agentError(err)
 }
 
 func endDrain(cmd *cobra.Command, role string, result drain.Status, asJSON bool) error {
@@ -133,6 +102,11 @@ func endDrain(cmd *cobra.Command, role string, result drain.Status, asJSON bool)
 	} else {
 		printDrainResult(render.New(cmd.OutOrStdout()), role, result)
 	}
+	return drainError(cmd, role, result)
+}
+
+// drainError prints a drain's warnings, and returns an error unless it was granted.
+func drainError(cmd *cobra.Command, role string, result drain.Status) error {
 	if result.Step == drain.Granted {
 		return nil
 	}

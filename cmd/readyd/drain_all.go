@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/daemon/drain"
 	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/deploy"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -27,25 +28,25 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 		return err
 	}
 	// Two nodes that took their roles in different orders could each wait for the other.
-	sort.Slice(before, func(i, j int) bool { return before[i].Role < before[j].Role })
+	slices.SortFunc(before, func(a, b *readiness.Statement) int { return strings.Compare(a.Role, b.Role) })
 	var roles, clustered []string
 	for _, s := range before {
-		outline, err := a.timings(ctx, s.Role)
+		timings, err := a.control().RoleTimings(ctx, s.Role)
 		roles = append(roles, s.Role)
 		switch {
 		case err != nil:
-			return err
-		case outline.Drains:
+			return agentError(err)
+		case timings.Drains:
 			clustered = append(clustered, s.Role)
 		case slices.ContainsFunc(s.Probes, func(p readiness.Probe) bool { return p.Type == "quorum" }):
 			return exitf(exitUsage, "role %s has a quorum probe and no drain table, so all its members could stop at once; add [role.%[1]s.drain]", s.Role)
 		}
 	}
-	unlock, err := a.lockRoles(ctx, roles...)
+	lock, err := deploy.Lock(ctx, a.control(), roles...)
 	if err != nil {
-		return err
+		return agentError(err)
 	}
-	defer unlock()
+	defer lock.Close()
 	if before, err = fetchStatements(ctx, a.control(), roles); err != nil {
 		return err
 	}
@@ -71,10 +72,10 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 	}
 	// These come last, so that they serve while the others wait for their turn.
 	for _, s := range before {
-		if s.Hold != nil || slices.Contains(clustered, s.Role) {
+		if s.HeldBy(protocol.ByDrain) != nil || slices.Contains(clustered, s.Role) {
 			continue
 		}
-		if _, _, err := a.tell(ctx, s.Role, "hold", protocol.Hold{By: protocol.ByDrain, Why: "the whole host is drained"}); err != nil {
+		if _, err := a.tell(ctx, s.Role, "hold", protocol.Hold{By: protocol.ByDrain, Why: "the whole host is drained"}); err != nil {
 			return err
 		}
 		sayOf(cmd, s.Role)("held, as it has no drain table")
@@ -90,10 +91,10 @@ func (a *app) drainAll(cmd *cobra.Command, timeout time.Duration) (err error) {
 func (a *app) undoDrainAll(cmd *cobra.Command, before []*readiness.Statement) error {
 	ctx := context.WithoutCancel(cmd.Context())
 	for _, was := range before {
-		if was.Hold != nil {
+		if was.HeldBy(protocol.ByDrain) != nil {
 			continue
 		}
-		if answer, _, err := a.tell(ctx, was.Role, "release", protocol.Release{Holder: protocol.ByDrain}); err != nil {
+		if answer, err := a.tell(ctx, was.Role, "release", protocol.Release{Holder: protocol.ByDrain}); err != nil {
 			return errors.Join(err, errors.New("some roles may stay held until readyd release --all --only-drained"))
 		} else if answer.Changed {
 			sayOf(cmd, was.Role)("released again")

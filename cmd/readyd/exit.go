@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/readyd/readyd/internal/judge/protocol"
-	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/operate/deploy"
 )
 
 const (
@@ -54,13 +54,19 @@ func codeOf(err error) int {
 	return exitUsage
 }
 
-// agentError gives an error from the control socket its exit code.
+// agentError gives an error from the control socket, or from a step of a deployment, its exit code.
 func agentError(err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, control.ErrOldAgent) {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return &exitError{exit.code, err}
+	}
+	if _, ok := errors.AsType[deploy.Mistake](err); ok {
 		return &exitError{exitUsage, err}
+	}
+	if _, ok := errors.AsType[deploy.Failure](err); ok {
+		return &exitError{exitFailed, err}
 	}
 	refusal, ok := errors.AsType[*protocol.Refusal](err)
 	if !ok || refusal.Passing() {

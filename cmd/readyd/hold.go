@@ -14,7 +14,7 @@ func newHold(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "hold ROLE",
 		Short:   "Take a role out of service",
-		Long:    "Make a role, and those that require it, pending until release. A hold outlasts a reboot.",
+		Long:    "Make a role, and those that require it, pending until release. It stays held while anyone holds it. A hold outlasts a reboot.",
 		Example: "  readyd hold web --why \"replacing a disk\"\n  readyd hold web --wait && systemctl stop shop",
 		Args:    nameArgs(1, 1),
 		PostRunE: func(cmd *cobra.Command, args []string) error {
@@ -25,6 +25,7 @@ func newHold(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&req.Why, "why", "", "`TEXT` to publish with the hold")
+	holderFlag(cmd, &req.By, "hold it as `NAME`, for release --as NAME to lift (default: hold)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "return once traffic has left, by the role's notice, ports and linger")
 	return a.roleCommand(cmd, func([]string) change { return change{req, "held", "already held"} })
 }

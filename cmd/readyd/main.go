@@ -11,11 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/operate/deploy"
 	"github.com/readyd/readyd/internal/ui/help"
 	"github.com/readyd/readyd/internal/ui/render"
 )
 
 func main() {
+	deploy.SuperviseIfAsked()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := run(ctx, os.Args[1:])
 	stop()
@@ -43,7 +45,8 @@ func newRoot() *cobra.Command {
 
 Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 3 still pending, 4 no fresh answer, 5 not trusted.`,
-		Example: `  readyd check --config web.toml
+		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y shop=1.4.2
+  readyd check --config web.toml
   systemctl restart shop && readyd begin web --deployment 1.4.2
   readyd wait web --deployment 1.4.2`,
 		Version:       version,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/base/names"
-	"github.com/readyd/readyd/readiness"
 )
 
 type waitCommand struct {
@@ -18,9 +16,6 @@ type waitCommand struct {
 	timeout time.Duration
 	format  string
 }
-
-// waitFunc blocks until the goal is met or lost, as [readiness.Client.Wait] does.
-type waitFunc func(context.Context, readiness.Goal) ([]readiness.Tally, error)
 
 func newWait(a *app) *cobra.Command {
 	w := &waitCommand{app: a}
@@ -32,7 +27,7 @@ func newWait(a *app) *cobra.Command {
 
 It ends early when a role turns failed. A role that had already failed has until
 --timeout to be repaired. An agent that is restarting, or not there yet, is waited for.
-With --etcd, it needs --count and --deployment.`,
+With no --timeout, it exits 3 once a trial lacks nothing but traffic. With --etcd, it needs --count and --deployment.`,
 		Example: `  readyd wait web --deployment 1.4.2
   readyd wait db --deployment 1.4.2 --nodes-file db.txt --trust keys/ --agree galera.cluster_id
   readyd wait web --deployment 1.4.2 --etcd https://etcd1:2379 --count 500 --trust ca.pem`,
@@ -46,14 +41,14 @@ With --etcd, it needs --count and --deployment.`,
 		RunE:              w.run,
 	}
 	w.add(cmd, "also accept evidence from this long before the start")
-	durationFlag(cmd, &w.timeout, "timeout", 5*time.Minute, "give up after this long")
+	durationFlag(cmd, &w.timeout, "timeout", 0, "give up after this long (default: the role's deadline, settle and trial, and 5m)")
 	cmd.Flags().BoolVar(&w.goal.FailFast, "fail-fast", false, "give up at once on a role that has already failed")
 	formatFlags(cmd, &w.format, "junit")
 	return cmd
 }
 
 func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
-	if w.timeout <= 0 {
+	if cmd.Flags().Changed("timeout") && w.timeout <= 0 {
 		return errors.New("--timeout must be more than 0; `readyd status` looks once")
 	}
 	if err := checkCount(cmd, w.goal); err != nil {
@@ -65,17 +60,11 @@ func (w *waitCommand) run(cmd *cobra.Command, roles []string) error {
 		if err != nil {
 			return failAs(cmd, w.format, err)
 		}
-		_, err = w.app.await(cmd, follow, w.goal, w.timeout, w.format)
-		return err
+		return w.app.await(cmd, follow, w.goal, w.timeout, w.format)
 	}
 	client, err := w.connect(cmd, w.app, &w.goal)
 	if err != nil {
 		return failAs(cmd, w.format, err)
 	}
-	if w.given() {
-		_, err = w.app.await(cmd, client.Wait, w.goal, w.timeout, w.format)
-	} else {
-		_, err = w.app.waitHere(cmd, w.goal, w.timeout, w.format)
-	}
-	return err
+	return w.app.await(cmd, client.Wait, w.goal, w.timeout, w.format)
 }

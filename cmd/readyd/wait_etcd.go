@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/operate/await"
 	"github.com/readyd/readyd/internal/remote/etcd"
 	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/readiness"
@@ -41,7 +42,7 @@ func (e *etcdFlags) given() (given bool) {
 	return given
 }
 
-func (w *waitCommand) etcdSource(cmd *cobra.Command) (waitFunc, error) {
+func (w *waitCommand) etcdSource(cmd *cobra.Command) (await.Func, error) {
 	switch err := w.checkEtcd(cmd); {
 	case err != nil:
 		return nil, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -9,59 +10,57 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/operate/await"
 	"github.com/readyd/readyd/internal/ui/progress"
 	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
-// waitHere is the whole of a wait for the local agent, as [app.await] describes.
-func (a *app) waitHere(cmd *cobra.Command, goal readiness.Goal, timeout time.Duration, format string) ([]readiness.Tally, error) {
-	client, err := a.localClient(&goal)
-	if err != nil {
-		return nil, err
-	}
-	return a.await(cmd, client.Wait, goal, timeout, format)
-}
-
-// await shows a wait's progress, prints its result as text, json or junit, and
-// returns the last tallies and the error with which the command should end.
-func (a *app) await(cmd *cobra.Command, wait waitFunc, goal readiness.Goal, timeout time.Duration, format string) ([]readiness.Tally, error) {
+// await shows a wait's progress, and prints its result as text, json or junit.
+func (a *app) await(cmd *cobra.Command, wait await.Func, goal readiness.Goal, timeout time.Duration, format string) error {
 	out := render.New(cmd.OutOrStdout())
 	if format != "text" {
 		out = render.New(cmd.ErrOrStderr())
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-	defer cancel()
 	display := progress.Start(out, timeout)
 	goal.Progress = display.Update
-	tallies, verdict := wait(ctx, goal)
-	took := display.Stop()
+	result := await.Run(cmd.Context(), wait, goal, timeout)
+	display.Stop()
+	tallies, verdict := result.Tallies, result.Verdict
 	if tallies == nil {
-		return nil, failAs(cmd, format, verdict)
-	}
-	ending, shown := "gave up", took
-	if cmd.Context().Err() != nil {
-		ending = "interrupted"
-	} else if took >= timeout || ctx.Err() != nil {
-		ending, shown = "timed out", timeout
+		return failAs(cmd, format, verdict)
 	}
 
-	code := exitCodeFor(tallies, verdict)
+	code, advice := exitCodeFor(tallies, verdict), a.adviseOnWait(tallies, goal.Deployment)
 	var err error
 	switch {
 	case format == "json":
-		err = printJSON(cmd, newWaitResult(tallies, verdict, code, took))
+		printed := newWaitResult(tallies, verdict, code, result.Took)
+		printed.Cause = strings.Join(append([]string{printed.Cause}, advice...), "\n")
+		err = printJSON(cmd, printed)
 	case format == "junit":
 		err = printJUnit(cmd, tallies, nil)
 	case verdict == nil:
-		printSuccess(out, tallies, took)
+		printSuccess(out, tallies, result.Took)
 	default:
 		a.printLocalFailure(cmd, out, tallies)
 	}
 	if err != nil || verdict == nil {
-		return tallies, err
+		return err
 	}
-	return tallies, exitf(code, "%s after %s: %s", ending, text.Duration(shown), strings.Join(progress.Obstacles(tallies), "\n"))
+	lines := append(progress.Obstacles(tallies), advice...)
+	return exitf(code, "%s: %s", waitEnding(cmd.Context(), result.TimedOut, result.Took, timeout), strings.Join(lines, "\n"))
+}
+
+// waitEnding words how a wait ended that did not meet its goal.
+func waitEnding(ctx context.Context, timedOut bool, took, timeout time.Duration) string {
+	switch {
+	case ctx.Err() != nil:
+		return "interrupted after " + text.Duration(took)
+	case timedOut:
+		return "timed out after " + text.Duration(cmp.Or(timeout, took))
+	}
+	return "gave up after " + text.Duration(took)
 }
 
 func printSuccess(out *render.Printer, tallies []readiness.Tally, took time.Duration) {

@@ -12,8 +12,6 @@ type Request struct {
 	DryRun  bool          `json:"dry_run,omitempty"`
 	// Holder is whose hold the drain places; "" for "drain".
 	Holder string `json:"holder,omitempty"`
-	// ForDeploy hands a granted drain's hold to the deploy, so that no boot lifts it.
-	ForDeploy bool `json:"for_deploy,omitempty"`
 }
 
 // Step is how far a drain has come.

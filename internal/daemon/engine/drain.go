@@ -65,9 +65,6 @@ func (d *draining) stop(why string) {
 // result. An error means that it did not start, or that the agent is stopping.
 // Ending ctx aborts it. progress must not block.
 func (d *Drains) Drain(ctx context.Context, name string, req drain.Request, progress func(drain.Status)) (drain.Status, error) {
-	if req.ForDeploy {
-		req.Holder = protocol.ByDeploy
-	}
 	req.Holder = cmp.Or(req.Holder, protocol.ByDrain)
 	if err := checkHolder(req.Holder); err != nil {
 		return drain.Status{}, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/readyd/readyd/internal/daemon/engine"
 	"github.com/readyd/readyd/internal/judge/protocol"
@@ -22,11 +23,13 @@ func (a api) controlRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/roles/{role}/release", command(a, commands.Release))
 	mux.Handle("POST /v1/roles/{role}/drain", handler(a.drain))
 	mux.Handle("POST /v1/roles/{role}/round", handler(a.round))
+	mux.Handle("POST /v1/roles/{role}/look", handler(a.look))
 	mux.Handle("GET /v1/roles/{role}/timings", answer(func(r *http.Request) (any, error) { return commands.RoleTimings(r.PathValue("role")) }))
 	mux.Handle("GET /v1/roles/{role}/deployments", answer(func(r *http.Request) (any, error) {
 		return a.engine.Records.Deployments(r.Context(), r.PathValue("role"))
 	}))
 	mux.Handle("POST /v1/reload", answer(func(r *http.Request) (any, error) { return a.engine.Reloader.Reload(r.Context()) }))
+	mux.Handle("POST /v1/lock", answer(lockFile))
 	mux.Handle("GET /v1/rejected", answer(func(*http.Request) (any, error) { return a.engine.Reloader.Rejected(), nil }))
 	mux.Handle("GET /v1/config", answer(func(*http.Request) (any, error) { return a.configPath, nil }))
 	mux.Handle("GET /v1/reports", answer(func(*http.Request) (any, error) { return a.engine.Reports(), nil }))
@@ -87,6 +90,15 @@ func (a api) round(w http.ResponseWriter, r *http.Request) error {
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return err
+}
+
+// look answers with the statement, once the role's probes have run.
+func (a api) look(w http.ResponseWriter, r *http.Request) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // the probes have their own limits
+	if err := a.engine.Commands.Look(r.Context(), r.PathValue("role")); err != nil {
+		return err
+	}
+	return a.writeRole(w, r, func(*engine.Document) bool { return true })
 }
 
 // history sends one array, role by role, so that the agent never holds more than one role's rows.

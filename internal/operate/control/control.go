@@ -29,6 +29,9 @@ func New(socket string) *Client {
 	return &Client{socket, netclient.Client{Socket: socket}}
 }
 
+// Socket returns the path of the agent's socket.
+func (c *Client) Socket() string { return c.socket }
+
 // Get reads the JSON at path into answer.
 func (c *Client) Get(ctx context.Context, path string, answer any) error {
 	return c.call(ctx, http.MethodGet, path, nil, answer)

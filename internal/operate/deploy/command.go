@@ -4,55 +4,100 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"runtime"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/base/text"
 )
 
-// ownEnding is how long a command has to end by itself after a Ctrl-C, which the terminal sent to it too.
-const ownEnding = 10 * time.Second
+const (
+	// ownEnding is how long a command has to end by itself after a Ctrl-C, which the terminal sent to it too.
+	ownEnding = 10 * time.Second
+	// strayTime lets a service that a failed command has only just started show itself as one.
+	strayTime = time.Second
+)
 
-// Find returns an error unless the program can be run.
-func Find(program string) error {
+// find returns an error unless the program can be run.
+func find(program string) error {
 	_, err := exec.LookPath(program)
 	if failure, ok := errors.AsType[*exec.Error](err); ok {
-		return fmt.Errorf("cannot run %q: %w", text.Cut(program, 200), text.WithoutPath(failure.Err))
+		err = text.WithoutPath(failure.Err)
 	}
-	return err
+	if err != nil {
+		return mistakef("cannot run %q: %w; nothing was changed. COMMAND runs without a shell", text.Cut(program, 200), err)
+	}
+	return nil
 }
 
-// Run runs a command as the caller, with the caller's terminal and more in its
-// environment. It gets SIGTERM if ctx ends or this process dies.
-func Run(ctx context.Context, args []string, env ...string) error {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	// The kernel sends that signal when the thread that started the command ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+// command is the caller's COMMAND, for one deployment.
+type command struct {
+	args     []string
+	role, id string
+	stdout   *os.File
+	// lock stays held while anything that the command started is still to be ended.
+	lock *os.File
+	// tidy ends what the command leaves running if it fails, since another is to follow.
+	tidy bool
+}
+
+// run runs the command as the caller, with the caller's terminal. If ctx ends, the command is
+// killed or this process dies, the supervisor ends all that it started, except services.
+func (c command) run(ctx context.Context) error {
+	supervisor, line, err := c.startSupervisor()
+	if err != nil {
 		return fmt.Errorf("could not start: %w", text.WithoutPath(err))
 	}
-	defer context.AfterFunc(ctx, func() {
-		if inForeground() {
-			time.Sleep(ownEnding)
+	defer func() {
+		line.Close()
+		_ = supervisor.Wait() // it has told all that it knows
+	}()
+	ended := make(chan ending, 1)
+	go func() { ended <- readEnding(line) }()
+	select {
+	case end := <-ended:
+		switch {
+		case ctx.Err() != nil || end.Signalled:
+		case end.Failure != "" && c.tidy:
+			sleep.For(ctx, strayTime)
+		default:
+			_, _ = io.WriteString(line, leaveRunning) // a supervisor that has gone ends nothing
 		}
-		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended
-	})()
-	err := cmd.Wait()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			return errors.New("was ended by " + unix.SignalName(status.Signal()))
-		}
-		return fmt.Errorf("exited %d", exit.ExitCode())
+		return end.err()
+	case <-ctx.Done():
 	}
-	return err
+	if inForeground() {
+		time.AfterFunc(ownEnding, func() { line.Close() })
+	} else {
+		line.Close()
+	}
+	<-ended
+	return errors.New("was cut short")
+}
+
+// startSupervisor returns the supervisor, and this end of the line to it.
+func (c command) startSupervisor() (*exec.Cmd, *os.File, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(ends[0]), "line"), os.NewFile(uintptr(ends[1]), "line")
+	defer theirs.Close()
+	// This path works even after a command has replaced readyd.
+	cmd := exec.Command("/proc/self/exe")
+	cmd.Args = append(supervisorArgs(), c.args...)
+	cmd.Env = append(os.Environ(), roleVariable+"="+c.role, idVariable+"="+c.id)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, c.stdout, os.Stderr
+	cmd.ExtraFiles = []*os.File{theirs, c.lock}
+	if err := cmd.Start(); err != nil {
+		ours.Close()
+		return nil, nil, err
+	}
+	return cmd, ours, nil
 }
 
 func inForeground() bool {

@@ -39,23 +39,27 @@ func TestAShellReadsWhatQuoteWrote(t *testing.T) {
 	}
 }
 
-func TestLock(t *testing.T) {
-	socket := t.TempDir() + "/readyd.sock"
-	lock := func(socket string, roles ...string) func() {
-		unlock, err := Lock(socket, roles...)
+func TestARoleIsLockedByOneFileAtATime(t *testing.T) {
+	path := t.TempDir() + "/lock"
+	open := func() *os.File {
+		f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return unlock
+		t.Cleanup(func() { f.Close() })
+		return f
 	}
-	unlock := lock(socket, "web")
-	if _, err := Lock(socket, "db", "web"); !errors.Is(err, Busy{"web", os.Getpid()}) {
+	first, second := open(), open()
+	if err := errors.Join(claim(t.Context(), first, "web"), claim(t.Context(), second, "db")); err != nil {
+		t.Fatal(err)
+	}
+	if err := claim(t.Context(), second, "web"); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("(pid %d)", os.Getpid())) {
 		t.Errorf("a second lock gave %v", err)
 	}
-	lock(socket, "db")()
-	lock(socket+"2", "web")()
-	unlock()
-	lock(socket, "web")()
+	first.Close()
+	if err := claim(t.Context(), second, "web"); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestTraffic(t *testing.T) {

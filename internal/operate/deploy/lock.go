@@ -1,79 +1,82 @@
-// Package deploy has the steps of a deploy that happen outside the agent.
 package deploy
 
 import (
-	"fmt"
+	"context"
+	"errors"
 	"hash/fnv"
-	"math/rand/v2"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/host/procfs"
+	"github.com/readyd/readyd/internal/operate/control"
 )
 
 // pidBits holds any process id.
 const pidBits = 22
 
-// Busy is the error for a role that another process has locked.
-type Busy struct {
-	Role string
-	PID  int
-}
-
-func (b Busy) Error() string {
-	return fmt.Sprintf("another deploy of %s is running (pid %d); wait for it to end", b.Role, b.PID)
-}
-
-// Lock makes this process the only one to deploy the roles, until it calls unlock or dies.
-//
-// A member of the socket's group may deploy, but can create no file that root's deploy
-// would trust. So each role has a range of bytes in the socket's folder, which needs only
-// the right to read. A process read-locks the byte of its id, and then looks for others.
-func Lock(socket string, roles ...string) (unlock func(), err error) {
-	if target, err := filepath.EvalSymlinks(socket); err == nil {
-		socket = target
+// Lock makes this process the only one to deploy the roles, until every copy of the file is closed.
+func Lock(ctx context.Context, agent *control.Client, roles ...string) (*os.File, error) {
+	var name string
+	if err := agent.Post(ctx, "/v1/lock", nil, &name); err != nil {
+		return nil, err
 	}
-	// Two that come at the same instant see each other, and both step back.
-	const tries = 4
-	for try := 1; ; try++ {
-		dir, err := os.Open(filepath.Dir(socket))
-		if err != nil {
-			return nil, fmt.Errorf("cannot lock %s: %w", filepath.Dir(socket), text.WithoutPath(err))
-		}
-		for _, role := range roles {
-			if err = claim(dir, filepath.Base(socket), role); err != nil {
-				break
-			}
-		}
-		if err == nil {
-			return func() { dir.Close() }, nil
-		}
-		dir.Close()
-		if try == tries {
+	socket, err := filepath.EvalSymlinks(agent.Socket())
+	if err != nil {
+		socket = agent.Socket()
+	}
+	path := filepath.Join(filepath.Dir(socket), name)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, failf("cannot lock %s: %w", path, text.WithoutPath(err))
+	}
+	for _, role := range roles {
+		if err := claim(ctx, file, role); err != nil {
+			file.Close()
 			return nil, err
 		}
-		time.Sleep(rand.N(30 * time.Millisecond))
+	}
+	return file, nil
+}
+
+// claim locks the role's range of bytes. The kernel does not say who holds a lock
+// that can be handed to a child, so its length is the holder's process id.
+func claim(ctx context.Context, file *os.File, role string) error {
+	hash := fnv.New64a()
+	_, _ = io.WriteString(hash, role) // a hash never fails
+	start := int64(hash.Sum64()>>(pidBits+2)) << pidBits
+	giveUp := time.Now().Add(2 * termGrace)
+	for {
+		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: start, Len: int64(os.Getpid())}
+		err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &lock)
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, unix.EAGAIN) {
+			err = unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &lock)
+		}
+		holder := int(lock.Len)
+		switch {
+		case err != nil:
+			return failf("cannot lock %s: %w", file.Name(), err)
+		case lock.Type == unix.F_UNLCK:
+			continue
+		case isRunning(holder):
+			return failf("another deploy of %s is running (pid %d); wait for it to end", role, holder)
+		case time.Now().After(giveUp) || !sleep.For(ctx, lookEvery):
+			return failf("a deploy of %s (pid %d) has ended, but what its command started has not; wait for that, or end it", role, holder)
+		}
 	}
 }
 
-func claim(dir *os.File, agent, role string) error {
-	hash := fnv.New64a()
-	fmt.Fprint(hash, agent, "/", role)
-	start := int64(hash.Sum64()>>(pidBits+2)) << pidBits
-	own := unix.Flock_t{Type: unix.F_RDLCK, Start: start + int64(os.Getpid()), Len: 1}
-	other := unix.Flock_t{Type: unix.F_WRLCK, Start: start, Len: 1 << pidBits}
-	err := unix.FcntlFlock(dir.Fd(), unix.F_OFD_SETLK, &own)
-	if err == nil {
-		err = unix.FcntlFlock(dir.Fd(), unix.F_OFD_GETLK, &other)
+func isRunning(pid int) bool {
+	if stat, err := procfs.ReadStat(pid); err == nil {
+		return stat.Alive()
 	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("cannot lock %s: %w", dir.Name(), err)
-	case other.Type != unix.F_UNLCK:
-		return Busy{role, int(other.Start - start)}
-	}
-	return nil
+	return errors.Is(unix.Kill(pid, 0), unix.EPERM) // /proc may hide other users' processes
 }

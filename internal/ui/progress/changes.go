@@ -15,9 +15,12 @@ type Changes map[string]string
 // changeKey sorts by role. No node has a zero byte in its address.
 func changeKey(a readiness.Answer) string { return a.Role + "\x00" + a.Node }
 
-// Note reports whether an answer is news, and remembers it.
+// Note reports whether an answer is news, and remembers it. A countdown or a count that moves on is none.
 func (c Changes) Note(a readiness.Answer) bool {
 	key, now := changeKey(a), words(a)
+	if s := a.Statement; s != nil && s.State != readiness.Ready {
+		now = s.Deployment + " " + Shape(now)
+	}
 	if !a.Heard() || c[key] == now {
 		return false
 	}

@@ -22,7 +22,8 @@ const (
 type Display struct {
 	printer *render.Printer
 	start   time.Time
-	timeout time.Duration // 0 for a watch, which has no end
+	timeout time.Duration // 0 if it is not known
+	watch   bool          // it has no end
 
 	mu      sync.Mutex
 	said    Changes
@@ -32,10 +33,15 @@ type Display struct {
 	drawing sync.WaitGroup
 }
 
-// Start begins to show a wait that may take until timeout. Stop must follow.
-func Start(p *render.Printer, timeout time.Duration) *Display {
+// Start begins to show a wait that may take until timeout, or 0 if that is not known. Stop must follow.
+func Start(p *render.Printer, timeout time.Duration) *Display { return start(p, timeout, false) }
+
+// Watch is Start for a display with no end. Its lines carry the time of day, and its table stays after Stop.
+func Watch(p *render.Printer) *Display { return start(p, 0, true) }
+
+func start(p *render.Printer, timeout time.Duration, watch bool) *Display {
 	d := &Display{
-		printer: p, start: time.Now(), timeout: timeout,
+		printer: p, start: time.Now(), timeout: timeout, watch: watch,
 		said: Changes{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
 	}
 	if p.Terminal {
@@ -43,9 +49,6 @@ func Start(p *render.Printer, timeout time.Duration) *Display {
 	}
 	return d
 }
-
-// Watch is Start for a display with no end. Its lines carry the time of day, and its table stays after Stop.
-func Watch(p *render.Printer) *Display { return Start(p, 0) }
 
 // Update shows how things stand. Calls must not overlap.
 func (d *Display) Update(tallies []readiness.Tally) {
@@ -59,7 +62,7 @@ func (d *Display) Update(tallies []readiness.Tally) {
 
 func (d *Display) printChanges() {
 	when := fmt.Sprintf("%6.1fs  ", time.Since(d.start).Seconds())
-	if d.timeout == 0 {
+	if d.watch {
 		when = time.Now().Format(time.TimeOnly) + "  "
 	}
 	var lines []render.Line
@@ -70,7 +73,7 @@ func (d *Display) printChanges() {
 			}
 		}
 	}
-	if d.timeout == 0 && d.latest != nil {
+	if d.watch && d.latest != nil {
 		for _, a := range d.said.Gone(d.latest) {
 			lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
 		}
@@ -127,7 +130,7 @@ func (d *Display) animate() {
 	for {
 		select {
 		case <-d.stop:
-			if width, _ := d.printer.Size(); d.timeout > 0 {
+			if width, _ := d.printer.Size(); !d.watch {
 				fmt.Fprint(d.printer, erase(width))
 			}
 			return
@@ -146,8 +149,11 @@ func (d *Display) frame(width, height int) (frame string, columns []int) {
 	d.mu.Lock()
 	tallies := d.latest
 	d.mu.Unlock()
-	clock := fmt.Sprintf("waited %s of %s", time.Since(d.start).Truncate(time.Second), text.Duration(d.timeout))
-	if d.timeout == 0 {
+	clock := fmt.Sprintf("waited %s", time.Since(d.start).Truncate(time.Second))
+	if d.timeout > 0 {
+		clock += " of " + text.Duration(d.timeout)
+	}
+	if d.watch {
 		clock = "as of " + time.Now().Format(time.TimeOnly) + "; Ctrl-C ends the watch"
 	}
 	var out strings.Builder

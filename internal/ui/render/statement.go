@@ -52,6 +52,7 @@ func (p *Printer) Statement(title string, s *readiness.Statement) {
 		p.Print(Line{Label: "  ", Text: Safe(s.Cause)})
 	}
 	p.Print(Probes(s)...)
+	p.Findings("  ", s.LastGood, s.Deployment, FindingsOf(s))
 	if s.State == readiness.Failed && s.LastGood != "" {
 		p.Print(Line{Label: "  ", Text: "last good deployment: " + Safe(s.LastGood), Colour: Bold})
 	}
@@ -75,6 +76,23 @@ func Probes(s *readiness.Statement) (lines []Line) {
 		lines = append(lines, Output("      | ", probe.Output)...)
 	}
 	return lines
+}
+
+// Troubles is Probes for a reader who is told the statement's cause anyway, and is shown its findings.
+// It leaves out what they say, and the probes that pass with no output.
+func Troubles(s *readiness.Statement) []Line {
+	brief := *s
+	brief.Probes = nil
+	for _, probe := range s.Probes {
+		if strings.Contains(s.Cause, "probe "+probe.Name+": "+probe.Cause) {
+			probe.Cause = ""
+		}
+		notYetRun := probe.Phase == "trial" && probe.Result == readiness.Unknown
+		if len(probe.Findings) == 0 && !notYetRun && (probe.Result != readiness.Pass || probe.Output != "") {
+			brief.Probes = append(brief.Probes, probe)
+		}
+	}
+	return Probes(&brief)
 }
 
 func probeColour(probe readiness.Probe, s *readiness.Statement) Colour {

@@ -16,7 +16,7 @@ func TestWhichFailuresHaveJournalLinesToWaitFor(t *testing.T) {
 		{map[string]string{"restarts": "0", "last_exit": "1"}, true},
 		{map[string]string{"restarts": "1"}, true},
 	} {
-		if got := hasEnded(readiness.Probe{Type: "service", Result: readiness.Fail, Values: c.values}); got != c.want {
+		if got := awaitsJournal(readiness.Probe{Type: "service", Result: readiness.Fail, Values: c.values}); got != c.want {
 			t.Errorf("%v: got %t", c.values, got)
 		}
 	}

@@ -1,0 +1,112 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/await"
+	"github.com/readyd/readyd/readiness"
+)
+
+func (d *run) change(id string) Change {
+	return Change{Agent: d.Agent, Display: d.Display, Role: d.role, ID: id, Holder: protocol.ByDeploy}
+}
+
+// apply runs the command of a deployment that has started, finishes it, and waits for the verdict.
+func (d *run) apply(ctx context.Context, a *Attempt, begin protocol.Begin) {
+	change := d.change(a.Deployment)
+	change.sayf("running %s", Quote(a.Command...))
+	a.Changed = true
+	err := command{args: a.Command, role: d.role, id: a.Deployment, stdout: d.Stdout, lock: d.lock, tidy: d.Rollback}.run(ctx)
+	if err != nil {
+		a.Outcome = CommandFailed
+		d.stop(ctx, a, failf("the command %w", err), "failed: its command "+err.Error())
+		if ctx.Err() == nil && a.Statement != nil {
+			a.Statement = d.statusAfterFailure(ctx, a.Statement)
+		}
+		return
+	}
+	if s, err := d.Agent.Statement(ctx, d.role); err == nil && s.Hold == nil {
+		change.say("note: somebody released it while the command ran, so it may have had traffic")
+	}
+	answer, err := change.Finish(ctx, begin)
+	if err != nil {
+		a.Outcome = NotBegun
+		d.stop(ctx, a, changeWasMade(a.Deployment, err), "ran its command, but did not begin")
+		return
+	}
+	if answer.After.Hold != nil {
+		a.Outcome, a.Statement = Pending, &answer.After
+		a.Err = fmt.Errorf("deployment %s has begun, but deploy lifts no hold but its own, and %s is %s", a.Deployment, d.role, answer.After.Cause)
+		return
+	}
+	change.sayf("judging deployment %s", a.Deployment)
+	d.judge(ctx, a)
+}
+
+// changeWasMade rewords the agent's refusal, whose "nothing was changed" is true only of the agent.
+func changeWasMade(id string, err error) error {
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		err = protocol.Refuse(refusal.Status, "%s", strings.TrimPrefix(refusal.Message, "nothing was changed, because "))
+	}
+	return fmt.Errorf("the command ran, so the change was made, but deployment %s has not begun: %w", id, err)
+}
+
+// stop ends an attempt before its verdict. It leaves word in the hold of how far the deploy came.
+func (d *run) stop(ctx context.Context, a *Attempt, err error, step string) {
+	a.Err = err
+	if ctx.Err() != nil {
+		a.Err, step = failf("the deploy was interrupted"), "was interrupted, and "+step
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	a.Statement, _ = d.Agent.Statement(ctx, d.role) // err says more than this could
+	if a.Statement == nil || a.Statement.HeldBy(protocol.ByDeploy) == nil {
+		return
+	}
+	if answer, err := d.change(a.Deployment).hold(ctx, step); err == nil {
+		a.Statement = &answer.After
+	}
+}
+
+// judge waits for the verdict on a deployment that has begun.
+func (d *run) judge(ctx context.Context, a *Attempt) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	replaced := func(s *readiness.Statement) bool { return s != nil && s.Deployment != a.Deployment }
+	goal := readiness.Goal{Roles: []string{d.role}, Deployment: a.Deployment, FailFast: true}
+	goal.Progress = func(tallies []readiness.Tally) {
+		if replaced(localAnswer(tallies).Statement) {
+			cancel()
+		}
+	}
+	result := d.Display.Await(ctx, goal, d.Timeout)
+	answer := localAnswer(result.Tallies)
+	a.Statement, a.Err, a.Judged, a.TimedOut = answer.Statement, result.Verdict, result.Took, result.TimedOut
+	a.Outcome = outcomeOf(result)
+	if replaced(a.Statement) {
+		a.Outcome = Replaced
+		a.Err = fmt.Errorf("somebody began deployment %s of %s meanwhile, so %s gets no verdict", a.Statement.Deployment, d.role, a.Deployment)
+	}
+}
+
+func outcomeOf(result await.Result) Outcome {
+	switch {
+	case result.Verdict == nil:
+		return Ready
+	case errors.Is(result.Verdict, readiness.ErrFailed):
+		return Failed
+	}
+	return Pending
+}
+
+func localAnswer(tallies []readiness.Tally) readiness.Answer {
+	if len(tallies) == 0 || len(tallies[0].Answers) == 0 {
+		return readiness.Answer{}
+	}
+	return tallies[0].Answers[0]
+}

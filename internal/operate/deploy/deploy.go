@@ -1,0 +1,170 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/sleep"
+	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/internal/operate/await"
+	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/readiness"
+)
+
+// Screen shows the progress of a whole deploy.
+type Screen interface {
+	Display
+	// Await waits for the local agent as [await.Run] does. It calls the goal's Progress too.
+	Await(ctx context.Context, goal readiness.Goal, timeout time.Duration) await.Result
+	// GoingBack tells of the attempt that failed, before the way back is taken.
+	GoingBack(role string, failed *Attempt, way *WayBack)
+}
+
+// Deploy is what readyd deploy is asked to do.
+type Deploy struct {
+	Agent   *control.Client
+	Display Screen
+	// Validate checks a configuration as the agent would.
+	Validate func(path string) (*config.Config, error)
+	// Stdout is the command's.
+	Stdout *os.File
+
+	// Name is a role, or else a running unit or program.
+	Name string
+	// ID is "" to name the deployment after the time.
+	ID      string
+	Command []string
+	// Trial is nil for the role's own.
+	Trial  *time.Duration
+	Accept []string
+	// Timeout limits each wait for a verdict, as in [await.Run].
+	Timeout time.Duration
+
+	IfNew, Rollback, DryRun bool
+}
+
+// run is one run of a Deploy.
+type run struct {
+	Deploy
+	role string
+	lock *os.File
+}
+
+// Run takes the role out of service, runs the command, and has the agent judge the change.
+func (d Deploy) Run(ctx context.Context) Result {
+	r := &run{Deploy: d}
+	result := Result{Role: d.Name, Attempt: Attempt{Deployment: d.ID, Command: d.Command, Outcome: NotStarted}}
+	defer func() { r.lock.Close() }() // a nil file takes that, too
+	if err := r.deploy(ctx, &result); err != nil {
+		result.Err = err
+	}
+	return result
+}
+
+// deploy returns the error that kept it from starting. Any later one is in the result.
+func (d *run) deploy(ctx context.Context, result *Result) error {
+	if err := find(d.Command[0]); err != nil {
+		return err
+	}
+	target, err := d.findRole(ctx)
+	if err != nil {
+		return err
+	}
+	d.role, result.Role = target.role, target.role
+	if !d.DryRun {
+		if d.lock, err = Lock(ctx, d.Agent, d.role); err != nil {
+			return err
+		}
+	}
+	if err := d.plan(ctx, target, result); err != nil {
+		return err
+	}
+	if err := d.install(ctx, target); err != nil {
+		return err
+	}
+	if d.DryRun {
+		return d.rehearse(ctx, target, result)
+	}
+
+	attempt := &result.Attempt
+	answer, err := d.change(attempt.Deployment).Start(ctx, d.IfNew, 0)
+	switch {
+	case err != nil:
+		d.stop(ctx, attempt, err, "ended before its command ran")
+		return nil
+	case !answer.Changed:
+		d.Display.Step(d.role, "already on deployment %s, so the command does not run", attempt.Deployment)
+		d.judge(ctx, attempt)
+		return nil
+	}
+	d.apply(ctx, attempt, protocol.Begin{Trial: d.Trial, Accept: d.Accept})
+	if d.goesBack(ctx, result) {
+		d.Display.GoingBack(d.role, attempt, result.WayBack)
+		result.Rollback = d.goBack(ctx, result.WayBack)
+	}
+	return nil
+}
+
+// plan names the deployment and writes its way back. It refuses a rollback that could not be taken.
+func (d *run) plan(ctx context.Context, target *target, result *Result) error {
+	if target.loaded {
+		if err := target.read(ctx, d.Agent); err != nil {
+			return err
+		}
+	}
+	id := cmp.Or(d.ID, nameAfterTime(ctx, target.current))
+	good := target.timings.WayBack
+	if good == "" && target.current == "" {
+		good = installedVersion(ctx, d.Command, id)
+	}
+	way := wayBack(d.Command, id, good)
+	result.Deployment, result.WayBack = id, way
+	switch {
+	case !d.Rollback || way != nil && way.Command != nil || d.IfNew && id == target.current:
+		return nil
+	case way == nil || good == id && target.current == "":
+		d.Display.Step(d.role, "note: it has had no good deployment yet, so --rollback has no way back")
+		return nil
+	case good == id:
+		return mistakef("--rollback has no way back, since %s is itself the last good deployment; nothing was changed. "+
+			"Add --if-new to leave it as it is, or drop --rollback to run the command again", id)
+	}
+	return mistakef("--rollback cannot write the way back to %s, since the command names neither %s nor $%s; nothing was changed", good, id, idVariable)
+}
+
+// nameAfterTime never repeats the current id, which would make this deployment a retry of that.
+func nameAfterTime(ctx context.Context, current string) string {
+	for {
+		id := time.Now().UTC().Format("20060102T150405Z")
+		if id != current || !sleep.For(ctx, lookEvery) {
+			return id
+		}
+	}
+}
+
+// goesBack is false for a deployment that is only pending, since nothing speaks against it.
+func (d *run) goesBack(ctx context.Context, result *Result) bool {
+	failed := result.Outcome == Failed || result.Outcome == CommandFailed || result.Outcome == NotBegun
+	return d.Rollback && failed && ctx.Err() == nil && result.WayBack != nil && result.WayBack.Command != nil
+}
+
+func (d *run) goBack(ctx context.Context, way *WayBack) *Attempt {
+	attempt := &Attempt{Deployment: way.Deployment, Command: way.Command, Outcome: NotStarted}
+	if _, err := d.change(way.Deployment).Start(ctx, false, 0); err != nil {
+		// The failed change may be why the agent refuses, and a role that is out of service can be changed all the same.
+		d.stop(ctx, attempt, err, "ended before its command ran")
+		if ctx.Err() != nil || attempt.Statement == nil || attempt.Statement.HeldBy(protocol.ByDeploy) == nil {
+			return attempt
+		}
+	}
+	// A canary's long trial is for the new release alone.
+	var begin protocol.Begin
+	if timings, err := d.Agent.RoleTimings(ctx, d.role); err == nil && d.Trial != nil && *d.Trial < timings.Trial {
+		begin.Trial = d.Trial
+	}
+	d.apply(ctx, attempt, begin)
+	return attempt
+}
