@@ -198,6 +198,8 @@ type Hold struct {
 	// By is the holder's name: "hold", "drain" or "deploy", unless --as gave another.
 	By  string `json:"by"`
 	Why string `json:"why,omitempty"`
+	// Failed means that the change which the hold was placed for has failed, or was interrupted.
+	Failed bool `json:"failed,omitempty"`
 	// Drain is set if a drain placed the hold.
 	Drain DrainStage `json:"drain,omitempty"`
 }

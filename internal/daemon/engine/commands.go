@@ -162,7 +162,7 @@ func (c *Commands) Mark(ctx context.Context, name string, req protocol.Mark) (Ou
 
 // Hold takes a role out of service.
 func (c *Commands) Hold(ctx context.Context, name string, req protocol.Hold) (Outcome, error) {
-	hold := readiness.Hold{By: cmp.Or(req.By, protocol.ByOperator), Why: text.Line(req.Why, maxWhy)}
+	hold := readiness.Hold{By: cmp.Or(req.By, protocol.ByOperator), Why: text.Line(req.Why, maxWhy), Failed: req.Failed}
 	if len(req.Why) > maxWhy {
 		return Outcome{}, roles.Refuse(roles.Invalid, "the reason is over the limit of %d bytes", maxWhy)
 	}

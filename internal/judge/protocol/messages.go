@@ -54,6 +54,8 @@ type Hold struct {
 	Why string `json:"why,omitempty"`
 	// By is the holder; "" for [ByOperator]. Each holder has a hold of its own.
 	By string `json:"by,omitempty"`
+	// Failed says that the change which the hold is for has failed, or was interrupted.
+	Failed bool `json:"failed,omitempty"`
 }
 
 // Release asks the agent to put a role back into service.

@@ -14,16 +14,16 @@ import (
 // maxHolders bounds the statement of a role that a script holds under ever new names.
 const maxHolders = 32
 
-// Hold takes a role out of service. A holder that has a hold already can change only its reason.
+// Hold takes a role out of service. A holder that has a hold already only changes what that says.
 func (s *Set) Hold(r *Role, hold readiness.Hold) (*Command, error) {
 	old, held := r.state.HeldBy(hold.By)
-	if held && (hold.Why == "" || hold.Why == old.Why) {
+	hold.Why, hold.Drain = cmp.Or(hold.Why, old.Why), old.Drain
+	if held && hold == old {
 		return nil, nil
 	}
 	if err := r.RoomFor(hold.By); err != nil {
 		return nil, err
 	}
-	hold.Drain = old.Drain
 	return s.Command(r, "hold", verdict.Hold(hold)), nil
 }
 
