@@ -25,6 +25,7 @@ func (k *Keys) Declare(t Traits) {
 	all := &k.probe.Traits
 	all.Address = cmp.Or(t.Address, all.Address)
 	all.Script, all.Root, all.TakesMark = all.Script || t.Script, all.Root || t.Root, all.TakesMark || t.TakesMark
+	all.RunsBeforeTrial = all.RunsBeforeTrial || t.RunsBeforeTrial
 }
 
 // RetrySlowly says that a run is too heavy to repeat ten times a second. The
