@@ -193,6 +193,7 @@ func TestTheSchemaListsEveryField(t *testing.T) {
 		reflect.TypeFor[readiness.Node]():      dig(root, "properties", "node"),
 		reflect.TypeFor[readiness.Hold]():      dig(root, "properties", "hold"),
 		reflect.TypeFor[readiness.Probe]():     dig(root, "properties", "probes", "items"),
+		reflect.TypeFor[readiness.Finding]():   dig(root, "properties", "probes", "items", "properties", "findings", "items"),
 	} {
 		var fields []string
 		for field := range kind.Fields() {
