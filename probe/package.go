@@ -16,6 +16,8 @@ import (
 type packageProbe struct {
 	names   []string
 	version *Text
+	// orLater means that the version was written after >=.
+	orLater bool
 	finder  *packages.Finder
 	search  stall.Slot[packagesFound]
 }
@@ -29,14 +31,17 @@ func newPackage(k *Keys) Checker {
 	k.Require("name")
 	refuseEmpty(k, "version")
 	k.Declare(Traits{Script: true})
-	p := &packageProbe{names: k.Strings("name"), version: k.Text("version")}
+	k.Expands("version")
+	version, orLater := strings.CutPrefix(strings.TrimSpace(k.String("version", "")), ">=")
+	version = strings.TrimSpace(version)
+	p := &packageProbe{names: k.Strings("name"), version: k.template(version), orLater: orLater}
 	for _, name := range p.names {
 		if !regexp.MustCompile(`^\w[\w.+:~-]*$`).MatchString(name) {
 			k.Errorf("name", `name has %.60q, which is no package's exact name; write several as a list, and a version in version`, name)
 		}
 	}
-	if strings.ContainsAny(p.version.Value(), "<>=*, ") {
-		k.Errorf("version", `version must be one exact version, as in "1.4.2" or "2:1.4.2-1"`)
+	if strings.ContainsAny(version, "<>=*, ") || orLater && version == "" {
+		k.Errorf("version", `version must be one exact version, as in "1.4.2" or "2:1.4.2-1", or the least, as in ">= 1.4"`)
 	}
 	p.finder = packages.NewFinder(p.names)
 	return p
@@ -88,8 +93,20 @@ func (p *packageProbe) judge(name string, entries []packages.Package) Result {
 	if i := slices.IndexFunc(entries, func(e packages.Package) bool { return e.Unfinished != "" }); i >= 0 {
 		return Fail("%s is not fully installed: dpkg has it as %s", name, entries[i].Unfinished)
 	}
+	var others []packages.Package
+	for _, entry := range entries {
+		fits, err := p.fits(entry)
+		if err != nil {
+			return Fail("%s: %v", name, err)
+		}
+		if !fits {
+			others = append(others, entry)
+		}
+	}
 	want := p.version.Value()
-	others := slices.DeleteFunc(slices.Clone(entries), func(e packages.Package) bool { return want == "" || e.HasVersion(want) })
+	if p.orLater {
+		want += " or later"
+	}
 	switch {
 	case len(others) == len(entries):
 		return No("%s is at version %s, not %s", name, others[0].Version, want)
@@ -97,4 +114,12 @@ func (p *packageProbe) judge(name string, entries []packages.Package) Result {
 		return Fail("%s for %s is at version %s, not %s", name, others[0].Arch, others[0].Version, want)
 	}
 	return Pass()
+}
+
+func (p *packageProbe) fits(entry packages.Package) (bool, error) {
+	want := p.version.Value()
+	if p.orLater {
+		return entry.IsAtLeast(want)
+	}
+	return want == "" || entry.HasVersion(want), nil
 }

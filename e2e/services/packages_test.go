@@ -38,7 +38,7 @@ func TestDpkg(t *testing.T) {
 	t.Parallel()
 	s := withEmptyDatabases(t)
 	s.sees(t, "type = 'package'", cannotTell("name = 'shop'", "no database"))
-	s.run(t, packageTools+`dpkg -i $(deb shop 2:1.4.2-1) $(deb held 1.4.2) $(deb old 1.4.1-1) $(deb removed 1.4.2)
+	s.run(t, packageTools+`dpkg -i $(deb shop 2:1.4.2-1) $(deb held 1.4.2) $(deb old 1.4.1-1) $(deb removed 1.4.2) $(deb early 1.4.2-rc1)
 		echo held hold | dpkg --set-selections; dpkg -r removed; dpkg --unpack $(deb unpacked 1.4.2)
 		! dpkg -i $(deb failed 1.4.2 'exit 1')
 		# dpkg dies in the middle, so that only its journal has the news.
@@ -48,6 +48,9 @@ func TestDpkg(t *testing.T) {
 		works("name = ['shop:all', 'held'], version = '${deployment}'"),
 		works("name = 'shop', version = '2:1.4.2-1'"),
 		clearlyNot("name = 'shop', version = '1.4'", "shop is at version 2:1.4.2-1, not 1.4"),
+		clearlyNot("name = 'early', version = '1.4.2'", "early is at version 1.4.2-rc1, not 1.4.2"),
+		works("name = ['shop', 'old', 'early'], version = '>= 1.4'"),
+		clearlyNot("name = ['old', 'early'], version = '>= ${deployment}'", "not 1.4.2 or later"),
 		broken("name = ['shop', 'old'], version = '${deployment}'", "old is at version 1.4.1-1, not 1.4.2"),
 		clearlyNot("name = ['sho', 'removed']", "sho is not installed; removed is not installed"),
 		broken("name = 'unpacked'", "dpkg has it as unpacked"),
@@ -70,6 +73,8 @@ func TestRPM(t *testing.T) {
 		clearlyNot("name = 'shop', version = '1.4.2-3'", "shop is at version 2:1.4.2-3.el9"),
 		clearlyNot("name = 'twice', version = '1.4.1'", "twice is at version 1.4.2-3.el9"),
 		works("name = 'core', version = '5.1'"),
+		works("name = 'core', version = '>= 5.2'"),
+		clearlyNot("name = 'shop', version = '>= 1.10'", "not 1.10 or later"),
 		clearlyNot("name = ['other', 'shop-1.4.2']", "other is not installed; shop-1.4.2 is not installed"),
 	)
 	// The unit's sandbox makes the database read-only where it is under /usr.

@@ -24,18 +24,8 @@ type Package struct {
 	Unfinished string
 	// SideBySide marks a package, such as a kernel, of which rpm keeps several versions.
 	SideBySide bool
-}
 
-// HasVersion reports whether the package has exactly this version, which may leave
-// out the epoch and the revision.
-func (p Package) HasVersion(want string) bool {
-	epoch, have, found := strings.Cut(p.Version, ":")
-	if !found {
-		epoch, have = "0", p.Version
-	}
-	want = strings.TrimPrefix(want, epoch+":")
-	revision := strings.LastIndexByte(have, '-')
-	return want == have || revision > 0 && want == have[:revision]
+	fromRPM bool
 }
 
 // QueryError is a tool's failure to answer.

@@ -32,9 +32,44 @@ func TestHasVersion(t *testing.T) {
 		{"2:1.4.2-1", "1:1.4.2", false},
 		{"1.4.2-1", "1:1.4.2", false},
 		{"1.4.2", "", false},
+		{"1.4.2-rc1", "1.4.2", false},
+		{"1.4.2-rc1", "1.4.2-rc1", true},
+		{"1.4.2-SNAPSHOT", "1.4.2", false},
+		{"1.4.2-0.1.rc1.el9", "1.4.2", false},
+		{"1.4.2-1devuan1", "1.4.2", true},
+		{"1.4.2-1~precise1", "1.4.2", true},
 	} {
 		if got := (Package{Version: c.have}).HasVersion(c.want); got != c.same {
 			t.Errorf("%s has version %q: got %v", c.have, c.want, got)
+		}
+	}
+}
+
+func TestIsAtLeast(t *testing.T) {
+	for _, c := range []struct {
+		have, least string
+		want        bool
+	}{
+		{"1.4-1", "1.4", true},
+		{"1.10-1", "1.4", true},
+		{"1.4.2-rc1", "1.4", true},
+		{"1.3.9-1", "1.4", false},
+		{"5:1.3-1", "1.4", false},
+		{"5:1.3-1", "4:1.4", true},
+		{"1.5-1", "1:1.4", false},
+		{"1.4-2", "1.4-10", false},
+		{"1.4~rc1-1", "1.4", false},
+		{"1.4-rc1", "1.4", false},
+		{"1.4-rc1-2", "1.4", false},
+		{"1.4rc1-2", "1.4", false},
+		{"1.4-0.1.rc1.el9", "1.4", false},
+		{"1.4-rc2", "1.4-rc1", true},
+		{"1.4-1", "1.4-rc1", true},
+	} {
+		for _, fromRPM := range []bool{false, true} {
+			if got, err := (Package{Version: c.have, fromRPM: fromRPM}).IsAtLeast(c.least); got != c.want || err != nil {
+				t.Errorf("%s is at least %s, to rpm %v: got %v, %v", c.have, c.least, fromRPM, got, err)
+			}
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 )
@@ -42,9 +41,9 @@ func (r *rpm) query(ctx context.Context, names []string) (found []Package, err e
 		n, _ := strconv.Atoi(row[3])
 		return n
 	}
-	sort.Slice(rows, func(i, j int) bool { return serial(rows[i]) > serial(rows[j]) })
+	slices.SortFunc(rows, func(a, b []string) int { return serial(b) - serial(a) })
 	for _, row := range rows {
-		p := Package{Name: row[0], Arch: row[1], Version: row[2], SideBySide: slices.ContainsFunc(strings.Fields(row[4]), keepsOldVersions)}
+		p := Package{Name: row[0], Arch: row[1], Version: row[2], SideBySide: slices.ContainsFunc(strings.Fields(row[4]), keepsOldVersions), fromRPM: true}
 		// An upgrade that was cut short leaves the old entry, but not its files.
 		replaced := slices.ContainsFunc(found, func(newer Package) bool { return newer.Name == p.Name && newer.Arch == p.Arch })
 		if p.SideBySide || !replaced {
