@@ -63,7 +63,7 @@ func TestPatroni(t *testing.T) {
 	nodes := network.Nodes[:3]
 	lab.StartEtcd(t, network.Nodes[3:])
 	cert := newCertificate(t, nodes...)
-	p := probes(nodes, keys{"system": "'patroni'", "tls": cert.trusted(cert)})
+	p := probes(nodes, keys{"system": "'patroni'", "waive": "'replication'", "tls": cert.trusted(cert)})
 	servers := []*lab.Process{startPatroni(t, nodes[0], 0, cert)}
 
 	step(t, "a cluster of its own", func(t *testing.T) { p[0].refuses(t, fail, "only 1 of 3 members") })

@@ -112,6 +112,7 @@ func TestRabbitMQ(t *testing.T) {
 	network := lab.NewCluster(t, 3)
 	nodes := network.Nodes
 	p := probes(nodes, keys{"system": "'rabbitmq'", "user": "'probe'", "password": "'probe-secret'"})
+	p[2] = p[2].with(keys{"waive": "'partitions'"})
 	servers := []rabbit{startRabbit(t, nodes[0], "")}
 	servers[0].awaitBoot(t)
 
@@ -123,6 +124,7 @@ func TestRabbitMQ(t *testing.T) {
 		healthy(t, p, values{"members": "3", "cluster_id": ""}, "membership")
 		p[0].becomes(t, pass, "", values{"unchecked": ""})
 		p[2].becomes(t, pass, "", values{"unchecked": "partitions"})
+		p[2].with(keys{"waive": ""}).refuses(t, unknown, "does not say whether the cluster is partitioned")
 	})
 	step(t, "drain, with no cluster name", func(t *testing.T) { drainRabbit(t, p, servers) })
 	step(t, "a cluster name", func(t *testing.T) {

@@ -87,7 +87,7 @@ func FuzzZooKeeperProtocol(f *testing.F) {
 func TestAGarbledReplyNeverPassesAndIsNeverQuoted(t *testing.T) {
 	// Without these the probe knows less, but still enough.
 	dispensable := map[string]bool{corosyncName: true, pacemakerName: true, "mntr": true}
-	for _, file := range []string{"galera/healthy", "etcd/healthy", "zookeeper/leader", "corosync/alone", "pacemaker/alone", "rabbitmq/healthy", "sentinel/healthy", "patroni/healthy"} {
+	for _, file := range []string{"galera/healthy", "etcd/healthy", "zookeeper/leader", "corosync/alone", "pacemaker/alone", "rabbitmq/healthy", "sentinel/healthy", "patroni/healthy-4"} {
 		c, good := cluster(t, filepath.Dir(file), "min = 1"), parseRecording(recorded(t, file))
 		if r := good.playTo(c); r.Outcome != readiness.Pass {
 			t.Fatalf("%s: %+v", file, r)

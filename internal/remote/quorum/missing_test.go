@@ -26,7 +26,7 @@ func absenceIsAnAnswer() map[string]string {
 }
 
 // TestAMissingFieldIsUnknown drops each field of each reply in turn, wherever it occurs. The
-// probe must then give the same result, or unknown, or say in its values what it could not check.
+// probe must then give the same result, or unknown.
 func TestAMissingFieldIsUnknown(t *testing.T) {
 	excused, used, tried := absenceIsAnAnswer(), map[string]bool{}, map[string]int{}
 	for _, c := range recordedCases() {
@@ -40,7 +40,7 @@ func TestAMissingFieldIsUnknown(t *testing.T) {
 				after := less.playTo(probe)
 				tried[system]++
 				switch name := system + " " + field; {
-				case after.Outcome == before.Outcome, after.Outcome == readiness.Unknown, after.Values["unchecked"] == field:
+				case after.Outcome == before.Outcome, after.Outcome == readiness.Unknown:
 				case excused[name] != "":
 					used[name] = true
 				case after.Outcome == readiness.Pass && c.edit[0] != "" && askedTwice(field):

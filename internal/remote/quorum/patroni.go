@@ -72,7 +72,7 @@ func (p patroni) look(ask asker) (view, error) {
 	}
 	v := view{clusterID: self.SystemID}
 	if !self.tellsReplication() {
-		v.unchecked = "replication"
+		v.unchecked, v.whyUnchecked = "replication", "this Patroni does not say whether replicas are streaming; upgrade it to 3.0.4"
 	}
 	primary := self.Role == "primary" || self.Role == "master"
 	switch {

@@ -104,6 +104,8 @@ func number(s string) (int, bool) {
 type Cluster struct {
 	size, min int
 	system    system
+	// waived names the fault that may go unchecked.
+	waived string
 }
 
 // Result is what one look at the cluster showed.
@@ -133,6 +135,9 @@ func New(t *config.Table) *Cluster {
 	if name != "" {
 		c.system = all[name](t)
 	}
+	if fault := map[string]string{"rabbitmq": "partitions", "patroni": "replication"}[name]; fault != "" {
+		c.waived = t.Choice("waive", "", fault)
+	}
 	return c
 }
 
@@ -157,7 +162,12 @@ func (c *Cluster) Check(ctx context.Context) Result {
 	if err != nil {
 		return blind(err, latest.body)
 	}
-	return v.judge(c.size, c.min)
+	r := v.judge(c.size, c.min)
+	if r.Outcome == readiness.Pass && v.unchecked != "" && v.unchecked != c.waived {
+		r.Outcome = readiness.Unknown
+		r.Cause = fmt.Sprintf("%s, or write waive = %q", v.whyUnchecked, v.unchecked)
+	}
+	return r
 }
 
 func blind(err error, output string) Result {

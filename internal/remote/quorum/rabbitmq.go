@@ -84,7 +84,7 @@ func lookAtRabbitMQ(ask asker) (view, error) {
 		v.trouble = "in maintenance mode"
 	default:
 		if self.Partitions == nil {
-			v.unchecked = "partitions"
+			v.unchecked, v.whyUnchecked = "partitions", "RabbitMQ does not say whether the cluster is partitioned; turn its metrics collector on"
 		}
 		v.trouble, err = rabbitAlarm(ask, self)
 	}

@@ -26,7 +26,7 @@ type view struct {
 	// uncounted says why live is not known.
 	uncounted string
 	// unchecked names a fault that this server, as it is set up, has no way to show.
-	unchecked string
+	unchecked, whyUnchecked string
 
 	clusterID string
 	// names identifies the members that this node takes for its cluster, in the
