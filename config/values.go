@@ -208,7 +208,7 @@ func (t *Table) Paths(key string) []string {
 }
 
 // Command reads a program and its arguments. Lone text is for sh, which
-// stops at the first of its lines that fails.
+// stops at the first of its steps that fails.
 // A program's relative path is resolved as by Path, unless the table has a dir
 // for the command to start in.
 func (t *Table) Command(key string) []string {
@@ -230,7 +230,8 @@ func (t *Table) Command(key string) []string {
 		if err != nil {
 			t.Errorf(key, "%s is not valid for the shell, at %v; mend it, or move it into a script", key, err)
 		}
-		args = append([]string{"/bin/sh"}, forShell...)
+		t.public[key] = fmt.Sprintf("%q", []string{"/bin/sh", "-c", args[0]})
+		return append([]string{"/bin/sh"}, forShell...)
 	case len(words) > 1 && !strings.Contains(words[0], "/"):
 		t.Errorf(key, `%s has a whole line where the program's name belongs; split it, as in ["test", "-e", "/tmp"], or drop the brackets to use a shell`, key)
 	case slices.Contains(args, "&&") || slices.Contains(args, "||") || slices.Contains(args, "|"):

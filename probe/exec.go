@@ -52,7 +52,18 @@ func newExec(k *Keys) Checker {
 	if passesOnANo && hidesErrors(strings.Join(command, " ")) {
 		k.Errorf("command", "command hides its errors, so a check that breaks may pass as a clear no; remove 2>/dev/null, grep's -s or the like")
 	}
+	if !p.expect.isSet() || p.expect.onlyForbids() {
+		refuseFinalFilter(k)
+	}
 	return p
+}
+
+// refuseFinalFilter is for a probe that nothing in the output must convince.
+func refuseFinalFilter(k *Keys) {
+	if filter := shell.FinalFilter(k.Written("command")); filter != "" {
+		k.Errorf("command", `command ends in a pipe to %s, which succeeds even if the check before it fails; `+
+			`drop the pipe, add expect, or write ["bash", "-o", "pipefail", "-c", "…"]`, filter)
+	}
 }
 
 func (p *execProbe) readCodes(k *Keys) {

@@ -55,9 +55,36 @@ func TestExecFindsARelativeProgram(t *testing.T) {
 	seesNothing.with(t, "/a b/absent is missing", execType, "command = ['"+dir+"/a b/absent']")
 }
 
-func TestExecShellLineIsJudgedByItsLastStatus(t *testing.T) {
-	seesIt.with(t, "", execType, keyIs("command", "false; false | true"))
-	seesItIsNot.with(t, "exited 1", execType, keyIs("command", "set -e; false; true"))
+func TestOneLineStopsAtTheFirstCommandThatFails(t *testing.T) {
+	for _, line := range []string{"false; true", "true; false >&2 ; true", "echo a | grep -q b; true", "! true; true"} {
+		seesItIsNot.with(t, "exited 1", execType, keyIs("command", line))
+	}
+	for _, line := range []string{
+		"false || true; true", "false && exit 1; true", "n=$(false); true", "false; test $? = 1", "set +e; false; true", "false & wait; true",
+		`test 'a; b' = "a; b"; true`,
+	} {
+		seesIt.with(t, "", execType, keyIs("command", line))
+	}
+}
+
+func TestAPipeThatCannotFailIsRefused(t *testing.T) {
+	for keys, refused := range map[string]bool{
+		"command = 'false | cat'":                                 true,
+		"command = 'cd /; true && false | sort | /bin/tail -n 1'": true,
+		"command = 'false | jq .ok'":                              true,
+		"command = 'false | sort'\nforbid = 'x'":                  true,
+		"command = 'false | wc -l'\nexpect = '^3$'":               false,
+		"command = 'false | jq -re .ok'":                          false,
+		"command = 'false | tail -n 1 | grep -q ok'":              false,
+		"command = 'false | awk \"END { exit !NR }\"'":            false,
+		"command = 'cat /etc/hostname'":                           false,
+		"command = ['bash', '-o', 'pipefail', '-c', 'false|cat']": false,
+	} {
+		_, err := loadKeys(t, NewHost(), execType+"\n"+keys)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "ends in a pipe to") {
+			t.Errorf("%s: %v", keys, err)
+		}
+	}
 }
 
 func TestExecOutput(t *testing.T) {
@@ -115,7 +142,7 @@ func TestAScriptsOwnErrorIsSeenWhereverItComes(t *testing.T) {
 	// A pipe exits as its last command does.
 	piped := keyIs("command", "grep x /no/such/file | sort")
 	seesAMess.with(t, "does not match", "type = 'exec'", piped, "expect = 'x'")
-	seesNothing.with(t, "an error of its own", "type = 'exec'", piped, "forbid = 'x'")
+	seesNothing.with(t, "an error of its own", "type = 'exec'", keyIs("command", "for x in $(grep x /no/such/file); do echo $x; done"), "forbid = 'x'")
 	seesIt.with(t, "", "type = 'exec'", keyIs("command", "echo Permission denied"), "forbid = 'x'")
 }
 

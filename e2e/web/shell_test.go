@@ -22,7 +22,7 @@ func TestShellThatCannotForkProvesNothing(t *testing.T) {
 func TestShellLinesEndAsUnderSh(t *testing.T) {
 	node := lab.Isolated(t)
 	for _, line := range []string{
-		"true", "false", "false;true", "true | false", "! false", "exit 256", "(exit 3)", "x=$(false)", "set -e\nfalse\ntrue",
+		"true", "false", "false||true;true", "true | false", "! false", "exit 256", "(exit 3)", "x=$(false)", "set -e\nfalse\ntrue",
 		`test "a  b" = 'a  b'`, "test é = é # a comment", "cat <<E | grep -q x\nx\nE", "read -r line", "test ${NONE:-1} = 1", "if then", "-x",
 	} {
 		sh := node.Run(t, "sh", "-c", line)
