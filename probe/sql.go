@@ -1,10 +1,12 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,9 +26,11 @@ type sqlProbe struct {
 	server          *server
 	ask             func(context.Context, sqlclient.Query) (sqlclient.Value, error)
 	database, query string
+	column          string
 	expect          *Pattern
 	limits          limits
 	mysql, hasQuery bool
+	isOrdered       bool // without ORDER BY, any row may come first
 	session         stall.Slot[sqlAnswer]
 }
 
@@ -43,17 +47,28 @@ func newSQL(k *Keys) Checker {
 		p.ask, port, p.mysql = new(sqlclient.MySQL).Ask, "3306", true
 	}
 	k.Require("user")
-	refuseEmpty(k, "database", "query")
+	refuseEmpty(k, "database", "query", "column")
 	p.server = k.server(netclient.Options{Port: port, Login: true, HashedLogin: true})
 	// The query is read as a plain string, in which ${deployment} is refused.
 	p.database, p.query, p.expect = k.String("database", ""), k.String("query", "SELECT 1"), k.Pattern("expect")
 	if err := sqlclient.CheckQuery(p.query); err != nil && p.query != "" {
 		k.Errorf("query", "%v", err)
 	}
+	if setting := sqlclient.OwnSetting(p.query, p.mysql); setting != "" {
+		cure := "SHOW " + setting
+		if p.mysql {
+			cure = "SELECT @@global." + setting
+		}
+		k.Errorf("query", "query would see readyd's own %s, not the server's; write %s", setting, cure)
+	}
+	p.column = k.String("column", "")
 	p.limits = readLimits(k, "min", "max", measure{
-		name: "value", words: "the query's value", of: []string{p.server.Address, p.database, p.query}, negatable: true,
+		name: "value", words: "the query's value", of: []string{p.server.Address, p.database, p.query + p.column}, negatable: true,
 	})
-	p.hasQuery = k.Has("query")
+	if p.column != "" && p.expect == nil && !p.limits.isSet() {
+		k.Errorf("column", "nothing says what the column must hold; add expect, min or max")
+	}
+	p.hasQuery, p.isOrdered = k.Has("query"), regexp.MustCompile(`(?i)\border\s+by\b`).MatchString(p.query)
 	if !p.hasQuery && (p.expect != nil || p.limits.isSet()) {
 		k.Errorf("query", "expect, min and max judge the value of a query; add query = …")
 	}
@@ -62,7 +77,7 @@ func newSQL(k *Keys) Checker {
 
 func (p *sqlProbe) Check(ctx context.Context, in Input) Result {
 	deadline, _ := ctx.Deadline()
-	q := sqlclient.Query{Access: p.server.Access, Database: p.database, Text: p.query}
+	q := sqlclient.Query{Access: p.server.Access, Database: p.database, Text: p.query, Column: p.column}
 	answer, ok := p.session.Do(ctx, func() (a sqlAnswer) {
 		session, end := context.WithCancel(context.WithoutCancel(ctx))
 		defer end()
@@ -84,7 +99,7 @@ func (p *sqlProbe) Check(ctx context.Context, in Input) Result {
 	}
 	r := p.judge(answer.Value, in)
 	if r.Outcome != readiness.Pass {
-		r.Output = answer.Text
+		r.Output = cmp.Or(answer.Text, strings.Join(answer.Columns, " "))
 	}
 	return r
 }
@@ -92,6 +107,12 @@ func (p *sqlProbe) Check(ctx context.Context, in Input) Result {
 func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
 	r := Pass()
 	switch {
+	case v.Columns != nil && p.column == "":
+		return Unknown("the query returned %d columns; select one, or name it in column", len(v.Columns))
+	case v.Columns != nil:
+		return Unknown("the query returned no column %s", p.column)
+	case v.MoreRows && !p.isOrdered && (v.IsVariable || v.IsBool || v.IsBit || p.expect != nil || p.limits.isSet()):
+		return Unknown("the query returned several rows; narrow it to the one that is meant, or put that first with ORDER BY")
 	case v.NoRows:
 		return No("the query returned no row")
 	case v.Null:
@@ -103,10 +124,10 @@ func (p *sqlProbe) judge(v sqlclient.Value, in Input) Result {
 		r.clearNo = p.expect.canRead([]byte(v.Text))
 	case p.expect == nil && v.IsBool && v.Text == "f":
 		return No("the query returned false")
-	case p.expect == nil && strings.EqualFold(v.Text, "off"):
-		return No("the query returned OFF")
-	case p.expect == nil && !p.limits.isSet() && p.mysql && v.Text == "0":
-		return withValue(r, "value", "0, which passes; if it means false, add expect = 1")
+	case p.expect == nil && slices.Contains([]string{"off", "no", "false"}, strings.ToLower(v.Text)):
+		return No("the query returned %s", strings.ToUpper(v.Text))
+	case p.expect == nil && !p.limits.isSet() && (p.mysql || v.IsBit) && shortestDecimal(v.Text) == shortestDecimal("0"):
+		return No("the query returned 0, which is false; if that is right, add expect = 0")
 	}
 	if !p.limits.isSet() {
 		return r

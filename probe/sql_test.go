@@ -15,7 +15,12 @@ import (
 // mysqlStandIn waits for greet, takes any login, and answers each SET with OK and
 // any other query with answer. It sends all that the client said, once that has left.
 func mysqlStandIn(t *testing.T, greet func(), answer string) (*Probe, <-chan []string) {
-	const ok = "\x00\x00\x00\x02\x00\x00\x00"
+	return mysqlStandInSaying(t, greet, mysqlOK, answer)
+}
+
+const mysqlOK = "\x00\x00\x00\x02\x00\x00\x00"
+
+func mysqlStandInSaying(t *testing.T, greet func(), toOthers, answer string) (*Probe, <-chan []string) {
 	said := make(chan []string, 1)
 	address := talkOn(t, listenLocally(t), func(conn net.Conn) {
 		send := func(sequence byte, payload string) {
@@ -36,8 +41,10 @@ func mysqlStandIn(t *testing.T, greet func(), answer string) (*Probe, <-chan []s
 			case string(packet) == "\x01":
 			case strings.HasPrefix(string(packet), "\x03SELECT"):
 				send(header[3]+1, answer)
+			case len(packets) > 1:
+				send(header[3]+1, toOthers)
 			default:
-				send(header[3]+1, ok)
+				send(header[3]+1, mysqlOK)
 			}
 		}
 	})
@@ -65,10 +72,12 @@ func TestMySQLCannotAskForAFile(t *testing.T) {
 	}
 }
 
-func TestSQLSaysThatMySQLsFalsePasses(t *testing.T) {
-	p := newSubject(t, "type = 'sql'", "system = 'mysql'", "user = 'u'", "query = 'select count(*) > 0 from t'").checker.(*sqlProbe)
-	if r := p.judge(sqlclient.Value{Text: "0"}, Input{}); r.Values["value"] != "0, which passes; if it means false, add expect = 1" {
-		t.Errorf("gave %+v", r)
+func TestMySQLWorksWhereReadydsOwnStatementsAreRefused(t *testing.T) {
+	const refusal = "\xff\x28\x04#42000syntax error"
+	p, said := mysqlStandInSaying(t, func() {}, refusal, "\xff\x7a\x04#42S02no such table")
+	r := p.Run(t.Context(), Input{})
+	if heard := strings.Join(<-said, " "); !strings.Contains(r.Cause, "a table that does not exist") || !strings.Contains(heard, "SELECT 1") {
+		t.Errorf("got %+v, and the server heard %q", r, heard)
 	}
 }
 
@@ -106,6 +115,13 @@ func TestSQLComparesWholeValues(t *testing.T) {
 		{"'Primary'", value{Text: "non-Primary", IsVariable: true}, seesItIsNot},
 		{"'on'", value{Text: "ON", IsVariable: true}, seesIt},
 		{"", value{Text: "OFF", IsVariable: true}, seesItIsNot},
+		{"", value{Text: "NO", IsText: true}, seesItIsNot},
+		{"", value{Text: "0"}, seesItIsNot},
+		{"", value{Text: "0.00"}, seesItIsNot},
+		{"0", value{Text: "0"}, seesIt},
+		{"", value{Text: "10"}, seesIt},
+		{"", value{Columns: []string{"a", "b"}}, seesNothing},
+		{"'ON'", value{Text: "ON", IsVariable: true, MoreRows: true}, seesNothing},
 	} {
 		keys, in := "type = 'sql'\nsystem = 'mysql'\nuser = 'u'\nquery = 'select v'", Input{Deployment: "1.10"}
 		if c.expect != "" {

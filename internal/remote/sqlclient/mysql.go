@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/big"
 	"net"
 	"sync"
 
@@ -69,17 +70,22 @@ func (l *MySQL) Ask(ctx context.Context, q Query) (v Value, err error) {
 	}
 	defer m.Close()
 	// MariaDB passes over MySQL's comment, and MySQL over MariaDB's.
-	const limits = "SET SESSION sql_select_limit = 1 /*M!100101 , max_statement_time = %.3f */ /*!50708 , max_execution_time = %d */"
+	const limits = "SET SESSION sql_select_limit = 2 /*M!100101 , max_statement_time = %.3f */ /*!50708 , max_execution_time = %d */"
 	left := q.milliseconds()
-	for _, statement := range []string{"SET SESSION TRANSACTION READ ONLY", fmt.Sprintf(limits, float64(left)/1000, left)} {
-		if err := execute(m.conn, statement); err != nil {
+	for _, statement := range []string{fmt.Sprintf(limits, float64(left)/1000, left), "START TRANSACTION READ ONLY"} {
+		// A proxy's console or another kind of server may not know these, and is not at fault for that.
+		err := execute(m.conn, statement)
+		if _, refused := errors.AsType[*mysql.MySQLError](err); err != nil && !refused {
 			return v, m.explain(err)
 		}
 	}
 	err = m.Rows(q.Text, func(rows driver.Rows) (err error) {
-		v, err = firstValue(rows)
+		v, err = firstValue(rows, q.Column)
 		return err
 	})
+	if v.IsBit && !v.Null {
+		v.Text = new(big.Int).SetBytes([]byte(v.Text)).String()
+	}
 	if err == nil && q.milliseconds() == 1 {
 		// An interrupted SLEEP or GET_LOCK returns a value, not an error.
 		err = refusal(q.Server, tooSlow)

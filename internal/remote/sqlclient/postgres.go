@@ -44,7 +44,24 @@ func askPostgres(wire *postgresWire, q Query) (Value, error) {
 	}
 	defer conn.Close()
 	// Nothing is set for the session, which a pooler would hand on to its next client.
-	if err := execute(conn, fmt.Sprintf("BEGIN READ ONLY; SET LOCAL statement_timeout = %d", q.milliseconds())); err != nil {
+	guard := fmt.Sprintf("SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = %d; ", q.milliseconds())
+	if hasInnerSemicolon(q.Text) {
+		return askPrepared(conn, guard, q)
+	}
+	if isShow(q.Text) {
+		guard = "" // it cannot write, and may ask for these very settings, or be for a pooler's console
+	}
+	// One message is one transaction, with no BEGIN for a pooler in statement mode to refuse.
+	rows, err := conn.(driver.QueryerContext).QueryContext(context.Background(), guard+q.Text, nil)
+	if err != nil {
+		return Value{}, err
+	}
+	return firstValue(rows, q.Column)
+}
+
+// askPrepared is for a query that could be several statements, of which one ends the transaction.
+func askPrepared(conn driver.Conn, guard string, q Query) (Value, error) {
+	if err := execute(conn, "BEGIN; "+guard); err != nil {
 		return Value{}, err
 	}
 	defer execute(conn, "ROLLBACK") //nolint:errcheck // leaving rolls back too
@@ -58,7 +75,7 @@ func askPostgres(wire *postgresWire, q Query) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	return firstValue(rows)
+	return firstValue(rows, q.Column)
 }
 
 func explainPostgres(s netclient.Server, wire *postgresWire, err error) error {

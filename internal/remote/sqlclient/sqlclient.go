@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,19 +47,25 @@ const (
 type Query struct {
 	netclient.Access
 	Database, Text string
+	// Column names the column to take, if the result has several.
+	Column string
 	// Deadline is when the server is to give the statement up.
 	Deadline time.Time
 }
 
-// Value is the first column of the first row, or the second if the first names a variable.
+// Value is one column of the first row.
 type Value struct {
 	// Text is as the system's own client prints it.
-	Text                 string
-	NoRows, Null, IsBool bool
+	Text                        string
+	NoRows, Null, IsBool, IsBit bool
 	// IsText means that the column's type is one of text.
 	IsText bool
 	// IsVariable means that it is from MySQL's SHOW STATUS or SHOW VARIABLES.
 	IsVariable bool
+	// Columns lists the result's columns, if it is not clear which is meant. There is then no value.
+	Columns []string
+	// MoreRows means that the first row was not the only one.
+	MoreRows bool
 }
 
 // milliseconds returns the time left, and never 0, which to a server means no limit.
@@ -71,22 +78,43 @@ func execute(conn driver.Conn, statement string) error {
 }
 
 // firstValue also reads the other rows, since an error may follow them.
-func firstValue(rows driver.Rows) (Value, error) {
-	row, v := make([]driver.Value, len(rows.Columns())), Value{NoRows: true}
+func firstValue(rows driver.Rows, wanted string) (Value, error) {
+	names := rows.Columns()
+	row, v := make([]driver.Value, len(names)), Value{NoRows: true}
+	column := pickColumn(names, wanted)
 	err := rows.Next(row)
-	if err == nil && len(row) > 0 {
-		column := 0
-		if names := rows.Columns(); len(names) == 2 && strings.EqualFold(names[0], "Variable_name") {
-			column = 1
-		}
+	switch {
+	case column < 0 && len(names) > 0 && (err == nil || wanted != ""):
+		v = Value{Columns: names}
+	case err == nil && len(row) > 0:
 		kind := rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(column)
 		v = valueOf(row[column], kind)
-		v.IsVariable, v.IsText = column == 1, strings.HasSuffix(kind, "CHAR") || strings.HasSuffix(kind, "TEXT")
+		v.IsVariable, v.IsText = listsVariables(names) && column == 1, strings.HasSuffix(kind, "CHAR") || strings.HasSuffix(kind, "TEXT")
+		v.IsBit = kind == "BIT"
+		err = rows.Next(row)
+		v.MoreRows = err == nil
 	}
 	if closed := rows.Close(); err == nil || errors.Is(err, io.EOF) {
 		err = closed
 	}
 	return v, err
+}
+
+func listsVariables(columns []string) bool {
+	return len(columns) == 2 && strings.EqualFold(columns[0], "Variable_name")
+}
+
+// pickColumn returns the index of the column to judge, or -1.
+func pickColumn(columns []string, wanted string) int {
+	switch {
+	case wanted != "":
+		return slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(name, wanted) })
+	case listsVariables(columns):
+		return 1
+	case len(columns) == 1:
+		return 0
+	}
+	return -1
 }
 
 // valueOf undoes the driver's decoding.
