@@ -54,6 +54,9 @@ func (p *redisProbe) Check(ctx context.Context, _ Input) Result {
 			return p.fail("its cluster is down, so it refuses commands")
 		}
 	}
+	if r.Values["role"] == "master" {
+		return overrule(r, p.judgeWrites(ctx, conn, info))
+	}
 	return r
 }
 

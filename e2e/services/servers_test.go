@@ -49,6 +49,31 @@ func TestRedis(t *testing.T) {
 	s.sees(t, redis, broken(replica, "link to its master is down"))
 }
 
+func TestRedisThatRefusesWrites(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const start = "redis-server --daemonize yes --dir /run --save '' --repl-diskless-sync-delay 0 --enable-debug-command yes --port "
+	s.run(t, "for port in 6381 6382 6383; do "+start+`$port; done
+		`+start+`6384 --min-replicas-to-write 1
+		`+start+`6385 --min-replicas-to-write 2
+		`+start+`6386 --min-replicas-to-write 1 --user probe on '>word' +info +ping
+		for master in 6385 6386; do `+start+`1$master --dbfilename $master.rdb --replicaof 127.0.0.1 $master; done`).Expect(t, 0)
+	s.until(t, "for port in 6381 6382 6383 6384; do redis-cli -p $port ping; done; for port in 6385 6386; do redis-cli -p $port info | grep good_slaves:1; done")
+	s.run(t, `fill() { redis-cli -p $1 debug populate 5000 k 1000; redis-cli -p $1 config set maxmemory-policy $2 maxmemory 3mb; }
+		fill 6381 noeviction; fill 6382 volatile-lru; fill 6383 allkeys-lru`).Expect(t, 0)
+	s.until(t, `for port in 6381 6382 6383 6384 6385 6386; do redis-cli -p $port set a b | grep -o '^[A-Z]*'; done | xargs | grep -x 'OOM OOM OK NOREPLICAS NOREPLICAS OK'`)
+	s.sees(t, "type = 'redis'",
+		broken("address = 6381", "over maxmemory"),
+		broken("address = 6382", "over maxmemory"),
+		works("address = 6383"),
+		broken("address = 6384", "min-replicas-to-write"),
+		broken("address = 6385", "min-replicas-to-write"),
+		works("address = 6386"),
+		works("address = 16385"),
+		cannotTell("address = 6386, user = 'probe', password = 'word'", "let the user run CONFIG GET"),
+	)
+}
+
 // healthServer is gRPC's own health service. The file /run/stop turns it NOT_SERVING.
 const healthServer = `
 import concurrent.futures, os, time
@@ -118,7 +143,7 @@ func TestDNS(t *testing.T) {
 		dnsmasq --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces --listen-address=127.0.0.1 --local=/shop.test/ \
 			--host-record=db.shop.test,10.0.0.12,fd00::12 --host-record=six.shop.test,fd00::6 --cname=www.shop.test,db.shop.test \
 			--mx-host=shop.test,mail.shop.test,10 --srv-host=_pg._tcp.shop.test,db.shop.test,5432,1,2 \
-			--txt-record=shop.test,release=1.4.2 --txt-record=long.shop.test,`+long+","+long+","+long+",end").Expect(t, 0)
+			--dns-rr=shop.test,6,026e73000a66697273742e6c6173740474657374000000000700000001000000020000000300000004 --txt-record=shop.test,release=1.4.2 --txt-record=long.shop.test,`+long+","+long+","+long+",end").Expect(t, 0)
 	shared := []sight{
 		works("name = 'db.shop.test'"),
 		works("name = 'DB.shop.test.', record = 'A', expect = '10.0.0.12'"),
@@ -134,6 +159,7 @@ func TestDNS(t *testing.T) {
 		works("name = '_pg._tcp.shop.test', record = 'SRV', expect = '^1 2 5432 db'"),
 		works("name = 'shop.test', record = 'TXT', expect = '=${deployment}$'"),
 		works("name = 'long.shop.test', record = 'TXT', expect = '^v{750}end$'"), // too long for UDP
+		works(`name = 'shop.test', record = 'SOA', expect = '^ns\. first\\\.last\.test\. 7 1 2 3 4$'`),
 		works("name = '10.0.0.12', record = 'PTR', expect = '^db'"),
 		works("name = 'fd00::6', record = 'PTR', expect = '^six'"),
 		broken("name = 'elsewhere.test.'", "elsewhere.test"),

@@ -142,7 +142,7 @@ func unpack(packet []byte) (reply *dnsmessage.Message, err error) {
 	reply = new(dnsmessage.Message)
 	if reply.Header, err = p.Start(packet); err == nil && !reply.Truncated {
 		if err = p.SkipAllQuestions(); err == nil {
-			reply.Answers, err = p.AllAnswers()
+			reply.Answers, err = readAnswers(&p, packet)
 		}
 	}
 	if err != nil {

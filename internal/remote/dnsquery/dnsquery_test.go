@@ -73,3 +73,22 @@ func TestOnlyAnAnswerToTheQuestionCounts(t *testing.T) {
 		})
 	}
 }
+
+func TestADotInALabelIsRead(t *testing.T) {
+	soa := &dnsmessage.SOAResource{NS: dnsmessage.MustNewName("ns.db.test."), MBox: dnsmessage.MustNewName("first-last.db.test."), Serial: 7, MinTTL: 60}
+	message := dnsmessage.Message{Answers: []dnsmessage.Resource{record("db.test.", soa), address("db.test.")}}
+	packet, err := message.Pack()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packet = []byte(strings.Replace(string(packet), "first-last", "first.last", 1))
+	reply, err := unpack(packet)
+	if err != nil || len(reply.Answers) != 2 || format(reply.Answers[0].Body) != `ns.db.test. first\.last.db.test. 7 0 0 0 60` {
+		t.Fatalf("got %+v, %v", reply, err)
+	}
+	for _, garbled := range []string{"\xc0\x00", "\xc0\xff", "\x05ab", "\xc0", ""} {
+		if name, _, err := readName([]byte(garbled), []byte(garbled)); err == nil {
+			t.Errorf("%q reads as %s", garbled, name)
+		}
+	}
+}
