@@ -63,10 +63,13 @@ func (s Secret) Message() (string, error) {
 }
 
 func (s Secret) readFile() (data []byte, value string, err error) {
-	if data, err = files.Read(s.file, maxFileSize); errors.Is(err, files.ErrNotRegular) {
+	if data, err = files.Read(s.file, maxFileSize+1); errors.Is(err, files.ErrNotRegular) {
 		return nil, "", fmt.Errorf("the secret file %s is not a regular file", s.file)
 	} else if err != nil {
 		return nil, "", fmt.Errorf("cannot read the secret file %s: %w", s.file, text.WithoutPath(err))
+	}
+	if len(data) > maxFileSize {
+		return nil, "", fmt.Errorf("the secret file %s is over the limit of 1 MiB", s.file)
 	}
 	value = strings.TrimRight(text.Decode(data), "\n")
 	if value == "" {

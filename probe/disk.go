@@ -1,13 +1,13 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
-	"github.com/shirou/gopsutil/v3/disk"
 	"golang.org/x/sys/unix"
 
 	"github.com/readyd/readyd/internal/base/stall"
@@ -75,10 +75,11 @@ func (p *diskProbe) look() Result {
 		return pathFailure(p.path, err)
 	}
 	// This comes first because it sets off an automounter, as any use of the path would.
-	usage, err := disk.Usage(reach)
-	if err != nil {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(reach, &stat); err != nil {
 		return pathFailure(p.path, err)
 	}
+	usage := usageOf(&stat)
 	r := Pass()
 	if p.mounted || p.writable {
 		r = p.judgeMount(name, reach, usage)
@@ -86,10 +87,20 @@ func (p *diskProbe) look() Result {
 	if r.Outcome == readiness.Pass {
 		r = p.judgeRoom(usage)
 	}
-	return withValue(r, "free", text.Size(int64(usage.Free)))
+	return withValue(r, "free", text.Size(int64(usage.free)))
 }
 
-func (p *diskProbe) judgeMount(name, reach string, usage *disk.UsageStat) Result {
+// diskUsage is what df shows, with sizes in bytes.
+type diskUsage struct{ total, used, free, inodes, freeInodes uint64 }
+
+// usageOf counts blocks in f_frsize. gopsutil takes f_bsize, which is only the best
+// size for a write, and is 256 times as much on virtiofs.
+func usageOf(s *unix.Statfs_t) diskUsage {
+	block := uint64(cmp.Or(s.Frsize, s.Bsize))
+	return diskUsage{total: s.Blocks * block, used: (s.Blocks - s.Bfree) * block, free: s.Bavail * block, inodes: s.Files, freeInodes: s.Ffree}
+}
+
+func (p *diskProbe) judgeMount(name, reach string, usage diskUsage) Result {
 	table, err := mounts.Read()
 	if err != nil {
 		return unreadable("the list of mounts", err)
@@ -102,9 +113,9 @@ func (p *diskProbe) judgeMount(name, reach string, usage *disk.UsageStat) Result
 		return Pass()
 	case holder.ReadOnly:
 		return No("%s is on a read-only file system", p.path)
-	case usage.Total > 0 && usage.Free == 0:
+	case usage.total > 0 && usage.free == 0:
 		return No("%s is on a full file system", p.path)
-	case usage.InodesTotal > 0 && usage.InodesFree == 0:
+	case usage.inodes > 0 && usage.freeInodes == 0:
 		return No("%s is on a file system with no free inode", p.path)
 	}
 	switch err := tryWriting(reach); {
@@ -132,21 +143,21 @@ func tryWriting(dir string) error {
 	return err
 }
 
-func (p *diskProbe) judgeRoom(u *disk.UsageStat) Result {
+func (p *diskProbe) judgeRoom(u diskUsage) Result {
 	percent := func(share float64) string { return fmt.Sprintf("%s%%", text.Number(share*100)) }
 	// As in df, the blocks that are reserved for root count neither as free nor as used.
-	share, inodes := float64(u.Free)/float64(max(u.Used+u.Free, 1)), 1.0
-	if u.InodesTotal > 0 { // Btrfs has no fixed number
-		inodes = float64(u.InodesFree) / float64(u.InodesTotal)
+	share, inodes := float64(u.free)/float64(max(u.used+u.free, 1)), 1.0
+	if u.inodes > 0 { // Btrfs has no fixed number
+		inodes = float64(u.freeInodes) / float64(u.inodes)
 	}
 	switch {
 	case p.minBytes == 0 && p.minShare == 0:
-	case u.Total == 0:
+	case u.total == 0:
 		return Unknown("%s is on a file system that reports no size", p.path)
-	case u.Free < uint64(p.minBytes):
-		return No("%s has %s free, under min_free = %s", p.path, text.Size(int64(u.Free)), text.Size(p.minBytes))
+	case u.free < uint64(p.minBytes):
+		return No("%s has %s free, under min_free = %s", p.path, text.Size(int64(u.free)), text.Size(p.minBytes))
 	case share < p.minShare:
-		return No("%s has %s free (%s), under min_free = %s", p.path, percent(share), text.Size(int64(u.Free)), percent(p.minShare))
+		return No("%s has %s free (%s), under min_free = %s", p.path, percent(share), text.Size(int64(u.free)), percent(p.minShare))
 	case inodes == 0 || inodes < p.minShare:
 		return No("%s has only %s of its inodes free", p.path, percent(inodes))
 	}

@@ -27,7 +27,7 @@ type dnsProbe struct {
 func newDNS(k *Keys) Checker {
 	k.Require("name")
 	k.RetrySlowly() // the server is usually shared by the whole fleet
-	p := &dnsProbe{name: strings.TrimSpace(k.String("name", "")), records: []string{"a", "aaaa"}, expect: k.Pattern("expect")}
+	p := &dnsProbe{name: netclient.ASCIIName(strings.TrimSpace(k.String("name", ""))), records: []string{"a", "aaaa"}, expect: k.Pattern("expect")}
 	record := k.Choice("record", "", dnsquery.Records()...)
 	if ip, err := netip.ParseAddr(p.name); err == nil && record == "ptr" {
 		p.name = dnsquery.Reverse(ip)
@@ -47,7 +47,7 @@ func newDNS(k *Keys) Checker {
 		}
 	}
 	if address := strings.TrimSpace(k.String("server", "")); k.Has("server") {
-		server, err := netclient.ParseAddress(address, "53")
+		server, err := netclient.ParseAddress(strings.TrimPrefix(address, "udp:"), "53")
 		if err != nil || server.Network != "tcp" {
 			k.Errorf("server", `server must be HOST or HOST:PORT, as in "127.0.0.1:53"`)
 		}

@@ -15,17 +15,17 @@ const maxReply = 1 << 20
 // expectation holds the keys that judge a whole reply: expect, forbid, json,
 // json_min, json_max and capture.
 type expectation struct {
-	pattern, forbid *Pattern
-	fields          []jsonField
-	bounds          []jsonBound
-	captures        []jsonCapture
-	secrets         *config.Masker
+	expect, forbid []*Pattern
+	fields         []jsonField
+	bounds         []jsonBound
+	captures       []jsonCapture
+	secrets        *config.Masker
 }
 
 func readExpectation(k *Keys) expectation {
 	return expectation{
-		pattern:  k.Pattern("expect"),
-		forbid:   k.Pattern("forbid"),
+		expect:   k.patterns("expect"),
+		forbid:   k.patterns("forbid"),
 		fields:   readJSONFields(k),
 		bounds:   readJSONBounds(k),
 		captures: readJSONCaptures(k),
@@ -33,11 +33,11 @@ func readExpectation(k *Keys) expectation {
 	}
 }
 
-func (e *expectation) isSet() bool { return e.pattern != nil || e.forbid != nil || e.needsJSON() }
+func (e *expectation) isSet() bool { return len(e.expect)+len(e.forbid) > 0 || e.needsJSON() }
 
 // onlyForbids reports whether an empty reply would pass a check of it.
 func (e *expectation) onlyForbids() bool {
-	return e.forbid != nil && e.pattern == nil && !e.needsJSON()
+	return len(e.forbid) > 0 && len(e.expect) == 0 && !e.needsJSON()
 }
 
 func (e *expectation) needsJSON() bool { return len(e.fields)+len(e.bounds)+len(e.captures) > 0 }
@@ -58,16 +58,24 @@ func (e *expectation) judge(what string, reply []byte) Result {
 }
 
 func (e *expectation) judgeText(what string, reply []byte) Result {
-	missing := e.pattern != nil && !e.pattern.Match(reply)
-	switch {
-	case e.forbid != nil && e.forbid.Match(reply):
-		return No("%s matches %s, which is forbidden", what, e.forbid)
-	case missing && e.pattern.canRead(reply):
-		return No("%s does not match %s", what, e.pattern)
-	case missing:
-		return Fail("%s does not match %s, and is not UTF-8 text", what, e.pattern)
-	case e.forbid != nil && !e.forbid.canRead(reply):
-		return Fail("%s is not UTF-8 text, so forbid cannot be checked", what)
+	for _, pattern := range e.forbid {
+		if pattern.Match(reply) {
+			return No("%s matches %s, which is forbidden", what, pattern)
+		}
+	}
+	for _, pattern := range e.expect {
+		switch {
+		case pattern.Match(reply):
+		case pattern.canRead(reply):
+			return No("%s does not match %s", what, pattern)
+		default:
+			return Fail("%s does not match %s, and is not UTF-8 text", what, pattern)
+		}
+	}
+	for _, pattern := range e.forbid {
+		if !pattern.canRead(reply) {
+			return Fail("%s is not UTF-8 text, so forbid cannot be checked", what)
+		}
 	}
 	return Pass()
 }

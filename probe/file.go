@@ -3,10 +3,10 @@ package probe
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -50,9 +50,9 @@ func newFile(k *Keys) Checker {
 	if kind := p.attributes.kind; (p.sha256 != "" || p.content.isSet()) && kind != "" && kind != "file" && kind != "symlink" {
 		k.Errorf("kind", "a %s has no content to check; remove kind, or the keys for content", kind)
 	}
-	for _, pattern := range []*Pattern{p.content.pattern, p.content.forbid} {
+	for _, pattern := range slices.Concat(p.content.expect, p.content.forbid) {
 		// As in grep. Otherwise forbid = '^debug' would pass a file that has it on line 2.
-		if pattern != nil && strings.ContainsAny(strings.ReplaceAll(pattern.source, deploymentVariable, ""), "^$") {
+		if strings.ContainsAny(strings.ReplaceAll(pattern.source, deploymentVariable, ""), "^$") {
 			pattern.source = "(?m)" + strings.TrimPrefix(pattern.source, "(?m)")
 			_ = pattern.compile(pattern.deployment) // a mistake has been reported
 		}
@@ -91,7 +91,7 @@ func (p *fileProbe) look(ctx context.Context, path, target string) fileSeen {
 	if r.Outcome != readiness.Pass || !p.content.isSet() {
 		return fileSeen{Result: r}
 	}
-	content, err := io.ReadAll(io.NewSectionReader(f, 0, maxReply+1))
+	content, err := files.ReadWhole(f, maxReply)
 	switch {
 	case err != nil:
 		r = pathFailure(path, err)

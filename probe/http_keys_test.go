@@ -195,7 +195,7 @@ func TestBytesWrittenAsTextAreRefused(t *testing.T) {
 func TestBytesExpectedAsTextGetAWarning(t *testing.T) {
 	for _, keys := range []string{`expect = '\x81'`, `expect = "^\x81"`} {
 		path := saveFile(t, filepath.Join(t.TempDir(), "readyd.toml"), "[role.web.probe.p]\ntype = 'tcp'\naddress = 'a:1'\n"+keys)
-		c, err := config.Load(path, func(c *config.Config) { New(c.Roles[0].Probes[0], NewHost()) })
+		c, err := config.Load(path, func(c *config.Config) { Builtin().New(c.Roles[0].Probes[0], NewHost()) })
 		succeeds(t, err)
 		if got := strings.Join(c.Warnings, "\n"); !strings.Contains(got, "expect_hex") {
 			t.Errorf("%s warned %q", keys, got)

@@ -60,7 +60,7 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 		k.Errorf("user", "user cannot hold a colon; put the password in password")
 	}
 	q.readHeaders(k)
-	socket := k.Path("socket")
+	socket := readSocket(k)
 	if q.url == nil {
 		return q
 	}
@@ -74,6 +74,18 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	q.parts = append([]*Text{q.path, q.query, q.password, q.body}, q.headers...)
 	q.lastValues = make([]string, len(q.parts))
 	return q
+}
+
+// readSocket takes a path, or a socket's address as the key address does.
+func readSocket(k *Keys) string {
+	if written := k.Written("socket"); !strings.HasPrefix(written, "unix:") && !strings.HasPrefix(written, "@") {
+		return k.Path("socket")
+	}
+	to, err := netclient.ParseAddress(k.String("socket", ""), "")
+	if err != nil || to.Network != "unix" {
+		k.Errorf("socket", "socket must be a path, unix:/PATH or unix:@NAME")
+	}
+	return to.Address
 }
 
 func (q *requestTemplate) readHeaders(k *Keys) {

@@ -109,6 +109,22 @@ func (k *Keys) Pattern(key string) *Pattern {
 	return k.pattern(key, source)
 }
 
+// patterns is [Keys.Pattern] for a key that may hold a list.
+func (k *Keys) patterns(key string) (all []*Pattern) {
+	if k.Written(key) != "" {
+		return []*Pattern{k.Pattern(key)}
+	}
+	k.Expands(key)
+	refuseEmpty(k, key)
+	for _, source := range k.Strings(key) {
+		if source == "" && !k.IsText(key) {
+			k.Errorf(key, "%s holds an empty regexp, which matches anything; remove it", key)
+		}
+		all = append(all, k.pattern(key, source))
+	}
+	return all
+}
+
 // beforeRun has the runner call resolve with the deployment's id, or "", before each run.
 func (k *Keys) beforeRun(resolve func(deployment string) error) {
 	*k.probe.handles = append(*k.probe.handles, resolve)

@@ -56,9 +56,6 @@ type Traits struct {
 	RunsBeforeTrial bool
 }
 
-// New builds a probe of a type that readyd comes with. See [Types.New].
-func New(c *config.Probe, host *Host) *Probe { return Builtin().New(c, host) }
-
 // New builds a probe, within the bind function of [config.Load], which reports
 // any mistake in its keys. It touches nothing on the machine.
 func (all Types) New(c *config.Probe, host *Host) *Probe {

@@ -27,7 +27,7 @@ func loadKeys(t testing.TB, host *Host, keys string) (p *Probe, err error) {
 	path := saveFile(t, filepath.Join(t.TempDir(), "readyd.toml"), "[role.web.probe.p]\n"+keys)
 	_, err = config.Load(path, func(c *config.Config) {
 		if len(c.Roles) > 0 {
-			p = New(c.Roles[0].Probes[0], host)
+			p = Builtin().New(c.Roles[0].Probes[0], host)
 		}
 	})
 	return p, err
@@ -120,8 +120,7 @@ func TestMistakesInKeys(t *testing.T) {
 	const tcp, web, run = "type = 'tcp'\naddress = 'a:1'\n", "type = 'http'\nurl = 'http://a'\n", "type = 'exec'\ncommand = 'true'\n"
 	for keys, want := range map[string]string{
 		"type = 'tcp'":                               "address is missing",
-		"type = 'tcp'\naddress = '6379'":             "HOST:PORT",
-		"type = 'tcp'\naddress = ':6379'":            "HOST:PORT",
+		"type = 'tcp'\naddress = 'cache'":            "HOST:PORT",
 		"type = 'tcp'\naddress = 'a:70000'":          "HOST:PORT",
 		"type = 'tcp'\naddress = 'unix:run/s'":       "unix:/PATH",
 		tcp + "expect = '+PONG'":                     ":4: [role.web.probe.p] expect is not a valid regexp",

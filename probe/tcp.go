@@ -3,11 +3,14 @@ package probe
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/readyd/readyd/internal/remote/netclient"
 )
@@ -58,8 +61,21 @@ func readHex(k *Keys, key string) []byte {
 	return data
 }
 
+// lastWord is how long a server gets to add to what has passed so far: the rest of
+// a line, or its refusal of a client certificate.
+const lastWord = 250 * time.Millisecond
+
 func (p *tcpProbe) Check(ctx context.Context, _ Input) Result {
-	conn, err := p.to.Stream(ctx)
+	to, askedForCertificate := p.to.Access, new(bool)
+	if to.TLS != nil {
+		to.TLS = notingRequest(to.TLS, askedForCertificate)
+	}
+	session, hangUp := ctx, func() {}
+	if to.TLS != nil || p.expect != nil {
+		session, hangUp = context.WithCancel(ctx)
+	}
+	defer hangUp()
+	conn, err := to.Stream(session)
 	if err != nil {
 		return p.to.failure(ctx, err)
 	}
@@ -69,10 +85,41 @@ func (p *tcpProbe) Check(ctx context.Context, _ Input) Result {
 			return p.to.failure(ctx, err)
 		}
 	}
-	if p.expect == nil && len(p.expectHex) == 0 {
-		return Pass()
+	if p.expect != nil || len(p.expectHex) > 0 {
+		return p.awaitMatch(ctx, conn, hangUp)
 	}
-	return p.awaitMatch(ctx, conn)
+	if *askedForCertificate {
+		// Under TLS 1.3, a server turns a client down only after the handshake.
+		defer time.AfterFunc(graceWithin(ctx), hangUp).Stop()
+		_, err := conn.Read(make([]byte, 1))
+		if err != nil && session.Err() == nil && !errors.Is(err, io.EOF) {
+			return p.to.failure(ctx, err)
+		}
+	}
+	return Pass()
+}
+
+func graceWithin(ctx context.Context) time.Duration {
+	deadline, _ := ctx.Deadline()
+	return min(lastWord, time.Until(deadline)/2)
+}
+
+// notingRequest returns settings that set asked if the server asks for a client certificate.
+func notingRequest(c *tls.Config, asked *bool) *tls.Config {
+	c = c.Clone()
+	c.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		*asked = true
+		if len(c.Certificates) > 0 && request.SupportsCertificate(&c.Certificates[0]) == nil {
+			return &c.Certificates[0], nil
+		}
+		return new(tls.Certificate), nil
+	}
+	return c
+}
+
+// mayBeCutShort reports whether more of the same line could undo a match, as ".2" would after "1.4".
+func (p *tcpProbe) mayBeCutShort(reply []byte) bool {
+	return p.expect != nil && !bytes.HasSuffix(reply, []byte("\n")) && !p.matches(append(slices.Clip(reply), '0'))
 }
 
 func (p *tcpProbe) matches(reply []byte) bool {
@@ -83,12 +130,20 @@ func (p *tcpProbe) matches(reply []byte) bool {
 }
 
 // awaitMatch reads until the reply matches, as most servers never say that it is over.
-func (p *tcpProbe) awaitMatch(ctx context.Context, conn io.Reader) (r Result) {
+func (p *tcpProbe) awaitMatch(ctx context.Context, conn io.Reader, hangUp func()) (r Result) {
 	reply := p.buffers.get()
 	defer p.buffers.put(reply)
 	var err error
+	matched := false
 	for err == nil {
-		if err = reply.readMore(conn); len(reply.data) > 0 && p.matches(reply.data) {
+		stopWaiting := func() bool { return false }
+		if matched {
+			stopWaiting = time.AfterFunc(graceWithin(ctx), hangUp).Stop
+		}
+		err = reply.readMore(conn)
+		stopWaiting()
+		matched = len(reply.data) > 0 && p.matches(reply.data)
+		if matched && (err != nil || !p.mayBeCutShort(reply.data)) {
 			return Pass()
 		}
 		if p.expect == nil && !bytes.HasPrefix(p.expectHex, reply.data) {

@@ -24,6 +24,7 @@ func TestFiles(t *testing.T) {
 		touch -d '2 hours ago' stale; touch -d tomorrow early; truncate -s 8M large
 		echo '{"userName": "ldap", "uid": 61234, "gid": 61234}' >/run/userdb/ldap.user
 		echo '{"groupName": "staffers", "gid": 61235}' >/run/userdb/staffers.group
+		seq -s , 8000 2 9000 >ports; dd if=ports of=/proc/sys/net/ipv4/ip_local_reserved_ports bs=1M status=none
 		chown 61234:61235 json; sha256sum large`).Expect(t, 0).Stdout[:64]
 	const snapshot = "find /run/s -printf '%p %m %U %s %T@ %C@\n'"
 	before := s.run(t, snapshot).Stdout
@@ -57,6 +58,7 @@ func TestFiles(t *testing.T) {
 		works("path = '/run/s/json', json = { build.id = '${deployment}' }"),
 		clearlyNot("path = '/run/s/json', json = { build.id = '1.4' }", "build.id in /run/s/json is not"),
 		works("path = '/proc/sys/kernel/ostype', expect = '^Linux$'"),
+		clearlyNot("path = '/proc/sys/net/ipv4/ip_local_reserved_ports', forbid = ',9000'", "forbidden"),
 		works("path = '/run/s/stale', max_age = '3h'"),
 		clearlyNot("path = '/run/s/stale', max_age = '1h'", "over max_age"),
 		broken("path = '/run/s/early', max_age = '1h'", "in the future"),

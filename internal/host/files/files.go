@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Errors of [Open] and [Digest.Of].
+// Errors of [Open], [ReadWhole] and [Digest.Of].
 var (
 	ErrNotRegular = errors.New("it is not a regular file")
 	ErrChanging   = errors.New("it changed while it was read")
@@ -52,6 +52,43 @@ func Read(path string, limit int64) ([]byte, error) {
 	}
 	defer f.Close()
 	return io.ReadAll(io.LimitReader(f, limit))
+}
+
+// ReadWhole returns the content of a file as it was at one moment, or its first
+// limit+1 bytes if it has more.
+func ReadWhole(f *os.File, limit int) ([]byte, error) {
+	const tries = 5
+	for range tries {
+		before, err := f.Stat()
+		if err != nil {
+			return nil, err
+		}
+		content, err := readAtOnce(f, int(min(before.Size(), int64(limit))), limit)
+		if err != nil {
+			return nil, err
+		}
+		after, err := f.Stat()
+		if err != nil || StampOf(after) == StampOf(before) {
+			return content, err
+		}
+	}
+	return nil, ErrChanging
+}
+
+// readAtOnce starts over until the content leaves room to spare. A file in /proc/sys
+// gives as much as fits in the first read, and then seems to end.
+func readAtOnce(f *os.File, expected, limit int) ([]byte, error) {
+	const spare = 4 << 10
+	for size := expected + 2*spare; ; size *= 4 {
+		buffer := make([]byte, min(size, limit+spare))
+		n, err := f.ReadAt(buffer, 0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if n <= len(buffer)-spare || n > limit {
+			return buffer[:min(n, limit+1)], nil
+		}
+	}
 }
 
 // open differs from os.OpenFile in not offering the file to the runtime's poller. On

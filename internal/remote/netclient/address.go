@@ -64,15 +64,17 @@ func Unix(path string) Endpoint {
 	return Endpoint{Network: "unix", Address: path, Host: "localhost", family: syscall.AF_UNIX, direct: &syscall.SockaddrUnix{Name: path}}
 }
 
-// ParseAddress reads HOST:PORT, unix:/PATH, /PATH or unix:@NAME, and a lone HOST
-// if there is a default port. An error never quotes the address, which may hold
-// a password, and is worded to follow the name of the key.
+// ParseAddress reads HOST:PORT or a lone PORT, with or without "tcp:"; /PATH or @NAME,
+// with or without "unix:"; and a lone HOST if there is a default port. So it takes
+// what a listener's address is written as, too. An error never quotes the address,
+// which may hold a password, and is worded to follow the name of the key.
 func ParseAddress(address, defaultPort string) (Endpoint, error) {
 	if path := strings.TrimPrefix(address, "unix:"); strings.HasPrefix(path, "/") {
 		return Unix(filepath.Clean(path)), nil
-	} else if strings.HasPrefix(address, "unix:@") {
+	} else if strings.HasPrefix(path, "@") {
 		return Unix(path), nil
 	}
+	address = withHost(address)
 	forms := `must be HOST, HOST:PORT or unix:/PATH`
 	if defaultPort == "" {
 		forms = `must be HOST:PORT or unix:/PATH, as in "127.0.0.1:6379" or "[::1]:6379"`
@@ -91,6 +93,16 @@ func ParseAddress(address, defaultPort string) (Endpoint, error) {
 		return Endpoint{}, errors.New(forms + ", with a port from 1 to 65535")
 	}
 	return TCP(host, cmp.Or(port, defaultPort)), nil
+}
+
+// withHost drops "tcp:", and puts this machine in place of a listener's "any address".
+func withHost(address string) string {
+	address = strings.TrimPrefix(strings.TrimPrefix(address, "tcp://"), "tcp:")
+	port := strings.TrimPrefix(strings.TrimPrefix(address, "*"), ":")
+	if port != "" && strings.Trim(port, "0123456789") == "" {
+		return "127.0.0.1:" + port
+	}
+	return address
 }
 
 // Port returns the port that a URL names or implies.

@@ -14,6 +14,7 @@ func TestAddresses(t *testing.T) {
 		"db1":                  "tcp db1:99 db1 false ",
 		"db1:7":                "tcp db1:7 db1 false ",
 		"Bücher.test":          "tcp xn--bcher-kva.test:99 xn--bcher-kva.test false ",
+		":7":                   "tcp 127.0.0.1:7 127.0.0.1 false ",
 		"::1":                  "tcp [::1]:99 ::1 false ",
 		"[::1]":                "tcp [::1]:99 ::1 false ",
 		"[::1]:7":              "tcp [::1]:7 ::1 false ",
@@ -31,7 +32,7 @@ func TestAddresses(t *testing.T) {
 			t.Errorf("%s: got %q, %v; want %q", address, got, err, want)
 		}
 	}
-	for _, address := range []string{"", " ", ":7", "a:0", "a:65536", "a:b", "a b:7", "a,b", "a:1,b:2", "unix:a", "u:hunter2@a:7", "http://a", "a:7/b"} {
+	for _, address := range []string{"", " ", ":", "0", "a:0", "a:65536", "a:b", "a b:7", "a,b", "a:1,b:2", "unix:a", "u:hunter2@a:7", "http://a", "a:7/b"} {
 		if _, err := ParseAddress(address, "99"); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", address, err)
 		}
