@@ -46,6 +46,17 @@ cat >"$STAGE/changelog.yaml" <<END
   changes: [{ note: "Version $VERSION." }]
 END
 
+# These two run before the package is unpacked, so each carries the scripts that it sources, and the binary.
+gzip -n <"$bin/readyd" | base64 -w 4000 | sed 's/^/#:/' >"$STAGE/binary"
+for script in packaging/deb/preinst packaging/rpm/pre; do
+	while IFS= read -r line; do
+		case $line in
+		". packaging/"*) cat "${line#. }" ;;
+		*) printf '%s\n' "$line" ;;
+		esac
+	done <$script | cat - "$STAGE/binary" >"$STAGE/${script##*/}"
+done
+
 # nfpm expands variables in only some of its keys, and takes no pattern for files of type doc.
 sed "s|\${STAGE}|$STAGE|g" packaging/nfpm.yaml >"$STAGE/nfpm.yaml"
 for file in "$STAGE"/usr/share/man/man1/* "$STAGE"/usr/share/doc/readyd/*; do

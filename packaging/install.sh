@@ -10,6 +10,8 @@ umask 022
 PREFIX=${PREFIX%/}
 top=$DESTDIR$PREFIX
 
+. packaging/check-config.sh
+
 fail() {
 	echo "$*" >&2
 	exit 2
@@ -148,6 +150,9 @@ case ${1:-} in
 install)
 	mkdir -p "$top/bin" 2>/dev/null || true
 	[ -w "$top/bin" ] || fail "cannot write to $top/bin; use sudo, or give PREFIX=\$HOME/.local"
+	if live && ours "$unit"; then
+		check_config "$BIN/readyd" || exit 1
+	fi
 	install_files
 	[ "$SYSTEM" = no ] || install_service
 	;;

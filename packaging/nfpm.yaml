@@ -20,11 +20,14 @@ overrides:
   deb:
     depends: [passwd, init-system-helpers (>= 1.54)]
     scripts:
+      preinstall: ${STAGE}/preinst
       postinstall: packaging/deb/postinst
       preremove: packaging/deb/prerm
       postremove: packaging/deb/postrm
   rpm:
+    depends: [coreutils, gzip, sed]
     scripts:
+      preinstall: ${STAGE}/pre
       postinstall: packaging/rpm/post
       preremove: packaging/rpm/preun
       postremove: packaging/rpm/postun

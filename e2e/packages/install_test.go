@@ -28,7 +28,13 @@ func filesIn(t *testing.T, dir string) string {
 
 func TestMakeInstall(t *testing.T) {
 	t.Parallel()
-	host, tree := lab.Host(), clone(t)
+	tree := clone(t)
+	t.Run("without a service", func(t *testing.T) { testPlainInstall(t, tree) })
+	t.Run("with a service", func(t *testing.T) { testSystemInstall(t, tree) })
+}
+
+func testPlainInstall(t *testing.T, tree string) {
+	host := lab.Host()
 	// What is built already must install without Go, as under sudo.
 	makeArgs := func(args ...string) []string { return append([]string{"make", "-C", tree, "GO=false"}, args...) }
 	asNobody := func(args ...string) lab.Result {
@@ -65,20 +71,34 @@ func TestMakeInstall(t *testing.T) {
 }
 
 // The guest has no make, so this runs the script that make would.
-func testSystemInstall(t *testing.T, g *lab.Guest) {
+func testSystemInstall(t *testing.T, tree string) {
 	archive := filepath.Join(lab.Dir(t), "clone.tar")
-	lab.Host().Run(t, "tar", "-C", clone(t), "-cf", archive, "bin", "docs", "examples", "packaging").Expect(t, 0)
+	lab.Host().Run(t, "tar", "-C", tree, "-cf", archive, "bin", "docs", "examples", "packaging").Expect(t, 0)
+	g := lab.StartGuest(t)
 	g.Put(t, archive, "/srv/clone/clone.tar")
+	g.Write(t, "/etc/readyd/conf.d/roles.toml", roles, 0o644)
 	g.Run(t, `
-		groupdel readyd
+		useradd outsider
 		cd /srv/clone
 		tar -xf clone.tar
 		packaging/install.sh install
 		systemctl enable --now readyd
+		readyd begin web --deployment 1.4.2
+		readyd mark web done
 		runuser -u outsider -G readyd -g outsider -- /usr/local/bin/readyd wait web --deployment 1.4.2 --timeout 2m`)
 	expect(t, g, "readlink /proc/$("+mainPID+")/exe", "/usr/local/bin/readyd")
 
-	g.Run(t, "cd /srv/clone; packaging/install.sh uninstall")
+	t.Log("installing again checks the configuration first, wherever the unit has it")
+	const installed = "stat -c %i /usr/local/bin/readyd; " + mainPID
+	before := g.Run(t, installed)
+	g.Write(t, "/srv/elsewhere.toml", "junk\n", 0o644)
+	g.Write(t, "/run/systemd/system/readyd.service.d/config.conf",
+		"[Service]\nExecStart=\nExecStart=/usr/local/bin/readyd serve --config /srv/elsewhere.toml\n", 0o644)
+	g.Try(t, "systemctl daemon-reload; cd /srv/clone; packaging/install.sh install").
+		Expect(t, 1, "/srv/elsewhere.toml:1", "readyd was not upgraded")
+	expect(t, g, installed, before)
+
+	g.Run(t, "rm -r /run/systemd/system/readyd.service.d; cd /srv/clone; packaging/install.sh uninstall")
 	expectRemoved(t, g)
 	expectGone(t, g, enablingLink)
 }

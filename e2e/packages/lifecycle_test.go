@@ -8,14 +8,14 @@ import (
 	"github.com/readyd/readyd/e2e/lab"
 )
 
-// format is how to install or upgrade to /srv/old.* and /srv/new.*.
-type format struct{ installOld, installNew string }
+// format is how to install or upgrade to /srv/old.* and /srv/new.*, and to ask what is installed.
+type format struct{ installOld, installNew, installedVersion string }
 
 var (
 	// With no terminal, a question about a configuration file would fail dpkg.
-	deb = format{"dpkg -i /srv/old.deb", "dpkg -i /srv/new.deb"}
+	deb = format{"dpkg -i /srv/old.deb", "dpkg -i /srv/new.deb", "dpkg --audit; dpkg-query -Wf '${Version}' readyd"}
 	// On Debian the RPM database is empty, so it knows of no /bin/sh.
-	rpm = format{"rpm -i --nodeps /srv/old.rpm", "rpm -U --nodeps /srv/new.rpm"}
+	rpm = format{"rpm -i --nodeps /srv/old.rpm", "rpm -U --nodeps /srv/new.rpm", "rpm -q --qf '%{version}-%{release}' readyd"}
 )
 
 const edits = `
@@ -40,14 +40,25 @@ settle = 0
 type = "mark"
 `
 
+// Version 0.2 accepts this, and the empty file that goes with it.
+const onlyAMultiple = `[role.shop.probe.errors]
+type = "metric"
+url = "http://127.0.0.1:9/metrics"
+select = 'requests_total{code="500"}'
+per = "requests_total"
+max = "2x"
+`
+
 const (
-	nodeID  = "readyd status web --json | jq -r .node.id"
-	mainPID = "systemctl show readyd --value -p MainPID"
+	nodeID         = "readyd status web --json | jq -r .node.id"
+	mainPID        = "systemctl show readyd --value -p MainPID"
+	runningVersion = "/proc/$(" + mainPID + ")/exe --version | awk '{print $NF}'"
+	webIsServing   = "curl -sf 127.0.0.1:7323/v1/serving/web"
 )
 
 func (f format) testInstall(t *testing.T, g *lab.Guest) {
-	g.Run(t, "if getent group readyd; then groupdel readyd; fi")
-	g.Run(t, f.installOld)
+	g.Run(t, "groupdel readyd; rm -rf /etc/readyd /var/lib/readyd")
+	g.Run(t, f.installNew)
 	expectUnit(t, g, "UnitFileState", "enabled")
 	expectUnit(t, g, "ActiveState", "inactive")
 	expectGone(t, g, "/var/lib/readyd/*")
@@ -59,27 +70,50 @@ func (f format) testInstall(t *testing.T, g *lab.Guest) {
 	expect(t, g, "stat -c '%a %U:%G' /run/readyd/readyd.sock /var/lib/readyd", "660 root:readyd\n700 root:root")
 }
 
-func (f format) testUpgrade(t *testing.T, g *lab.Guest) {
+func (f format) startOld(t *testing.T, g *lab.Guest) {
+	g.Run(t, f.installOld)
 	g.Write(t, "/srv/edits", edits, 0o644)
 	g.Write(t, "/etc/readyd/conf.d/roles.toml", roles, 0o644)
+	g.Write(t, "/etc/readyd/conf.d/shop.toml", onlyAMultiple, 0o644)
 	g.Run(t, `
+		touch /etc/readyd/conf.d/empty.toml
 		cat /srv/edits >>/etc/readyd/readyd.toml
 		cp /etc/readyd/readyd.toml /srv/edited.toml
+		systemctl start readyd
 		readyd begin web --deployment 1.4.2
 		readyd mark web done
 		readyd hold spare --why repairs
 		readyd wait web --deployment 1.4.2 --timeout 2m`)
-	id := g.Run(t, nodeID)
-	runningVersion := "/proc/$(" + mainPID + ")/exe --version | awk '{print $NF}'"
-	expect(t, g, runningVersion, oldVersion)
+}
 
+func (f format) testRefusedUpgrade(t *testing.T, g *lab.Guest) {
+	pid := g.Run(t, mainPID)
+	g.Try(t, f.installNew).Expect(t, 1, "readyd was not upgraded", "/etc/readyd/conf.d/empty.toml", "is empty")
+	g.Run(t, "echo '# no roles yet' >/etc/readyd/conf.d/empty.toml")
+	g.Try(t, f.installNew).Expect(t, 1, "readyd was not upgraded", "/etc/readyd/conf.d/shop.toml:6", `"2x"`)
+	expectUnit(t, g, "MainPID", pid)
+	g.Run(t, webIsServing)
+	expect(t, g, f.installedVersion, oldVersion+"-1")
+	expectGone(t, g, "/usr/bin/readyd?*")
+
+	t.Log("a restart finds the old version whole")
+	g.Run(t, "systemctl restart readyd; readyd wait web --deployment 1.4.2 --timeout 2m")
+	expect(t, g, runningVersion, oldVersion)
+}
+
+func (f format) testUpgrade(t *testing.T, g *lab.Guest) {
+	id := g.Run(t, nodeID)
+	g.Run(t, `sed -i 's/"2x"/[0.01, "2x"]/' /etc/readyd/conf.d/shop.toml`)
 	g.Run(t, f.installNew)
+	expect(t, g, f.installedVersion, source(t, "VERSION")+"-1")
+	expectGone(t, g, "/usr/bin/readyd?*")
 	expect(t, g, runningVersion, source(t, "VERSION"))
 	expectUnit(t, g, "UnitFileState", "enabled")
 	g.Run(t, "cmp /etc/readyd/readyd.toml /srv/edited.toml")
 	g.Run(t, "readyd wait web --deployment 1.4.2 --timeout 2m")
 	expect(t, g, nodeID, id)
 	expect(t, g, "curl -s 127.0.0.1:7323/v1/roles/spare | jq -r .reason", "held")
+	g.Run(t, "rm /etc/readyd/conf.d/shop.toml; readyd reload")
 }
 
 // testOffStaysOff checks that an upgrade respects a stopped and disabled service, then turns it on again.

@@ -13,45 +13,36 @@ import (
 	"github.com/readyd/readyd/e2e/lab"
 )
 
-// A release candidate, because its hyphen needs care in both formats.
-const oldVersion = "0.0.1-rc1"
-
-func TestPackages(t *testing.T) {
-	t.Parallel()
-	old, current := lab.Dir(t), lab.Dir(t)
-	lab.Make(t, "packages", "DIST="+current)
-	lab.Make(t, "packages", "DIST="+old, "ARCHES=amd64", "VERSION="+oldVersion)
-
-	t.Run("lint", func(t *testing.T) {
-		t.Parallel()
-		testLint(t, current)
-	})
-	t.Run("guest", func(t *testing.T) {
-		t.Parallel()
-		g := lab.StartGuest(t)
-		g.Put(t, only(t, old, "*_amd64.deb"), "/srv/old.deb")
-		g.Put(t, only(t, old, "*.x86_64.rpm"), "/srv/old.rpm")
-		g.Put(t, only(t, current, "*_amd64.deb"), "/srv/new.deb")
-		g.Put(t, only(t, current, "*.x86_64.rpm"), "/srv/new.rpm")
-
-		for _, step := range steps() {
-			if !t.Run(step.name, func(t *testing.T) { step.test(t, g) }) {
-				t.Fatal(g.Run(t, "journalctl -u readyd -n 40 --no-pager"))
-			}
-		}
-	})
-}
+// The release that the packages upgrade from.
+const (
+	oldVersion = "0.2.0"
+	oldCommit  = "5fa6765"
+)
 
 type step struct {
 	name string
 	test func(*testing.T, *lab.Guest)
 }
 
-// steps share one guest. Each starts from what the one before it left.
-func steps() []step {
-	return []step{
-		{"deb install", deb.testInstall},
-		{"deb upgrade", deb.testUpgrade},
+// runSteps runs the steps in one guest. Each starts from what the one before it left.
+func runSteps(t *testing.T, g *lab.Guest, steps []step) {
+	for _, step := range steps {
+		if !t.Run(step.name, func(t *testing.T) { step.test(t, g) }) {
+			t.Fatal(g.Run(t, "journalctl -u readyd -n 40 --no-pager"))
+		}
+	}
+}
+
+func TestDEB(t *testing.T) {
+	t.Parallel()
+	old, current := lab.Only(t, lab.PackagesOf(t, oldCommit), "*.deb"), lab.DEB(t)
+	g := lab.StartGuest(t)
+	g.Put(t, old, "/srv/old.deb")
+	g.Put(t, current, "/srv/new.deb")
+	runSteps(t, g, []step{
+		{"old version", deb.startOld},
+		{"refused upgrade", deb.testRefusedUpgrade},
+		{"upgrade", deb.testUpgrade},
 		{"probes", testProbes},
 		{"sandbox", testSandbox},
 		{"drain", testDrain},
@@ -61,33 +52,51 @@ func steps() []step {
 		{"watchdog", testWatchdog},
 		{"systemd recipe", testSystemdRecipe},
 		{"init script", testInitScript},
-		{"deb removal", testDebRemoval},
-		{"rpm install", rpm.testInstall},
-		{"rpm upgrade", rpm.testUpgrade},
-		{"rpm removal", testRPMRemoval},
-		{"system install from a clone", testSystemInstall},
+		{"removal", testDebRemoval},
+		{"first install", deb.testInstall},
+	})
+}
+
+func TestRPM(t *testing.T) {
+	t.Parallel()
+	old, current := lab.Only(t, lab.PackagesOf(t, oldCommit), "*.rpm"), lab.RPM(t)
+	g := lab.StartGuest(t)
+	g.Put(t, old, "/srv/old.rpm")
+	g.Put(t, current, "/srv/new.rpm")
+	runSteps(t, g, []step{
+		{"old version", rpm.startOld},
+		{"refused upgrade", rpm.testRefusedUpgrade},
+		{"upgrade", rpm.testUpgrade},
+		{"removal", testRPMRemoval},
+		{"first install", rpm.testInstall},
+	})
+}
+
+func TestLint(t *testing.T) {
+	t.Parallel()
+	lint(t, lab.DEB(t), lab.RPM(t))
+}
+
+// A release candidate's hyphen needs care in both formats.
+func TestReleaseCandidateForARM(t *testing.T) {
+	t.Parallel()
+	host, dist, tree := lab.Host(), lab.Dir(t), lab.Dir(t)
+	lab.Make(t, "packages", "DIST="+dist, "ARCHES=arm64", "VERSION=1.0.0-rc1")
+	debFile, rpmFile := lab.Only(t, dist, "*_arm64.deb"), lab.Only(t, dist, "*.aarch64.rpm")
+	host.Run(t, "dpkg-deb", "--field", debFile, "Version").Expect(t, 0, "1.0.0~rc1-1")
+	host.Run(t, "rpm", "--query", "--package", rpmFile).Expect(t, 0, "readyd-1.0.0~rc1-1.aarch64")
+	host.Run(t, "dpkg-deb", "--extract", debFile, tree).Expect(t, 0)
+	host.Run(t, "go", "version", "-m", filepath.Join(tree, "usr/bin/readyd")).Expect(t, 0, "GOARCH=arm64", "CGO_ENABLED=0")
+	if lab.BeforeRelease() {
+		lint(t, debFile, rpmFile)
 	}
 }
 
-func testLint(t *testing.T, dist string) {
+func lint(t *testing.T, debFile, rpmFile string) {
 	host := lab.Host()
-	host.Run(t, "lintian", "--allow-root", "--fail-on", "error,warning",
-		only(t, dist, "*_amd64.deb"), only(t, dist, "*_arm64.deb")).Expect(t, 0)
-	host.Run(t, "rpmlint", "--rpmlintrc", filepath.Join(lab.Root(t), "packaging/rpm/rpmlintrc"),
-		only(t, dist, "*.x86_64.rpm"), only(t, dist, "*.aarch64.rpm")).Expect(t, 0, "2 packages", " 0 errors")
-
-	arm := lab.Dir(t)
-	host.Run(t, "dpkg-deb", "--extract", only(t, dist, "*_arm64.deb"), arm).Expect(t, 0)
-	host.Run(t, "go", "version", "-m", filepath.Join(arm, "usr/bin/readyd")).Expect(t, 0, "GOARCH=arm64", "CGO_ENABLED=0")
-}
-
-func only(t *testing.T, dir, pattern string) string {
-	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, pattern))
-	if len(files) != 1 {
-		t.Fatalf("want one %s in %s, got %v, %v", pattern, dir, files, err)
-	}
-	return files[0]
+	host.Run(t, "lintian", "--allow-root", "--fail-on", "error,warning", debFile).Expect(t, 0)
+	host.Run(t, "rpmlint", "--rpmlintrc", filepath.Join(lab.Root(t), "packaging/rpm/rpmlintrc"), rpmFile).
+		Expect(t, 0, "1 packages", " 0 errors")
 }
 
 // source returns a file of the source tree.

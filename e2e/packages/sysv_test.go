@@ -37,6 +37,12 @@ func testInitScript(t *testing.T, g *lab.Guest) {
 	script("start", 0, "already running")
 	script("reload", 0)
 	script("status", 0, pid)
+
+	t.Log("a restart that could not start again stops nothing")
+	g.Run(t, "echo junk >/etc/readyd/conf.d/bad.toml")
+	script("restart", 6, "bad.toml:1")
+	script("status", 0, pid)
+	g.Run(t, "rm /etc/readyd/conf.d/bad.toml")
 	script("restart", 0)
 	expectGone(t, g, "/proc/"+pid)
 
