@@ -91,7 +91,7 @@ func TestDefaultsAndDropIns(t *testing.T) {
 	db, web := cfg.Roles[0], cfg.Roles[1]
 	got := fmt.Sprint(cfg.Agent.Listen, cfg.Agent.Labels, db.Name, db.Deadline, db.Settle, db.Grace, db.FlapLimit, db.FlapWindow,
 		web.Requires, len(web.Probes), web.Probes[0].Interval, web.Probes[0].Attempts, web.Probes[1].Timeout)
-	if want := "127.0.0.1:7323map[Zone:a rack:1]zdb5m0s 2s 10s 5 5m0s [zdb] 2 10s 1 5s"; got != want {
+	if want := "127.0.0.1:7323map[Zone:a rack:1]zdb5m0s 10s 10s 5 5m0s [zdb] 2 10s 1 5s"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -101,18 +101,21 @@ func (m *merged) roleSettings(from *mergedRole) *Role {
 	r := &Role{
 		Name:       t.name(),
 		Deadline:   t.Duration("deadline", 5*time.Minute, 0),
-		Settle:     t.Duration("settle", 2*time.Second, 0),
+		Settle:     t.Duration("settle", 10*time.Second, 0),
 		Grace:      t.Duration("grace", 10*time.Second, 0),
 		FlapLimit:  t.Int("flap_limit", 5, 0),
 		FlapWindow: t.Duration("flap_window", 5*time.Minute, 0),
 		Requires:   slices.Compact(slices.Sorted(slices.Values(t.Strings("requires")))),
 		Trial:      t.Duration("trial", 0, 0),
-		Latch:      t.Bool("latch", false),
+		Latch:      t.Bool("latch", true),
 		Notice:     t.Duration("notice", 0, 0),
 		Linger:     t.Duration("linger", 30*time.Second, 0),
 		Ports:      t.ports("ports"),
 		Drain:      from.drain,
 		table:      t,
+	}
+	if !t.Has("settle") {
+		r.SettleRuns = 20
 	}
 	for _, key := range slices.Sorted(maps.Keys(from.probes)) {
 		p := from.probes[key]

@@ -64,13 +64,14 @@ func TestProcessesBesideMonit(t *testing.T) {
 func TestManyProcessProbes(t *testing.T) {
 	crowd(t, 5000)
 	var toml strings.Builder
+	toml.WriteString("role.r.settle = 2\n")
 	for i := range 200 {
 		fmt.Fprintf(&toml, "role.r.probe.p%d = { type = 'process', cmdline = '%s' }\n", i, member(i*25))
 	}
 	node, began := lab.Isolated(t), time.Now()
 	runReadyd(t, node, toml.String(), "r").await(t, true)
 	took := time.Since(began)
-	t.Logf("200 process probes among 5,000 are ready %v after the agent's start, the default settle of 2s included", took)
+	t.Logf("200 process probes among 5,000 are ready %v after the agent's start, a settle of 2s included", took)
 	if took > 5*time.Second {
 		t.Error("it must be within 5s")
 	}

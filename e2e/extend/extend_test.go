@@ -26,6 +26,7 @@ func TestAnOutsideModuleAddsAProbeAndAReport(t *testing.T) {
 [agent]
 listen = ""
 [role.mail]
+settle = 0
 probe.queue = { type = "spool", dir = "spool-${deployment}" }
 probe.script = { type = "exec", command = "true" }
 [report.out]

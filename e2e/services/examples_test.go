@@ -138,7 +138,7 @@ func TestOldBuildStillHoldsThePort(t *testing.T) {
 	s.awaitFailure(t, "web", readiness.NeverReady, "/etc/nginx changed")
 	s.awaitFailure(t, "web", readiness.NeverReady, "Name:port Type:http Optional:false Phase: Result:pass")
 
-	s.run(t, "/etc/init.d/nginx restart; readyd wait web --deployment 1.4.2").Expect(t, 0)
+	s.run(t, "/etc/init.d/nginx restart; readyd begin web --deployment 1.4.2; readyd wait web --deployment 1.4.2").Expect(t, 0)
 }
 
 func TestNegateDoesNotPassOnWhatItMayNotSee(t *testing.T) {

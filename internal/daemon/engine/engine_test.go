@@ -23,7 +23,7 @@ func TestLyingStartThenGoodDeployThenDrift(t *testing.T) {
 		r.sleep(time.Second)
 		r.set("web.port", readiness.Fail)
 		r.sleep(19 * time.Second)
-		if s := r.expect("web", "never_ready"); s.Cause != "probe port: it is down" || s.FirstReadyAt != nil {
+		if s := r.expect("web", "never_ready"); s.Cause != "probe port: it is down; it stays failed until the next begin" || s.FirstReadyAt != nil {
 			t.Errorf("cause %q, first ready %v", s.Cause, s.FirstReadyAt)
 		}
 		r.set("web.port", readiness.Pass)

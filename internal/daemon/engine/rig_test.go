@@ -80,8 +80,10 @@ type rig struct {
 	limits schedule.Limits
 	// beforeLoad, if set, is called as the configuration is read.
 	beforeLoad func()
-	boots      int
-	boot       time.Time
+	// defaultSettle keeps the default of settle, in place of the rig's shortSettle.
+	defaultSettle bool
+	boots         int
+	boot          time.Time
 
 	mu       sync.Mutex
 	services map[string]*service // by ROLE.PROBE
@@ -142,8 +144,22 @@ func (r *rig) load() (*Plan, error) {
 	}
 	types := Types{Probes: probe.Builtin(), Reports: report.Builtin()}
 	types.Probes["standin"] = probe.Type{New: r.newStandIn}
-	return Load(r.path, types, probe.NewHost())
+	plan, err := Load(r.path, types, probe.NewHost())
+	if err != nil || r.defaultSettle {
+		return plan, err
+	}
+	for i := range plan.specs {
+		if policy := &plan.specs[i].Policy; policy.SettleRuns > 0 {
+			policy.Settle, policy.SettleRuns = shortSettle, 0
+		}
+	}
+	return plan, nil
 }
+
+// shortSettle is that of a role which sets none, where settling is not the subject.
+const shortSettle = 2 * time.Second
+
+func withDefaultSettle(r *rig) { r.defaultSettle = true }
 
 func (r *rig) machine() Machine {
 	boot := r.boot
@@ -258,7 +274,10 @@ type standIn struct {
 }
 
 func (r *rig) newStandIn(k *probe.Keys) probe.Checker {
-	k.Declare(probe.Traits{Address: k.String("address", ""), Script: k.Bool("script", false), Root: k.Bool("root", false)})
+	k.Declare(probe.Traits{
+		Address: k.String("address", ""), Script: k.Bool("script", false), Root: k.Bool("root", false),
+		RunsBeforeTrial: k.Bool("early", false),
+	})
 	return standIn{r, k.String("service", "")}
 }
 

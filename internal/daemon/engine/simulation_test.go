@@ -26,7 +26,7 @@ func simulate(t *testing.T, toml func(dir string) string, run func(r *rig, dice 
 	var hits atomic.Int64
 	for seed := range uint64(runs) {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, dir, toml(dir))
+			r := newRig(t, dir, toml(dir), withDefaultSettle)
 			defer func() { _ = r.Stop() }()
 			if run(r, rand.New(rand.NewPCG(7323, seed))) {
 				hits.Add(1)
@@ -62,10 +62,10 @@ func (r *rig) readyWithin(d time.Duration) bool {
 	return r.statement("web").FirstReadyAt != nil
 }
 
-// The deadline is 5 minutes. The rest shows that a failed release does not get in by luck later.
+// The deadline is 5 minutes. With no latch, the rest shows that a failed release does not get in by luck later.
 func TestAReleaseThatFailsAThirdOfItsRunsIsNotReady(t *testing.T) {
 	t.Parallel()
-	if share := simulate(t, web(""), func(r *rig, dice *rand.Rand) bool {
+	if share := simulate(t, web("latch = false"), func(r *rig, dice *rand.Rand) bool {
 		r.release(dice, func(time.Duration) float64 { return 0.3 })
 		return r.readyWithin(7 * time.Minute)
 	}); share > 0.01 {
@@ -93,7 +93,7 @@ func TestARoughStartIsForgiven(t *testing.T) {
 			}
 			return 0
 		})
-		return r.readyWithin(time.Minute)
+		return r.readyWithin(70 * time.Second)
 	}); share < 1 {
 		t.Errorf("only %v of them were ready", share)
 	}
@@ -101,7 +101,7 @@ func TestARoughStartIsForgiven(t *testing.T) {
 
 // canary has a real log probe, which judges a share as the metric probe does.
 func canary(dir string) string {
-	return web("trial = '20s'")(dir) + fmt.Sprintf(`
+	return web("settle = '2s'\ntrial = '20s'")(dir) + fmt.Sprintf(`
 [role.web.probe.errors]
 type = "log"
 phase = "trial"
