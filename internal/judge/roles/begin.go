@@ -113,10 +113,7 @@ func (s *Set) replaceDeployment(r *Role, req protocol.Begin, retry bool) *Comman
 
 // nextMemos picks, for the next deployment, the memo that covers the whole life of what runs now.
 func (st *storedRole) nextMemos(old stored.Memos, good, retry bool) stored.Memos {
-	start := old.Prepared
-	if !st.stats.Restarted {
-		start = cmp.Or(old.Earlier, start)
-	}
+	start := st.memoAtChange(old)
 	next := stored.Memos{Memo: start, AtStart: start, Before: old.Before}
 	if retry {
 		next.Memo, next.AtStart = cmp.Or(old.Memo, start), cmp.Or(old.AtStart, start)
@@ -127,8 +124,16 @@ func (st *storedRole) nextMemos(old stored.Memos, good, retry bool) stored.Memos
 	return next
 }
 
+// memoAtChange is from the latest try at the open change that restarted anything, or else from the first.
+func (st *storedRole) memoAtChange(memos stored.Memos) string {
+	if st.stats.Restarted {
+		return memos.Prepared
+	}
+	return cmp.Or(memos.Earlier, memos.Prepared)
+}
+
 // judgeAgain has the current deployment prove itself in full, after a change that no
-// begin finished. What the prepare saw stays until it is ready, for a begin that comes late.
+// begin finished. What the prepare saw stays until it is ready, for a late begin or another try.
 func (s *Set) judgeAgain(r *Role) *Command {
 	req := protocol.Begin{Deployment: r.state.Deployment}
 	c := s.replaceDeployment(r, req, r.isRetry(req))
@@ -137,11 +142,14 @@ func (s *Set) judgeAgain(r *Role) *Command {
 	}
 	replace := c.amend
 	c.amend = func(st *storedRole) {
-		change, old := st.change, slices.Clone(st.notes)
+		change, prepared := st.change, make([]string, len(st.notes))
+		for i, note := range st.notes {
+			prepared[i] = st.memoAtChange(note.Memos)
+		}
 		replace(st)
-		st.change = stored.Change{At: change.At}
+		st.change = stored.Change{At: change.At, Deployment: change.Deployment, Released: true}
 		for i := range st.notes {
-			st.notes[i].Prepared = old[i].Prepared
+			st.notes[i].Prepared = prepared[i]
 		}
 	}
 	return c

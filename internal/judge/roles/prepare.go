@@ -61,7 +61,8 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 	return &Command{Role: r, name: "prepare", amend: func(st *storedRole) {
 		old := st.change
 		// An earlier try may have applied this very change, and died before its begin.
-		again := old.Changing && (req.Deployment == "" || old.Deployment == "" || req.Deployment == old.Deployment)
+		sameID := req.Deployment == "" || old.Deployment == "" || req.Deployment == old.Deployment
+		again := sameID && (old.Changing || old.Released)
 		for i, c := range look.checks {
 			note := &st.notes[i]
 			if !again {
@@ -76,7 +77,7 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 		}
 		st.change = stored.Change{
 			At: now, Deployment: cmp.Or(req.Deployment, old.Deployment), Changing: old.Changing || req.Changing,
-			Restarted: again && (old.Restarted || st.stats.Restarted),
+			Restarted: again && (old.Restarted || st.stats.Restarted), Released: again && old.Released,
 		}
 		st.stats.Restarted = down
 	}}, nil

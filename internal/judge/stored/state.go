@@ -82,6 +82,8 @@ type Change struct {
 	Changing bool `json:"changing,omitempty"`
 	// Restarted means that a try at this change restarted the service, and did not get to its begin.
 	Restarted bool `json:"restarted,omitempty"`
+	// Released means that a release came in place of its begin, so what it left is judged under the old id.
+	Released bool `json:"released,omitempty"`
 }
 
 // Open reports whether a change has started.
