@@ -26,6 +26,8 @@ func windDown(cmd *cobra.Command) (limit time.Duration, timed bool) {
 		return 25 * time.Second, true
 	case "config", "drain": // undo what they began, or wait for the agent to
 		return 10 * time.Second, true
+	case "services": // undoes what it began, and its --timeout limits only a service's start
+		return 10 * time.Second, false
 	case "wait", "check":
 		return 3 * time.Second, true
 	}

@@ -1,4 +1,4 @@
-// Package sysv reads the runlevels of a machine without systemd.
+// Package sysv reads the runlevels and init scripts of a machine without systemd.
 package sysv
 
 import (
