@@ -4,7 +4,7 @@ VERSION ?= $(shell cat VERSION)
 GOBUILD  = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 WRITE_MANUAL = CGO_ENABLED=0 $(GO) run -trimpath -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/readyd
 
-.PHONY: build manual install uninstall packages modules puppet-module ansible-collection demo test race e2e e2e-release bench soak fuzz lint clean
+.PHONY: build manual reference install uninstall packages modules puppet-module ansible-collection demo test race e2e e2e-release bench soak fuzz lint clean
 
 OUTPUT = bin/readyd
 build:
@@ -14,6 +14,9 @@ build:
 manual:
 	rm -rf bin/manual
 	$(WRITE_MANUAL) bin/manual
+
+reference:
+	CGO_ENABLED=0 $(GO) test ./cmd/readyd -run TestTheReferenceIsCurrent -write-reference
 
 # Files rather than names, so that after "make build manual", "sudo make install" needs no Go.
 SOURCES = $(shell find . -name '*.go' ! -name '*_test.go') go.mod go.sum VERSION

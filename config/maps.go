@@ -61,6 +61,7 @@ func (t *Table) checkScalars(key, name string, value any, list bool) bool {
 }
 
 func (t *Table) getTable(key string) (entry, bool) {
+	t.asks(key, "table", nil)
 	e, ok := t.get(key)
 	if _, isTable := e.value.(map[string]any); ok && !isTable {
 		t.Errorf(key, `%s must be a table, not %s; write %s = { name = "value" }`, key, kindOf(e.value), key)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/readyd/readyd/internal/base/text"
@@ -58,6 +57,8 @@ type problems struct {
 	// incomplete means that a file was left out, so what seems missing may be in it.
 	incomplete bool
 	secrets    *Masker
+	// asked is nil unless Inspect wants to know what each table was asked for.
+	asked map[*Table]map[string]*Setting
 }
 
 func (p *problems) add(at place, format string, args ...any) {
@@ -82,9 +83,8 @@ func (p *problems) err() error {
 	if len(p.list) == 0 {
 		return nil
 	}
-	sort.SliceStable(p.list, func(i, j int) bool {
-		a, b := p.list[i], p.list[j]
-		return cmp.Or(cmp.Compare(a.file.order, b.file.order), cmp.Compare(a.line, b.line)) < 0
+	slices.SortStableFunc(p.list, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(a.file.order, b.file.order), cmp.Compare(a.line, b.line))
 	})
 	var lines []string
 	for _, e := range p.list {

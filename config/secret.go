@@ -91,6 +91,7 @@ func (s Secret) remember(value string) {
 
 // Secret reads text, { file = "…" } or { env = "…" }.
 func (t *Table) Secret(key string) Secret {
+	t.asks(key, "secret", nil)
 	e, ok := t.get(key)
 	if !ok {
 		return Secret{}
@@ -100,6 +101,7 @@ func (t *Table) Secret(key string) Secret {
 
 // Secrets reads a table whose values are secrets, such as headers. Its keys keep their case.
 func (t *Table) Secrets(key string) map[string]Secret {
+	t.asks(key, "table of secrets", nil)
 	table, ok := t.getTable(key)
 	if !ok {
 		return nil

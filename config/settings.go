@@ -49,6 +49,7 @@ func (m *merged) settings() *Config {
 func (m *merged) agentSettings() Agent {
 	t := m.agent
 	t.know("labels")
+	t.asks("labels", "table", nil)
 	a := Agent{
 		Listen:      t.String("listen", "127.0.0.1:7323"),
 		Name:        t.String("name", ""),

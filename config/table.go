@@ -24,6 +24,8 @@ type Table struct {
 	expanded []string
 	// public and private hold the meaning of each key read, for the hashes.
 	public, private map[string]string
+	// missed lists the required keys that are not set.
+	missed []string
 	// untyped means that the type is wrong, so nobody knows which keys are right.
 	untyped bool
 }
@@ -106,6 +108,7 @@ func (t *Table) Require(keys ...string) {
 	for _, key := range keys {
 		e, ok := t.entries[key]
 		if list, isList := e.value.([]any); !ok {
+			t.missed = append(t.missed, key)
 			t.Errorf(key, "%s is missing; add %s = …", key, key)
 		} else if e.value == "" || isList && len(list) == 0 {
 			t.Errorf(key, "%s is empty; give it a value", key)
@@ -117,6 +120,7 @@ func (t *Table) Require(keys ...string) {
 // table takes. If it returns "", the remaining keys go unchecked.
 func (t *Table) Kind(key string, choices ...string) string {
 	if !t.Has(key) {
+		t.missed = append(t.missed, key)
 		t.Errorf(key, "%s is missing; set it to one of %s", key, strings.Join(slices.Sorted(slices.Values(choices)), ", "))
 	}
 	kind := t.Choice(key, "", choices...)

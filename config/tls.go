@@ -35,6 +35,7 @@ type TLS struct {
 
 // TLS reads TLS settings, and returns nil if they are absent or false.
 func (t *Table) TLS(key string) *TLS {
+	t.asks(key, "tls", nil)
 	e, ok := t.get(key)
 	if !ok {
 		return nil

@@ -44,6 +44,7 @@ func kindOf(v any) string {
 
 // String reads text.
 func (t *Table) String(key, fallback string) string {
+	t.asks(key, "text", fallback)
 	e, ok := t.get(key)
 	if !ok {
 		return fallback
@@ -59,6 +60,7 @@ func (t *Table) String(key, fallback string) string {
 
 // Strings reads a list of text, or a lone item as a list of one.
 func (t *Table) Strings(key string) []string {
+	t.asks(key, "list", nil)
 	list := t.list(key)
 	for _, item := range list {
 		t.checkVariables(key, item, nil)
@@ -69,6 +71,7 @@ func (t *Table) Strings(key string) []string {
 // Amounts is [Table.Strings] for numbers, which may be decimal or have a unit.
 // The caller parses them.
 func (t *Table) Amounts(key string) []string {
+	t.asks(key, "limit", nil)
 	items, ok := t.items(key)
 	if !ok {
 		return nil
@@ -113,6 +116,7 @@ func (t *Table) list(key string) []string {
 
 // Choice reads one of choices, in any letter case.
 func (t *Table) Choice(key, fallback string, choices ...string) string {
+	t.asks(key, "choice", fallback, choices...)
 	e, ok := t.get(key)
 	if !ok {
 		return fallback
@@ -128,6 +132,7 @@ func (t *Table) Choice(key, fallback string, choices ...string) string {
 
 // Int reads a whole number no smaller than least.
 func (t *Table) Int(key string, fallback, least int) int {
+	t.asks(key, "number", fallback)
 	e, ok := t.get(key)
 	if !ok {
 		return fallback
@@ -142,6 +147,7 @@ func (t *Table) Int(key string, fallback, least int) int {
 
 // Bool reads true or false.
 func (t *Table) Bool(key string, fallback bool) bool {
+	t.asks(key, "boolean", fallback)
 	e, ok := t.get(key)
 	if !ok {
 		return fallback
@@ -158,6 +164,7 @@ func (t *Table) Bool(key string, fallback bool) bool {
 
 // Duration reads "30s" or a number of seconds, no shorter than least.
 func (t *Table) Duration(key string, fallback, least time.Duration) time.Duration {
+	t.asks(key, "duration", fallback)
 	e, ok := t.get(key)
 	if !ok {
 		return fallback
@@ -177,6 +184,7 @@ func (t *Table) Duration(key string, fallback, least time.Duration) time.Duratio
 // Path reads a file name and makes it absolute. A relative one starts from the
 // folder of the configuration file.
 func (t *Table) Path(key string) string {
+	t.asks(key, "path", nil)
 	path := t.String(key, "")
 	if path == "" {
 		return ""
@@ -194,6 +202,7 @@ func (t *Table) resolve(key, path string) string {
 
 // Paths is to Path as Strings is to String.
 func (t *Table) Paths(key string) []string {
+	t.asks(key, "paths", nil)
 	paths := t.Strings(key)
 	for i, path := range paths {
 		if path == "" {
@@ -212,6 +221,7 @@ func (t *Table) Paths(key string) []string {
 // A program's relative path is resolved as by Path, unless the table has a dir
 // for the command to start in.
 func (t *Table) Command(key string) []string {
+	t.asks(key, "command", nil)
 	args := t.list(key)
 	if len(args) == 0 {
 		return nil
@@ -246,6 +256,7 @@ func (t *Table) Command(key string) []string {
 // URL reads an http or https URL, and returns nil if there is none. The query
 // may hold a token, so it is treated as a secret.
 func (t *Table) URL(key string) *url.URL {
+	t.asks(key, "URL", nil)
 	s := t.String(key, "")
 	if s == "" {
 		return nil

@@ -32,8 +32,8 @@ func newTCP(k *Keys) Checker {
 		expectHex: readHex(k, "expect_hex"),
 		buffers:   &k.host.buffers,
 	}
-	if k.Has("send_hex") {
-		p.send = &Text{string(readHex(k, "send_hex"))}
+	if raw := readHex(k, "send_hex"); len(raw) > 0 {
+		p.send = &Text{string(raw)}
 	}
 	for _, key := range []string{"send", "expect"} {
 		if k.Has(key) && k.Has(key+"_hex") {

@@ -3,6 +3,8 @@ package probe
 import (
 	"context"
 	"time"
+
+	"github.com/readyd/readyd/config"
 )
 
 // Types is a table of probe types, by the name that the type key gives.
@@ -14,29 +16,31 @@ type Type struct {
 	New func(*Keys) Checker
 	// Timeout is the default of the timeout key; 0 for 3 s.
 	Timeout time.Duration
+	// Help describes the type and its own keys. It may be nil.
+	Help func() config.Help
 }
 
 // Builtin returns the types that readyd comes with. The caller may add to it.
 func Builtin() Types {
 	return Types{
-		"disk":     {New: newDisk},
-		"dns":      {New: newDNS},
-		"exec":     {New: newExec, Timeout: 10 * time.Second},
-		"file":     {New: newFile},
-		"grpc":     {New: newGRPC},
-		"http":     {New: newHTTP},
-		"log":      {New: newLog, Timeout: 10 * time.Second},
-		"mark":     {New: newMark},
-		"metric":   {New: newMetric},
-		"package":  {New: newPackage, Timeout: 10 * time.Second},
-		"peers":    {New: newPeers},
-		"process":  {New: newProcess},
-		"quorum":   {New: newQuorum},
-		"redis":    {New: newRedis},
-		"service":  {New: newService},
-		"snapshot": {New: newSnapshot, Timeout: 10 * time.Second},
-		"sql":      {New: newSQL},
-		"tcp":      {New: newTCP},
+		"disk":     {New: newDisk, Help: diskHelp},
+		"dns":      {New: newDNS, Help: dnsHelp},
+		"exec":     {New: newExec, Help: execHelp, Timeout: 10 * time.Second},
+		"file":     {New: newFile, Help: fileHelp},
+		"grpc":     {New: newGRPC, Help: grpcHelp},
+		"http":     {New: newHTTP, Help: httpHelp},
+		"log":      {New: newLog, Help: logHelp, Timeout: 10 * time.Second},
+		"mark":     {New: newMark, Help: markHelp},
+		"metric":   {New: newMetric, Help: metricHelp},
+		"package":  {New: newPackage, Help: packageHelp, Timeout: 10 * time.Second},
+		"peers":    {New: newPeers, Help: peersHelp},
+		"process":  {New: newProcess, Help: processHelp},
+		"quorum":   {New: newQuorum, Help: quorumHelp},
+		"redis":    {New: newRedis, Help: redisHelp},
+		"service":  {New: newService, Help: serviceHelp},
+		"snapshot": {New: newSnapshot, Help: snapshotHelp, Timeout: 10 * time.Second},
+		"sql":      {New: newSQL, Help: sqlHelp},
+		"tcp":      {New: newTCP, Help: tcpHelp},
 	}
 }
 

@@ -2,10 +2,13 @@ package readiness
 
 // Finding is what one signal of a comparison says of a release.
 type Finding struct {
+	// Signal is the name that --accept takes.
 	Signal string `json:"signal"`
-	// Before and After are the figures of the two releases, in a few words each.
-	Before    string    `json:"before,omitempty"`
-	After     string    `json:"after,omitempty"`
+	// Before has the earlier release's figures, in a few words.
+	Before string `json:"before,omitempty"`
+	// After has this release's.
+	After string `json:"after,omitempty"`
+	// Judgement is "ok", "worse", "accepted", "not_seen" or "unknown".
 	Judgement Judgement `json:"judgement"`
 	// Cause says what got worse, or why it was not seen. It never quotes a log.
 	Cause string `json:"cause,omitempty"`

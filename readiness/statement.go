@@ -53,13 +53,20 @@ const (
 
 // Statement is one node's signed verdict on one role. Times are UTC.
 type Statement struct {
-	Version    int    `json:"version"`
-	Node       Node   `json:"node"`
-	Role       string `json:"role"`
+	// Version is that of the format, which is 1. A reader passes over fields that it does not know.
+	Version int `json:"version"`
+	// Node says who made the statement.
+	Node Node `json:"node"`
+	// Role is the role's name.
+	Role string `json:"role"`
+	// Deployment is the id of the latest begin, and empty before any.
 	Deployment string `json:"deployment"`
+	// ConfigHash identifies the role's settings. It covers no secret.
 	ConfigHash string `json:"config_hash"`
-	State      State  `json:"state"`
-	Reason     Reason `json:"reason"`
+	// State is "ready", "pending" or "failed". Any other value is not ready.
+	State State `json:"state"`
+	// Reason says why the role is pending or failed, and is empty if it is ready.
+	Reason Reason `json:"reason"`
 	// Cause says in one line what keeps the role from being ready.
 	Cause string `json:"cause,omitempty"`
 	// Serving means that a load balancer should send the role traffic. It is true
@@ -90,15 +97,20 @@ type Statement struct {
 	// Serving, Deployment, Leaving, LacksSamples or ConfigHash.
 	Sequence uint64 `json:"sequence"`
 	// Since is when State, Reason or Deployment last changed.
-	Since        time.Time  `json:"since"`
+	Since time.Time `json:"since"`
+	// FirstReadyAt is when this deployment first became ready, and nil until then.
 	FirstReadyAt *time.Time `json:"first_ready_at"`
-	IssuedAt     time.Time  `json:"issued_at"`
-	ExpiresAt    time.Time  `json:"expires_at"`
+	// IssuedAt is when the statement was signed.
+	IssuedAt time.Time `json:"issued_at"`
+	// ExpiresAt is when a stored copy stops counting.
+	ExpiresAt time.Time `json:"expires_at"`
 	// VerifiedAge is the seconds, at issue, since the start of the oldest run of
 	// the latest all-passing round. It is nil if there has been none.
 	VerifiedAge *float64 `json:"verified_age"`
-	Nonce       string   `json:"nonce,omitempty"`
-	Probes      []Probe  `json:"probes"`
+	// Nonce repeats the reader's, which shows that the statement is newer than the request.
+	Nonce string `json:"nonce,omitempty"`
+	// Probes has the latest result of each probe.
+	Probes []Probe `json:"probes"`
 	// JWS is a compact JWS whose payload is all the other fields.
 	JWS string `json:"jws,omitempty"`
 
@@ -187,16 +199,21 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Node says who made a statement. Only ID is an identity; Name is for display.
 type Node struct {
-	ID     string            `json:"id"`
-	Name   string            `json:"name"`
-	BootID string            `json:"boot_id"`
+	// ID is the node's lasting id.
+	ID string `json:"id"`
+	// Name is for display.
+	Name string `json:"name"`
+	// BootID changes with each boot.
+	BootID string `json:"boot_id"`
+	// Labels are those of the [agent] table.
 	Labels map[string]string `json:"labels"`
 }
 
 // Hold says who took a role out of service, and why.
 type Hold struct {
 	// By is the holder's name: "hold", "drain" or "deploy", unless --as gave another.
-	By  string `json:"by"`
+	By string `json:"by"`
+	// Why is what the holder gave as the reason.
 	Why string `json:"why,omitempty"`
 	// Failed means that the change which the hold was placed for has failed, or was interrupted.
 	Failed bool `json:"failed,omitempty"`
@@ -225,16 +242,21 @@ func (s *Statement) HeldBy(holder string) *Hold {
 
 // Probe is the latest result of one probe.
 type Probe struct {
-	Name     string `json:"name"`
-	Type     string `json:"type"`
-	Optional bool   `json:"optional,omitempty"`
+	// Name is the probe's name.
+	Name string `json:"name"`
+	// Type is the probe's type.
+	Type string `json:"type"`
+	// Optional means that it is no part of the verdict.
+	Optional bool `json:"optional,omitempty"`
 	// Phase is "start" or "trial" for a probe that counts only then.
-	Phase  string `json:"phase,omitempty"`
+	Phase string `json:"phase,omitempty"`
+	// Result is "pass", "fail" or "unknown".
 	Result Result `json:"result"`
 	// Cause is in readyd's own words, and never quotes what was probed.
 	Cause string `json:"cause,omitempty"`
 	// Since is when a probe that does not pass began to give this result.
-	Since  time.Time         `json:"since,omitzero"`
+	Since time.Time `json:"since,omitzero"`
+	// Values has the figures that the probe publishes, and what it captured.
 	Values map[string]string `json:"values,omitempty"`
 	// Output is what a script printed or a server replied. It may hold secrets,
 	// so only the control socket sends it.

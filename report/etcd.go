@@ -87,3 +87,17 @@ func (e *etcdKeys) put(ctx context.Context, key string, m Message) error {
 }
 
 func (e *etcdKeys) Close() { e.client.Close() }
+
+func etcdHelp() config.Help {
+	return config.Help{
+		About:   "One key for each node and role, for `readyd wait --etcd` and the board.",
+		Example: `endpoints = ["https://etcd1:2379", "https://etcd2:2379"]`,
+		Keys: map[string]string{
+			"endpoints": "The members, as URLs or `HOST[:PORT]`; readyd starts at a random one, and moves on when it fails.",
+			"prefix":    "Keys are `PREFIX/ROLE/NODE_ID`.",
+			"user":      "The name to log in with.",
+			"password":  "The password to log in with.",
+			"tls":       "`true`, or a table that says whom to trust.",
+		},
+	}
+}

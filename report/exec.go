@@ -52,3 +52,20 @@ func (p *program) Send(ctx context.Context, messages []Message) error {
 }
 
 func (*program) Close() {}
+
+func execHelp() config.Help {
+	return config.Help{
+		About:   "The statement, as one line on a command's standard input.",
+		Example: `command = ["/usr/local/bin/tell-inventory"]`,
+		Keys: map[string]string{
+			"command": "What to run for each delivery; any exit code but 0 is retried, so it must be safe to repeat.",
+			"user":    "Who runs it.",
+			"dir":     "The working folder.",
+			"env":     "More variables, beside `READYD_ROLE`, `READYD_DEPLOYMENT`, `READYD_STATE`, `READYD_SERVING` and `READYD_LAST_GOOD`.",
+		},
+		Defaults: map[string]string{
+			"user": "the agent's",
+			"dir":  "`/`",
+		},
+	}
+}

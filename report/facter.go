@@ -36,3 +36,13 @@ func (f facter) Sweep(context.Context, func(string) bool) ([]string, error) {
 }
 
 func (facter) Close() {}
+
+func facterHelp() config.Help {
+	return config.Help{
+		About: "Every role's verdict in the external fact `readyd`.",
+		Keys: map[string]string{
+			"dir":  "The folder of external facts; the file is `readyd.json`.",
+			"mode": "The file's permissions.",
+		},
+	}
+}

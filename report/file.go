@@ -81,3 +81,14 @@ func asLine(document []byte) []byte {
 	}
 	return append(slices.Clip(document), '\n')
 }
+
+func fileHelp() config.Help {
+	return config.Help{
+		About:   "Each role's statement in `DIR/ROLE.json`.",
+		Example: `dir = "/run/readyd/roles"`,
+		Keys: map[string]string{
+			"dir":  "The folder, which is created if it is missing.",
+			"mode": "The files' permissions.",
+		},
+	}
+}

@@ -210,3 +210,26 @@ func (f *foreman) refusal(action string, reply netclient.Reply) error {
 	}
 	return fmt.Errorf("cannot %s: %s answered %s%s", action, f.url.Host, netclient.Status(reply.Status), why)
 }
+
+func foremanHelp() config.Help {
+	return config.Help{
+		About: "Each role's verdict on the host's record in Foreman.",
+		Example: `url = "https://foreman.example.com"
+user = "readyd"
+password = { file = "/etc/readyd/foreman-token" }`,
+		Keys: map[string]string{
+			"url":      "The server.",
+			"host":     "The host's name in Foreman, usually its FQDN.",
+			"user":     "The name to log in with.",
+			"password": "That user's personal access token.",
+			"tls":      "`true`, or a table that says whom to trust.",
+			"via":      "Write host parameters, or upload facts, for which `timeout` is 2m.",
+			"command":  "What prints the host's facts as JSON.",
+			"recheck":  "How often to look whether the parameters were overwritten; each look is one read.",
+		},
+		Defaults: map[string]string{
+			"host":    "the node's name",
+			"command": "`puppet facts show --show-legacy --render-as json`",
+		},
+	}
+}

@@ -18,17 +18,19 @@ type Type struct {
 	// New reads the type's keys, sets the report's Sender and Destination, and
 	// changes the defaults that do not suit it. It touches nothing on the machine.
 	New func(*config.Table, *Report)
+	// Help describes the type and its own keys. It may be nil.
+	Help func() config.Help
 }
 
 // Builtin returns the types that readyd comes with. The caller may add to it.
 func Builtin() Types {
 	return Types{
-		"etcd":    {New: newEtcd},
-		"exec":    {New: newExec},
-		"facter":  {New: newFacter},
-		"file":    {New: newFile},
-		"foreman": {New: newForeman},
-		"webhook": {New: newWebhook},
+		"etcd":    {New: newEtcd, Help: etcdHelp},
+		"exec":    {New: newExec, Help: execHelp},
+		"facter":  {New: newFacter, Help: facterHelp},
+		"file":    {New: newFile, Help: fileHelp},
+		"foreman": {New: newForeman, Help: foremanHelp},
+		"webhook": {New: newWebhook, Help: webhookHelp},
 	}
 }
 

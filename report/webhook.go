@@ -180,3 +180,17 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	}
 	return min(max(until.Sub(now), 0), maxRetryAfter)
 }
+
+func webhookHelp() config.Help {
+	return config.Help{
+		About: "A POST of each statement, with Standard Webhooks headers.",
+		Example: `url = "https://deploys.example.com/readyd"
+secret = { file = "/etc/readyd/webhook-secret" }`,
+		Keys: map[string]string{
+			"url":     "Where to POST; its path and query stay out of logs.",
+			"secret":  "`whsec_` and base64, to sign with; to rotate it, give the old and the new with a space between.",
+			"headers": "More headers.",
+			"tls":     "`true`, or a table that says whom to trust.",
+		},
+	}
+}

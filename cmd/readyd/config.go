@@ -28,11 +28,11 @@ func newConfig(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "config",
 		GroupID: groupOperate,
-		Short:   "Install or remove a file in conf.d, and put it into force",
-		Example: "  readyd config install web < web.toml",
-		RunE:    askForCommand("install", "remove"),
+		Short:   "Show the configuration, or change a file in conf.d",
+		Example: "  readyd config show\n  readyd config install web < web.toml",
+		RunE:    askForCommand("show", "install", "remove"),
 	}
-	cmd.AddCommand(newConfigInstall(a), newConfigRemove(a))
+	cmd.AddCommand(newConfigShow(a), newConfigInstall(a), newConfigRemove(a))
 	return cmd
 }
 
@@ -89,7 +89,7 @@ type configFlags struct {
 }
 
 func (f *configFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.change.Folder, "config", defaultConfig(), "`FOLDER` that the agent reads its configuration from")
+	cmd.Flags().StringVarP(&f.change.Folder, "config", "c", defaultConfig(), "`FOLDER` that the agent reads its configuration from")
 	cmd.Flags().BoolVar(&f.change.DryRun, "dry-run", false, "validate, and say what would change")
 	cmd.Flags().BoolVar(&f.noReload, "no-reload", false, "leave the agent alone, as when the folder is an image's")
 	durationFlag(cmd, &f.timeout, "timeout", time.Minute, "how long to wait for other callers and for the agent")

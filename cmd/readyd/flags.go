@@ -2,15 +2,14 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/base/text"
@@ -18,7 +17,7 @@ import (
 
 // deploymentFlag adds --deployment, which refuses an empty or malformed id.
 func deploymentFlag(cmd *cobra.Command, id *string, usage string) {
-	cmd.Flags().Var(deploymentValue{id, cmd}, "deployment", usage)
+	cmd.Flags().VarP(deploymentValue{id, cmd}, "deployment", "d", usage)
 }
 
 type deploymentValue struct {
@@ -66,11 +65,22 @@ func jsonFlag(cmd *cobra.Command, on *bool) {
 	cmd.Flags().BoolVar(on, "json", false, "print JSON")
 }
 
-// formatFlags adds --format, which takes text, json or one of others, and --json, which is short for one of them.
+// quietFlag adds --quiet, for a caller that goes by the exit code.
+func quietFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolFuncP("quiet", "q", "print nothing but errors", func(s string) error {
+		on, err := strconv.ParseBool(s)
+		if on {
+			cmd.SetOut(io.Discard)
+		}
+		return err
+	})
+}
+
+// formatFlags adds --format, which takes text, json or one of others, --json and --quiet.
 func formatFlags(cmd *cobra.Command, format *string, others ...string) {
 	*format = "text"
 	value := formatValue{format, append([]string{"text", "json"}, others...)}
-	cmd.Flags().Var(value, "format", "print "+value.choices())
+	cmd.Flags().VarP(value, "format", "o", "print "+value.choices())
 	cmd.Flags().BoolFunc("json", "print JSON", func(s string) error {
 		on, err := strconv.ParseBool(s)
 		*format = "text"
@@ -80,6 +90,7 @@ func formatFlags(cmd *cobra.Command, format *string, others ...string) {
 		return err
 	})
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
+	quietFlag(cmd)
 }
 
 type formatValue struct {
@@ -138,30 +149,5 @@ func nameArgs(least, most int) cobra.PositionalArgs {
 			}
 		}
 		return nil
-	}
-}
-
-// hintAtFlag adds the flag that was probably meant to an unknown-flag error.
-func hintAtFlag(cmd *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
-	}
-	typed, ok := strings.CutPrefix(err.Error(), "unknown flag: ")
-	if !ok {
-		return err
-	}
-	var known []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
-	return fmt.Errorf("unknown flag %s; %s", typed, text.Suggest(typed, known))
-}
-
-// askForCommand is the RunE of a command that only has others below it. Without one,
-// a mistyped command would print the help and exit 0.
-func askForCommand(choices ...string) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("a command is missing; use " + strings.Join(choices, " or "))
-		}
-		return fmt.Errorf("unknown command %q; %s", args[0], text.Suggest(args[0], choices))
 	}
 }

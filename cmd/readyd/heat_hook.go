@@ -53,7 +53,7 @@ deploy_status_code, is that of wait.`,
 			return exit(answer.Code)
 		},
 	}
-	cmd.Flags().StringVar(&path, "config", defaultConfig(), "`FOLDER` that the agent reads its configuration from")
+	cmd.Flags().StringVarP(&path, "config", "c", defaultConfig(), "`FOLDER` that the agent reads its configuration from")
 	return cmd
 }
 

@@ -57,7 +57,7 @@ Breaks that repeat are folded into one row.`,
 	cmd.Flags().StringVar(&since, "since", "", "only rows from `WHEN` on: 2h, or \"2026-01-31 14:00\"")
 	deploymentFlag(cmd, &filter.Deployment, "only rows of this deployment")
 	cmd.Flags().StringSliceVar(&filter.Verdicts, "state", nil, "only rows with one of these states or reasons (a `LIST`)")
-	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "only the last `N` rows")
+	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 0, "only the last `N` rows")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

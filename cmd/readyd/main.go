@@ -41,14 +41,14 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "readyd",
 		Short: "Tell whether a role is really ready for the deployment just made",
-		Long: `readyd runs the probes that you declare, and publishes one signed verdict per role.
+		Long: `readyd judges a service after each deploy, and publishes one signed verdict per role.
 
 Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 3 still pending, 4 no fresh answer, 5 not trusted.`,
 		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y shop=1.4.2
-  readyd check --config web.toml
-  systemctl restart shop && readyd begin web --deployment 1.4.2
-  readyd wait web --deployment 1.4.2`,
+  readyd status
+  readyd wait shop --deployment 1.4.2 --nodes-file shop.txt --trust keys/
+  readyd help probe http`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -63,6 +63,7 @@ Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 	root.PersistentFlags().StringVar(&a.socketFlag, "socket", "", "`PATH` of the agent's control socket (or set READYD_SOCKET)")
 	root.SetFlagErrorFunc(hintAtFlag)
 	root.SetHelpFunc(help.Print)
+	root.SetHelpCommand(newHelp())
 	root.AddGroup(
 		&cobra.Group{ID: groupJudge, Title: "Ask for a verdict:"},
 		&cobra.Group{ID: groupOperate, Title: "Tell the agent about a change:"},
@@ -108,6 +109,9 @@ func run(ctx context.Context, args []string) int {
 	}
 	if err == nil {
 		return exitReady
+	}
+	if cmd == root {
+		err = hintAtCommand(root, err)
 	}
 	exit, ok := errors.AsType[*exitError](err)
 	if !ok && asksForNagios(cmd, args) {

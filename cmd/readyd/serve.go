@@ -15,13 +15,12 @@ func newServe(a *app) *cobra.Command {
 	opts := agent.Options{Version: version}
 	var listen string
 	cmd := &cobra.Command{
-		Use:        "serve",
-		GroupID:    groupAgent,
-		Short:      "Run the agent",
-		Long:       "Run the agent in the foreground, as any user. SIGHUP reloads the configuration.",
-		Example:    "  readyd serve --config web.toml --state-dir ./state --listen 127.0.0.1:7323",
-		Args:       noConfigArgument,
-		SuggestFor: []string{"start", "run", "agent", "daemon"},
+		Use:     "serve",
+		GroupID: groupAgent,
+		Short:   "Run the agent",
+		Long:    "Run the agent in the foreground, as any user. SIGHUP reloads the configuration.",
+		Example: "  readyd serve --config web.toml --state-dir ./state --listen 127.0.0.1:7323",
+		Args:    noConfigArgument,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Socket = a.ownSocket()
 			if cmd.Flags().Changed("listen") {

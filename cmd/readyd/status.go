@@ -41,7 +41,7 @@ A verdict may be one probe interval old. To gate a change, use wait.`,
 		},
 	}
 	formatFlags(cmd, &format, "junit", "nagios")
-	cmd.Flags().BoolVar(&watch, "watch", false, "keep showing the verdicts as they change, until interrupted")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing the verdicts as they change, until interrupted")
 	remote.add(cmd, countOnlyRecent)
 	return cmd
 }

@@ -47,6 +47,7 @@ func newValidate() *cobra.Command {
 	}
 	configFlag(cmd, &path)
 	jsonFlag(cmd, &asJSON)
+	quietFlag(cmd)
 	return cmd
 }
 
@@ -96,7 +97,7 @@ func printValidity(cmd *cobra.Command, cfg *config.Config, mistakes error) error
 }
 
 func configFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "config", defaultConfig(), "`PATH` of a TOML file, or of a folder with readyd.toml and conf.d/")
+	cmd.Flags().StringVarP(path, "config", "c", defaultConfig(), "`PATH` of a TOML file, or of a folder with readyd.toml and conf.d/")
 }
 
 // configError prints mistakes with no prefix, so that editors can jump to each file:line.

@@ -78,5 +78,6 @@ standard input. A copy that has expired by this machine's clock is never ready.`
 	cmd.Flags().StringVar(&node, "node", "", "the `HOST` that the certificate, or the key's file, must name")
 	deploymentFlag(cmd, &deployment, "count only this deployment")
 	jsonFlag(cmd, &asJSON)
+	quietFlag(cmd)
 	return cmd
 }
