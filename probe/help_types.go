@@ -100,6 +100,7 @@ json = { status = "ok", version = "${deployment}" }`,
 		Keys: map[string]string{
 			"status":         "A code, a class, a range such as `\"200-399\"`, or a list of these.",
 			"expect_headers": "Names of headers, and the regexp that each must match.",
+			"expect_version": "A regexp with `${deployment}` that the body must match, once it has for a good deployment with an id of the same form.",
 			"max_time":       "The longest time from connecting to the body's end; a multiple such as `\"2x\"` judges the median of 15 runs.",
 		},
 		Defaults: map[string]string{

@@ -19,6 +19,7 @@ type httpProbe struct {
 	headers []expectedHeader
 	expect  expectation
 	maxTime *timeLimit
+	version *versionCheck
 }
 
 type expectedHeader struct {
@@ -29,7 +30,8 @@ type expectedHeader struct {
 func newHTTP(k *Keys) Checker {
 	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k), expect: readExpectation(k)}
 	p.maxTime = readTimeLimit(k, p.page.request)
-	if p.page.request.method == http.MethodHead && p.expect.isSet() {
+	p.version = readVersionCheck(k)
+	if p.page.request.method == http.MethodHead && p.readsBody() {
 		k.Errorf("method", "the answer to HEAD has no body for expect, forbid, json or capture; use GET")
 	}
 	if p.page.h2 && slices.ContainsFunc(p.headers, func(h expectedHeader) bool { return h.name == "Trailer" }) {
@@ -56,18 +58,21 @@ func readExpectedHeaders(k *Keys) (headers []expectedHeader) {
 }
 
 func (p *httpProbe) Check(ctx context.Context, in Input) Result {
+	judge := func(answer *response) Result { return p.judge(answer, in) }
 	if p.maxTime == nil {
-		return p.page.fetch(ctx, in.Role, p.judge)
+		return p.page.fetch(ctx, in.Role, judge)
 	}
 	began := time.Now()
-	r := p.page.fetch(ctx, in.Role, p.judge)
+	r := p.page.fetch(ctx, in.Role, judge)
 	return p.maxTime.judgeRun(r, time.Since(began), in)
 }
 
+func (p *httpProbe) readsBody() bool { return p.expect.isSet() || p.version != nil }
+
 // judge reads the body even if nobody looks at it: a server that dies halfway has not answered.
-func (p *httpProbe) judge(answer *response) Result {
+func (p *httpProbe) judge(answer *response, in Input) Result {
 	body, r := answer.body, p.judgeHead(answer)
-	looks := r.Outcome == readiness.Pass && p.expect.isSet()
+	looks := r.Outcome == readiness.Pass && p.readsBody()
 	if looks {
 		var err error
 		if body, err = answer.content(); err != nil {
@@ -79,6 +84,9 @@ func (p *httpProbe) judge(answer *response) Result {
 	}
 	if looks {
 		r = p.expect.judge("the body", answer.buffer.data)
+	}
+	if r.Outcome == readiness.Pass && p.version != nil {
+		r = p.version.judge(r, answer.buffer.data, in)
 	}
 	if r.Outcome != readiness.Pass && r.Output == "" {
 		r.Output = excerpt(answer.buffer.data)

@@ -17,9 +17,10 @@ func newInit() *cobra.Command {
 		GroupID: groupAgent,
 		Short:   "Print roles for what runs on this host",
 		Long: `Print a role for each named unit or program or, with no name, for whatever
-listens on a TCP port. Each probe is tried first: one that does not pass, or
-needs a login, is printed as a comment. It changes nothing, and sends only
-read-only requests to this host. Only root sees the ports of other users.`,
+listens on a TCP port and for this host's own workers and timers. Each probe is
+tried first: one that does not pass, or needs a login, is printed as a comment.
+It changes nothing, and sends only read-only requests to this host. Only root
+sees the ports of other users.`,
 		Example: "  sudo readyd init\n  sudo readyd init shop | sudo tee /etc/readyd/conf.d/shop.toml",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if slices.Contains(names, "") {
@@ -31,7 +32,7 @@ read-only requests to this host. Only root sees the ports of other users.`,
 			}
 			printNotes(cmd.ErrOrStderr(), notes)
 			if len(services) == 0 {
-				return exitf(exitFailed, "found no service that listens on a TCP port; name a unit or a program")
+				return exitf(exitFailed, "found no service, worker or timer; name a unit or a program")
 			}
 			document, notes, usable := discover.Roles(cmd.Context(), services)
 			if cmd.Context().Err() != nil {

@@ -89,7 +89,7 @@ func TestInitWithoutSystemd(t *testing.T) {
 		"exec mariadbd --no-defaults --user=mysql --datadir=$PWD/my --socket=$PWD/my/s --port=3310", "mariadb -S my/s -e 'select 1'")
 
 	b.sh(t, "wc -l <pg.log >lines; readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0,
-		"\n[role.ledger.probe.health]", `url = "http://127.0.0.1:8000/api/health"`, `json = { status = "UP" }`, "\nports = [8000]", "\nlistens = [8000]", "\ncurrent = true",
+		"\n[role.ledger.probe.health]", `url = "http://127.0.0.1:8000/api/health"`, `json = { status = "UP" }`, "\nports = [8000]", `:8000"]`, "\ncurrent = true",
 		"\n[role.nginx.probe.page]", "\n[role.haproxy.probe.info]", "\n[role.etcd.probe.health]", "\n[role.postgres.probe.accepting]",
 		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n#[role.redis-server-6380.probe.data]",
 		"\n#[role.postgres.probe.query]", "\n#[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
@@ -144,7 +144,7 @@ func TestInitKeepsNamesText(t *testing.T) {
 		b.write(t, fmt.Sprint("name", i), name)
 		b.serve(t, fmt.Sprintf(`exec "$PWD/$(cat name%d)" -m http.server %d`, i, 8000+i), listens(8000+i))
 	}
-	r := b.sh(t, "readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0, "\nlistens = [8000]", "\nlistens = [8003]")
+	r := b.sh(t, "readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0, "\nlistens = [\"0.0.0.0:8000\"]", "\nlistens = [\"0.0.0.0:8003\"]")
 	if strings.Contains(r.Stdout, "\n[agent]") {
 		t.Errorf("a name became TOML:\n%s", r.Stdout)
 	}

@@ -43,3 +43,21 @@ func SharesNetwork(pid int) bool {
 	its, err := os.Readlink(pathOf(pid, "/ns/net"))
 	return err != nil || its == own
 }
+
+// Interactive reports whether a process is a command that somebody is running in a terminal.
+func Interactive(pid int) bool {
+	input, _ := os.Readlink(pathOf(pid, "/fd/0"))
+	foreground, _ := described(pid).Foreground()
+	return foreground && (strings.HasPrefix(input, "/dev/pts/") || strings.HasPrefix(input, "/dev/tty"))
+}
+
+// CatchesHangup reports whether a process has a handler for SIGHUP, or may have.
+func CatchesHangup(pid int) bool {
+	status, _ := read(pid, "/status", nil)
+	_, mask, found := strings.Cut(string(status), "\nSigCgt:\t")
+	mask, _, _ = strings.Cut(mask, "\n")
+	return !found || strings.LastIndexAny(mask, "13579bdf") == len(mask)-1 // SIGHUP is the lowest bit
+}
+
+// InRootOf returns the name under which readyd finds the file that a process knows as path.
+func InRootOf(pid int, path string) string { return pathOf(pid, "/root"+path) }

@@ -76,3 +76,21 @@ func Distinct(all []procfs.Stat, of func(procfs.Stat) Origin) (firsts []procfs.S
 	}
 	return firsts
 }
+
+// Unwrap returns the program that a start script, sudo or the like only waits for, or else p.
+func Unwrap(p procfs.Stat, all []procfs.Stat) procfs.Stat {
+	for {
+		children := slices.DeleteFunc(slices.Clone(all), func(child procfs.Stat) bool { return child.Parent != p.PID })
+		if len(children) != 1 || !onlyStarts(p) {
+			return p
+		}
+		p = children[0]
+	}
+}
+
+func onlyStarts(p procfs.Stat) bool {
+	exe, _, _ := procfs.ReadExe(p.PID) // a script's process is named after the script
+	name, _, _ := strings.Cut(p.Name, " ")
+	starters := []string{"sh", "bash", "dash", "sudo", "su", "runuser", "tini", "dumb-init", "npm", "uv"}
+	return slices.Contains(starters, name) || slices.Contains(starters, path.Base(exe))
+}

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -25,6 +26,8 @@ type table struct {
 	keys  []key
 	// off says why the table is only a comment.
 	off string
+	// untried marks a probe that only judges in a deployment.
+	untried bool
 }
 
 type key struct {
@@ -35,6 +38,8 @@ type key struct {
 	extra bool
 	// off says why the key is only a comment.
 	off string
+	// with is a key that means nothing without this one, or nil.
+	with *key
 }
 
 // raw is a value that is TOML already. It never holds text from the host.
@@ -59,15 +64,22 @@ func (k key) String() string {
 
 // write prints t under a heading such as "role.shop".
 func (t table) write(out *strings.Builder, heading string) {
-	prefix := ""
 	comment(out, t.about)
+	comment(out, t.off)
+	fmt.Fprintf(out, "%s[%s]\n", t.prefix(), heading)
+	t.writeKeys(out)
+}
+
+func (t table) prefix() string {
 	if t.off != "" {
-		comment(out, t.off)
-		prefix = "#"
+		return "#"
 	}
-	fmt.Fprintf(out, "%s[%s]\n", prefix, heading)
+	return ""
+}
+
+func (t table) writeKeys(out *strings.Builder) {
 	for _, k := range t.keys {
-		line := prefix + k.String()
+		line := t.prefix() + k.String()
 		if k.off != "" && t.off == "" {
 			comment(out, k.off)
 			line = "#" + line
@@ -78,6 +90,10 @@ func (t table) write(out *strings.Builder, heading string) {
 			comment(out, k.about)
 		}
 		out.WriteString(line + "\n")
+		if k.with != nil {
+			beside := table{off: cmp.Or(t.off, k.off), keys: []key{*k.with}}
+			beside.writeKeys(out)
+		}
 	}
 }
 
@@ -99,7 +115,7 @@ func comment(out *strings.Builder, words string) {
 // prove turns a probe into a comment if it does not pass now, or only those
 // of its extra keys that are the reason. It returns each cause.
 func (w *writer) prove(ctx context.Context, t *table) (causes []string) {
-	if t.off != "" || w.try(ctx, t.keys) == "" {
+	if t.off != "" || t.untried || w.try(ctx, t.keys) == "" {
 		return nil
 	}
 	needed := slices.DeleteFunc(slices.Clone(t.keys), func(k key) bool { return k.extra })
@@ -111,11 +127,27 @@ func (w *writer) prove(ctx context.Context, t *table) (causes []string) {
 		if !k.extra {
 			continue
 		}
-		if cause := w.try(ctx, append(slices.Clone(needed), k)); cause != "" {
-			t.keys[i].off, causes = "Off, since it does not pass now: "+cause, append(causes, cause)
+		cause := w.try(ctx, append(slices.Clone(needed), k))
+		if cause == "" {
+			continue
+		}
+		causes = append(causes, cause)
+		if passing := w.passingItems(ctx, needed, k); len(passing) > 0 {
+			t.keys[i].value, t.keys[i].about = passing, "Part of this is left out, since it does not pass now: "+cause
+		} else {
+			t.keys[i].off = "Off, since it does not pass now: " + cause
 		}
 	}
 	return causes
+}
+
+// passingItems returns those of a key's files with which the probe passes.
+func (w *writer) passingItems(ctx context.Context, needed []key, k key) []string {
+	items, _ := k.value.([]string)
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
+		k.value = []string{item}
+		return w.try(ctx, append(slices.Clone(needed), k)) != ""
+	})
 }
 
 // try runs a probe once, from the very text that is printed, and returns why it does not pass, or "".

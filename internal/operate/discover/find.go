@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"regexp"
+	"math"
+	"path"
 	"slices"
-	"sort"
 	"strings"
-	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/procfs"
@@ -18,35 +16,42 @@ import (
 	"github.com/readyd/readyd/internal/host/systemd"
 )
 
-const (
-	systemdTimeout = 30 * time.Second
-	// carriers are the units in which other people's programs run.
-	carriers = `^(user@.*|sshd?(@.*)?|crond?|atd|.*getty@.*|rc-local|supervisord?|cloud-final|salt-minion|puppet|docker|containerd)\.service$`
-)
+// ErrNotRunning is in the error for a name that no running unit or program has.
+var ErrNotRunning = errors.New("nothing of that name is running")
+
+type notRunning string
+
+func (e notRunning) Error() string { return string(e) }
+func (notRunning) Unwrap() error   { return ErrNotRunning }
 
 // survey is one look at the host.
 type survey struct {
 	listeners []sockets.Owned
-	bus       *systemd.Bus // nil without systemd
+	processes []procfs.Stat // oldest first, without readyd's own
+	bus       *systemd.Bus  // nil without systemd
+	masters   map[int]procfs.Stat
+
+	// programs has each tree of processes, whether in a unit or not.
+	programs []Service
+	// services has what listens on a TCP port, and the workers that are no part of the operating system.
+	services []Service
+	timers   []timer
+	notes    []string
 }
 
-// Find returns the named units or programs or, with no name, whatever listens on a
-// TCP port. The notes say what it passed over.
+// Find returns the named units or programs or, with no name, whatever listens on a TCP port
+// and the host's own workers and timers. The notes say what it passed over.
 func Find(ctx context.Context, names []string) (found []Service, notes []string, err error) {
-	all, err := sockets.Listeners(sockets.TCP, sockets.UDP, sockets.Unix)
-	var s survey
-	if err == nil {
-		s.listeners, err = sockets.WithOwners(ctx, all)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot list what listens: %w", err)
-	}
+	s := &survey{masters: map[int]procfs.Stat{}}
 	if systemd.Booted() {
 		s.bus = systemd.NewBus()
 		defer s.bus.Close()
 	}
+	if err := s.look(ctx); err != nil {
+		return nil, nil, err
+	}
 	if len(names) == 0 {
-		return s.listening(ctx)
+		return s.everything(), s.notes, nil
 	}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
@@ -58,19 +63,85 @@ func Find(ctx context.Context, names []string) (found []Service, notes []string,
 		}
 		found = append(found, more...)
 	}
+	for i := range found {
+		s.addCompanions(&found[i], found)
+	}
 	return found, nil, nil
 }
 
-func (s survey) listening(ctx context.Context) (found []Service, notes []string, err error) {
+func (s *survey) look(ctx context.Context) error {
+	all, err := sockets.Listeners(sockets.TCP, sockets.UDP, sockets.Unix)
+	if err == nil {
+		s.listeners, err = sockets.WithOwners(ctx, all)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot list what listens: %w", err)
+	}
+	list, err := procs.NewTable().Fresh(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot list processes: %w", err)
+	}
+	s.processes = slices.DeleteFunc(list.Find(ctx, procs.Filter{}, math.MaxInt).Running, func(p procfs.Stat) bool { return p.Kernel })
+	s.findPrograms()
+	if err := s.findServers(ctx); err != nil {
+		return err
+	}
+	if s.bus != nil {
+		if err := s.findUnits(ctx); err != nil {
+			return err
+		}
+	}
+	s.findWorkers()
+	return nil
+}
+
+// everything gives a worker or timer a role of its own only if it belongs with no server.
+func (s *survey) everything() (found []Service) {
+	var taken []Service
+	var takenTimers []string
+	add := func(service Service) {
+		s.addCompanions(&service, found)
+		found = append(found, service)
+		taken, takenTimers = append(taken, service.workers...), append(takenTimers, service.timers...)
+	}
+	for _, service := range s.services {
+		if service.serves() && !service.isWorkerWithAPort() {
+			add(service)
+		}
+	}
+	for _, service := range s.services {
+		if !slices.ContainsFunc(slices.Concat(found, taken), service.isOneOf) {
+			add(service)
+		}
+	}
+	for _, t := range s.timers {
+		if t.local && !slices.Contains(takenTimers, t.name) {
+			found = append(found, Service{Name: t.name, Unit: t.name})
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Service) int { return strings.Compare(a.Name, b.Name) })
+	return found
+}
+
+// isOneOf reports whether other is s, or a pattern of units that s is among.
+func (s Service) isOneOf(other Service) bool {
+	if s.Unit != "" || other.Unit != "" {
+		matches, _ := path.Match(other.Unit, s.Unit)
+		return matches || s.Unit == other.Unit
+	}
+	return s.Main.Same(other.Main.Stat)
+}
+
+func (s *survey) findServers(ctx context.Context) (err error) {
 	for _, l := range s.listeners {
-		known := func(service Service) bool {
+		holds := func(service Service) bool {
 			return slices.ContainsFunc(service.Listeners, func(has Listener) bool { return has.Inode == l.Inode })
 		}
-		if l.Network != sockets.TCP || slices.ContainsFunc(found, known) {
+		if l.Network != sockets.TCP || slices.ContainsFunc(s.services, holds) {
 			continue
 		}
 		if len(l.Owners) == 0 {
-			notes = append(notes, fmt.Sprintf("%s is held by the kernel, or by a process that only root may look at", l.Listener))
+			s.notes = append(s.notes, fmt.Sprintf("%s is held by the kernel, or by a process that only root may look at", l.Listener))
 			continue
 		}
 		owner := l.Owners[0]
@@ -80,24 +151,23 @@ func (s survey) listening(ctx context.Context) (found []Service, notes []string,
 		var service Service
 		if owner.PID == 1 && s.bus != nil {
 			if owner.Unit, err = s.socketUnit(ctx, l.Listener); err != nil {
-				return nil, nil, err
+				return err
 			}
 		}
 		if s.bus != nil && (strings.HasSuffix(owner.Unit, ".service") || strings.HasSuffix(owner.Unit, ".socket")) {
 			if service, _, err = s.unit(ctx, owner.Unit); err != nil {
-				return nil, nil, err
+				return err
 			}
 		}
-		if !known(service) {
-			service = s.program(master(owner.Stat))
+		if !holds(service) {
+			service = s.programOf(owner.Stat)
 		}
-		found = append(found, service)
+		s.services = append(s.services, service)
 	}
-	sort.SliceStable(found, func(i, j int) bool { return found[i].Name < found[j].Name })
-	return found, notes, nil
+	return nil
 }
 
-func (s survey) named(ctx context.Context, name string) (found []Service, err error) {
+func (s *survey) named(ctx context.Context, name string) (found []Service, err error) {
 	if s.bus != nil {
 		service, state, err := s.unit(ctx, systemd.FullName(name))
 		switch {
@@ -106,156 +176,54 @@ func (s survey) named(ctx context.Context, name string) (found []Service, err er
 		case systemd.Silent(err):
 			return nil, err
 		case state != "":
-			return nil, fmt.Errorf("%s is %s; start it first, since a role is written from what runs", service.Unit, state)
+			return nil, notRunning(fmt.Sprintf("%s is %s; start it first, since a role is written from what runs", service.Unit, state))
 		}
 	}
-	list, err := procs.NewTable().Fresh(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("cannot list processes: %w", err)
-	}
-	const most = 1000
-	for _, p := range list.Find(ctx, procs.Filter{Name: strings.TrimSuffix(name, ".service")}, most).Running {
-		p = master(p)
-		if !slices.ContainsFunc(found, func(f Service) bool { return f.Main.Same(p) }) {
-			service := s.program(p)
-			service.Name = name
-			found = append(found, service)
+	filter := procs.Filter{Name: strings.TrimSuffix(name, ".service")}
+	for _, p := range s.processes {
+		if called, _ := filter.Matches(p); called {
+			found = append(found, s.programOf(p))
 		}
+	}
+	if len(found) == 0 {
+		found = slices.DeleteFunc(slices.Clone(s.services), func(other Service) bool { return other.Name != name })
+	}
+	if len(found) == 0 {
+		found = slices.DeleteFunc(slices.Clone(s.services), func(other Service) bool { return !other.serves() || other.app.module != name })
+	}
+	if len(found) == 0 {
+		return nil, notRunning(fmt.Sprintf("no unit or program named %q is running; %s", text.Cut(name, 80), s.suggest(name)))
 	}
 	// Of several, those that listen are the servers.
-	if servers := slices.DeleteFunc(slices.Clone(found), func(f Service) bool { return len(f.Listeners) == 0 }); len(servers) > 0 {
-		return servers, nil
-	} else if len(found) > 0 {
-		return found[:1], nil
+	if slices.ContainsFunc(found, Service.serves) {
+		found = slices.DeleteFunc(found, func(f Service) bool { return !f.serves() })
 	}
-	others, _, _ := s.listening(ctx)
+	var distinct []Service
+	for _, service := range found {
+		service.Name = name
+		if !slices.ContainsFunc(distinct, service.isOneOf) {
+			distinct = append(distinct, service)
+		}
+	}
+	return distinct, nil
+}
+
+func (s *survey) suggest(name string) string {
 	var titles []string
-	for _, other := range others {
+	for _, other := range s.services {
 		titles = append(titles, other.Name)
-		if other.Name == name {
-			found = append(found, other)
-		}
 	}
-	if len(found) > 0 {
-		return found, nil
+	if len(titles) == 0 {
+		return "start it first"
 	}
-	hint := "start it first"
-	if len(titles) > 0 {
-		hint = text.Suggest(name, titles)
-	}
-	return nil, fmt.Errorf("no unit or program named %q is running; %s", text.Cut(name, 80), hint)
+	return text.Suggest(name, titles)
 }
 
-// unit reads a unit and those that it stands for. state is "" if there is no such unit.
-func (s survey) unit(ctx context.Context, name string) (service Service, state string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, systemdTimeout)
-	defer cancel()
-	var mains []int
-	var units []string
-	var activated []sockets.Endpoint
-	err = s.bus.Read(ctx, name, func(q *systemd.Query) {
-		u := q.Unit(name)
-		mains, units, activated, state = nil, nil, nil, u.ActiveState
-		service = Service{Name: strings.TrimSuffix(strings.TrimSuffix(name, ".service"), ".socket"), Unit: name}
-		if u.LoadState == "not-found" {
-			state = ""
-		} else if u.Active() {
-			state = "active"
-		}
-		if state != "active" {
-			return
-		}
-		members, _ := u.Members()
-		for _, m := range append(members, u) {
-			units, activated = append(units, m.Name), append(activated, m.Sockets()...)
-			if m.Is("service") {
-				mains = append(mains, int(systemd.Property[uint32](m, "Service", "MainPID")))
-			}
-		}
-	})
-	if err != nil {
-		return service, "", err
-	}
-	for _, pid := range mains {
-		if stat, err := procfs.ReadStat(pid); err == nil && service.Main.PID == 0 {
-			service.Main, service.Hidden = readProcess(stat), hidden(pid)
-		}
-	}
-	carrier := regexp.MustCompile(carriers)
-	service.Listeners = s.heldBy(func(l sockets.Listener, o sockets.Owner) bool {
-		return slices.Contains(mains, o.PID) || slices.Contains(units, o.Unit) && !carrier.MatchString(o.Unit) ||
-			o.PID == 1 && slices.Contains(activated, l.Endpoint())
-	})
-	if service.Main.PID == 0 && len(service.Listeners) > 0 && service.Listeners[0].Holder.PID != 1 {
-		service.Main = service.Listeners[0].Holder // an init script's daemon
-	}
-	return service, state, nil
-}
-
-// socketUnit returns the unit for which systemd holds l, or "".
-func (s survey) socketUnit(ctx context.Context, l sockets.Listener) (name string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, systemdTimeout)
-	defer cancel()
-	err = s.bus.Read(ctx, "its sockets", func(q *systemd.Query) {
-		for _, u := range q.Matching("*.socket") {
-			if slices.Contains(u.Sockets(), l.Endpoint()) {
-				name = u.Name
-			}
-		}
-	})
-	return name, err
-}
-
-// program describes a process and its descendants.
-func (s survey) program(main procfs.Stat) Service {
-	service := Service{Main: readProcess(main), Hidden: hidden(main.PID)}
-	service.Name = service.Main.title()
-	service.Listeners = s.heldBy(func(_ sockets.Listener, o sockets.Owner) bool {
-		return master(o.Stat).Same(main) && !isTunnel(o.Stat)
-	})
-	for _, l := range s.listeners {
-		for _, o := range l.Owners {
-			if o.Parent == main.PID && master(o.Stat).Same(main) && !isTunnel(o.Stat) {
-				service.Worker = readProcess(o.Stat)
-				return service
-			}
-		}
-	}
-	return service
-}
-
-func (s survey) heldBy(own func(sockets.Listener, sockets.Owner) bool) (held []Listener) {
+func (s *survey) heldBy(own func(sockets.Listener, sockets.Owner) bool) (held []Listener) {
 	for _, l := range s.listeners {
 		if slices.ContainsFunc(l.Owners, func(o sockets.Owner) bool { return own(l.Listener, o) }) {
 			held = append(held, Listener{l.Listener, readProcess(l.Owners[0].Stat)})
 		}
 	}
 	return held
-}
-
-// master returns the process that p is a worker of, or else p.
-func master(p procfs.Stat) procfs.Stat {
-	for {
-		parent, err := procfs.ReadStat(p.Parent)
-		if err != nil || !readProcess(p).worksFor(readProcess(parent)) {
-			return p
-		}
-		p = parent
-	}
-}
-
-func (p Process) worksFor(parent Process) bool {
-	if name := p.retitled(); name != "" {
-		return name == parent.program()
-	}
-	return p.Name == parent.Name && p.script() == parent.script()
-}
-
-// isTunnel is true of an SSH client or session, whose ports are gone when its user leaves.
-func isTunnel(p procfs.Stat) bool {
-	return p.Name == "ssh" || p.Name == "sshd-session" || p.Name == "sshd" && !master(p).Same(p)
-}
-
-func hidden(pid int) bool {
-	return errors.Is(procfs.EachSocket(pid, func(uint64) bool { return false }), fs.ErrPermission)
 }

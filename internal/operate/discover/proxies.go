@@ -10,20 +10,10 @@ import (
 	"strings"
 
 	"github.com/readyd/readyd/internal/host/files"
+	"github.com/readyd/readyd/internal/host/sockets"
 )
 
 // A proxy's port may lead to MySQL, or to another host, so its configuration says which to ask.
-
-// options returns the value after each use of a flag. nginx joins its arguments into a title.
-func (p Process) options(flag string) (values []string) {
-	words := strings.Fields(strings.Join(p.Args, " "))
-	for i := 1; i < len(words); i++ {
-		if words[i-1] == flag {
-			values = append(values, words[i])
-		}
-	}
-	return values
-}
 
 func readSettings(name string) string {
 	content, _ := files.Read(name, 8<<20)
@@ -53,48 +43,109 @@ func nginxFiles(p Process) []string {
 	return []string{file}
 }
 
-// nginxRelays returns what the listen directives outside the http block name: ports, or "unix:PATH".
-// ok is false if there is no http block to be read.
-func nginxRelays(main string) (relays []string, ok bool) {
+// eachDirective reads nginx's configuration, with what it includes. outer is the outermost block, or "".
+func eachDirective(main string, found func(outer string, words []string)) {
 	const mostFiles = 10_000
 	tokens := regexp.MustCompile(`#.*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{};]|(?:\$\{\w+\}|[^\s{};])+`)
-	var blocks, read []string
+	var blocks []string
+	read := map[string]bool{}
 	var walk func(file string)
 	walk = func(file string) {
-		if slices.Contains(read, file) || len(read) > mostFiles {
+		if read[file] || len(read) > mostFiles {
 			return
 		}
-		read = append(read, file)
+		read[file] = true
 		var words []string
 		for _, token := range tokens.FindAllString(readSettings(file), -1) {
 			switch {
 			case token[0] == '#':
 				continue
 			case token == "{":
-				blocks = append(blocks, append(words, "")[0])
-				ok = ok || blocks[0] == "http"
+				blocks = append(blocks, firstOf(words))
+				found(blocks[0], words)
 			case token == "}":
 				blocks = blocks[:max(len(blocks)-1, 0)]
 			case token != ";":
 				words = append(words, strings.Trim(token, `"'`))
 				continue
-			case len(words) < 2 || len(blocks) > 0 && blocks[0] == "http":
-			case words[0] == "listen":
-				relays = append(relays, words[1])
-			case words[0] == "include":
-				if !filepath.IsAbs(words[1]) {
-					words[1] = filepath.Join(filepath.Dir(main), words[1])
+			case len(words) == 2 && words[0] == "include":
+				included, _ := filepath.Glob(under(filepath.Dir(main), words[1]))
+				for _, next := range included {
+					walk(next)
 				}
-				files, _ := filepath.Glob(words[1])
-				for _, included := range files {
-					walk(included)
-				}
+			default:
+				found(firstOf(blocks), words)
 			}
 			words = nil
 		}
 	}
 	walk(main)
+}
+
+func firstOf(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return words[0]
+}
+
+// nginxRelays returns what the listen directives outside the http block name: ports, or "unix:PATH".
+// ok is false if there is no http block to be read.
+func nginxRelays(main string) (relays []string, ok bool) {
+	eachDirective(main, func(outer string, words []string) {
+		ok = ok || outer == "http"
+		if outer != "http" && len(words) > 1 && words[0] == "listen" {
+			relays = append(relays, words[1])
+		}
+	})
 	return relays, ok
+}
+
+// backends returns the addresses to which a web server or balancer passes requests, as it has them written.
+func (p Process) backends() (addresses []string) {
+	switch {
+	case p.is(nginxNames):
+		eachDirective(nginxConfig(p), func(_ string, words []string) {
+			if len(words) > 1 && (words[0] == "server" || strings.HasSuffix(words[0], "_pass")) {
+				addresses = append(addresses, words[1])
+			}
+		})
+	case p.is("haproxy"):
+		for _, m := range regexp.MustCompile(`(?m)^\s*server\s+\S+\s+(\S+)`).FindAllStringSubmatch(haproxySettings(p), -1) {
+			addresses = append(addresses, m[1])
+		}
+	}
+	return addresses
+}
+
+// leadsTo reports whether a backend's address, such as "http://localhost:8000/api" or "unix:/run/a.sock", is l's.
+func leadsTo(backend string, l Listener) bool {
+	if _, rest, hasScheme := strings.Cut(backend, "://"); hasScheme {
+		backend = rest
+	}
+	backend = regexp.MustCompile(`^(unix[:@]|ipv[46]@)`).ReplaceAllString(backend, "")
+	end := "/"
+	if strings.HasPrefix(backend, "/") {
+		end = ":"
+	}
+	backend, _, _ = strings.Cut(backend, end)
+	backend, _, _ = strings.Cut(backend, "$")
+	e, err := sockets.Parse(backend)
+	if err != nil || len(e.Among([]sockets.Listener{l.Listener})) == 0 {
+		return false
+	}
+	return !e.Addr.IsValid() || isOwnAddress(e.Addr)
+}
+
+func haproxySettings(p Process) (all string) {
+	for _, name := range p.options("-f") {
+		name = under(p.Cwd, name)
+		inFolder, _ := filepath.Glob(name + "/*.cfg")
+		for _, file := range append(inFolder, name) {
+			all += readSettings(file) + "\n"
+		}
+	}
+	return all
 }
 
 // namesListener reports whether the address of a listen directive, which may end in a range of ports, is l's.
@@ -122,17 +173,10 @@ func (w *writer) nginx(ctx context.Context, s Service, at []Listener) (tables []
 
 func (*writer) haproxy(_ context.Context, s Service, _ []Listener) []table {
 	t := table{name: "info", about: "Its event loop answers. The frontends are not asked, since their answers are the backends'."}
-	socket := ""
-	for _, name := range s.Main.options("-f") {
-		files, _ := filepath.Glob(name + "/*.cfg")
-		for _, file := range append(files, name) {
-			if m := regexp.MustCompile(`(?m)^\s*stats\s+socket\s+"?(?:unix@)?(/[^\s"]+)`).FindStringSubmatch(readSettings(file)); m != nil {
-				socket = cmp.Or(socket, m[1])
-			}
-		}
-	}
-	if socket == "" {
-		socket = "/run/haproxy/admin.sock"
+	socket := "/run/haproxy/admin.sock"
+	if m := regexp.MustCompile(`(?m)^\s*stats\s+socket\s+"?(?:unix@)?(/[^\s"]+)`).FindStringSubmatch(haproxySettings(s.Main)); m != nil {
+		socket = m[1]
+	} else {
 		t.off = "Off, since it needs this line in HAProxy's global section: stats socket " + socket
 	}
 	t.keys = []key{set("type", "tcp"), set("address", "unix:"+socket), set("send", "show info\n"), set("expect", raw(`'(?m)^Stopping: 0$'`))}

@@ -4,21 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/internal/host/procfs"
-	"github.com/readyd/readyd/internal/host/sockets"
-	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/probe"
 )
-
-// versioned finds a version or a commit in a path, which the next release will not share.
-const versioned = `\d+(\.\d+)+|/(v?\d+|[0-9a-f]{7,})/|\b[0-9a-f]{7,}\.`
 
 type writer struct {
 	host  *probe.Host
@@ -29,6 +21,43 @@ type writer struct {
 	usable bool
 }
 
+// Role is what init writes for one service.
+type Role struct {
+	Name string
+	// Document is TOML that holds just this role.
+	Document string
+	// Notes say what is only a comment in it.
+	Notes []string
+}
+
+// RoleFor returns the role for a running unit or program, under [RoleName]. If there is none, the error holds [ErrNotRunning].
+func RoleFor(ctx context.Context, name string) (Role, error) {
+	services, _, err := Find(ctx, []string{name})
+	if err != nil {
+		return Role{}, err
+	}
+	if len(services) > 1 {
+		return Role{}, fmt.Errorf("%d different services are named %s, such as pid %d and pid %d; readyd init prints a role for each",
+			len(services), name, services[0].Main.PID, services[1].Main.PID)
+	}
+	document, notes, usable := Roles(ctx, services)
+	if err := ctx.Err(); err != nil {
+		return Role{}, err
+	}
+	if !usable {
+		return Role{}, fmt.Errorf("%s runs, but a role for it would not pass now:\n%s", name, strings.Join(notes, "\n"))
+	}
+	return Role{RoleName(name), document, notes}, nil
+}
+
+// RoleName returns what the role of a unit or program is called.
+func RoleName(name string) string {
+	const longest = 58 // which leaves room for a port
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".service"), ".socket")
+	name = strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(name, "-"), "-")
+	return cmp.Or(name[:min(len(name), longest)], "service")
+}
+
 // Roles returns TOML with a role for each service. What would not pass now is in it
 // as a comment, and in the notes. usable is false if that is true of every role.
 func Roles(ctx context.Context, services []Service) (document string, notes []string, usable bool) {
@@ -36,45 +65,30 @@ func Roles(ctx context.Context, services []Service) (document string, notes []st
 	defer w.host.Close()
 	comment(&w.out, "Written by readyd init from what ran on this host. Each probe passed then, unless it is a comment.")
 	for _, s := range services {
-		w.role(ctx, s, slices.ContainsFunc(services, func(other Service) bool { return other.Name == s.Name && other.Main.PID != s.Main.PID }))
+		name := RoleName(s.Name)
+		hasTwin := slices.ContainsFunc(services, func(other Service) bool { return other.Name == s.Name && other.Main.PID != s.Main.PID })
+		if ports := s.ports(); hasTwin && len(ports) > 0 {
+			name += "-" + strconv.Itoa(int(ports[0]))
+		}
+		w.role(ctx, s, freeName(name, &w.taken))
 	}
 	return w.out.String(), w.notes, w.usable
 }
 
-// role writes one role. hasTwin means that the same program runs more than once.
-func (w *writer) role(ctx context.Context, s Service, hasTwin bool) {
-	listeners, random := s.lasting()
-	var ports []uint16
-	for _, l := range only(listeners, sockets.TCP) {
-		ports = append(ports, l.port())
-	}
-	subject := s.subject()
-	if hasTwin && len(ports) > 0 {
-		s.Name += "-" + strconv.Itoa(int(ports[0]))
-		if s.Unit == "" && s.Main.mentions(ports[0]) {
-			subject = []key{set("type", "process"), set("name", s.Main.program()), set("cmdline", fmt.Sprintf(`\b%d\b`, ports[0]))}
-			if title := s.Main.masterTitle(); title != "" {
-				subject[2].value = fmt.Sprintf(`^%s.*\b%d\b`, regexp.QuoteMeta(title), ports[0])
-			} else if user := s.masterUser(); user != "" {
-				subject = append(subject, set("user", user))
-			}
-		}
-	}
-	name, server := w.freeName(s.Name), recognise(s)
-	role := settings(name, server, ports)
+func (w *writer) role(ctx context.Context, s Service, name string) {
+	server := recognise(s)
+	role, probes := s.roleTable(name, server), w.probes(ctx, s, server)
 	if s.Hidden {
 		const hidden = "its ports are left out, since only root may see them; run readyd init with sudo"
 		role.about, w.notes = "Incomplete: "+hidden+".", append(w.notes, name+": "+hidden)
 	}
-
-	probes := []table{alive(s, subject, listeners, random)}
-	if s.Worker.PID != 0 && s.Main.masterTitle() == "" && s.masterUser() == "" {
+	if s.hasLookalikeWorkers() {
 		const alike = "its workers look like their master, and would pass if they outlived it; add pidfile"
 		probes[0].about, w.notes = probes[0].about+" But "+alike+".", append(w.notes, name+": "+alike)
 	}
-	probes = append(probes, fresh(s, subject, server)...)
-	probes = append(probes, w.protocol(ctx, s, server, only(listeners, sockets.TCP, sockets.Unix))...)
+	var taken []string
 	for i := range probes {
+		probes[i].name = freeName(probes[i].name, &taken)
 		for _, cause := range w.prove(ctx, &probes[i]) {
 			w.notes = append(w.notes, fmt.Sprintf("%s: part of the probe %s is a comment: %s", name, probes[i].name, cause))
 		}
@@ -95,27 +109,29 @@ func (w *writer) role(ctx context.Context, s Service, hasTwin bool) {
 	}
 }
 
-func (w *writer) freeName(wanted string) string {
-	base := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(wanted, "-"), "-")
-	base = cmp.Or(base[:min(len(base), 58)], "service")
-	name := base
-	for n := 2; slices.Contains(w.taken, strings.ToLower(name)); n++ {
-		name = base + "-" + strconv.Itoa(n)
+// freeName adds to taken, in lower case, and returns a name that was not in it.
+func freeName(wanted string, taken *[]string) string {
+	name := wanted
+	for n := 2; slices.Contains(*taken, strings.ToLower(name)); n++ {
+		name = wanted + "-" + strconv.Itoa(n)
 	}
-	w.taken = append(w.taken, strings.ToLower(name))
+	*taken = append(*taken, strings.ToLower(name))
 	return name
 }
 
-func settings(name string, server server, ports []uint16) table {
+func (s Service) roleTable(name string, server server) table {
 	t := table{about: fmt.Sprintf("readyd deploy %s --deployment ID -- COMMAND", name)}
 	deadline := "1m"
-	if server.database {
+	switch {
+	case server.database:
 		deadline = "10m"
+	case s.Main.is(`java|dotnet|ruby[\d.]*`): // their frameworks may take a minute to start
+		deadline = "5m"
 	}
 	t.keys = []key{
-		{name: "deadline", value: deadline, about: "a release that is not ready by then has failed"},
-		{name: "settle", value: "10s", about: "it must pass, with no restart, for this long"},
+		{name: "deadline", value: deadline, about: "a release that does not work by then has failed"},
 	}
+	ports := s.ports()
 	if len(ports) == 0 || server.login {
 		return t
 	}
@@ -126,107 +142,4 @@ func settings(name string, server server, ports []uint16) table {
 	}
 	t.keys = append(t.keys, key{name: "notice", value: "5s", off: "Behind a load balancer, set the time that it needs to see a hold:"})
 	return t
-}
-
-// subject returns the keys that name the service.
-func (s Service) subject() []key {
-	if s.Unit != "" {
-		return []key{set("type", "service"), set("name", strings.TrimSuffix(s.Unit, ".service"))}
-	}
-	keys := []key{set("type", "process"), set("name", s.Main.program())}
-	if title := s.Main.masterTitle(); title != "" {
-		return append(keys, key{name: "cmdline", value: "^" + regexp.QuoteMeta(title), about: "its workers can outlive it"})
-	}
-	if user := s.masterUser(); user != "" {
-		keys = append(keys, key{name: "user", value: user, about: "not its workers, which can outlive it"})
-	}
-	if script := s.Main.script(); script != "" {
-		parts := regexp.MustCompile(versioned).Split(path.Base(script), -1)
-		for i := range parts {
-			parts[i] = regexp.QuoteMeta(parts[i])
-		}
-		keys = append(keys, set("cmdline", "[ /]"+strings.Join(parts, `\S+`)+"( |$)"))
-	}
-	return keys
-}
-
-// masterUser returns the main process's user, if its workers have another.
-func (s Service) masterUser() string {
-	main, _ := procfs.ReadStatus(s.Main.PID)
-	if worker, err := procfs.ReadStatus(s.Worker.PID); err != nil || worker.UID == main.UID {
-		return ""
-	}
-	return main.UID
-}
-
-func alive(s Service, subject []key, listeners []Listener, random []uint16) table {
-	t := table{name: "process", about: "It runs.", keys: slices.Clone(subject)}
-	if s.Unit != "" {
-		t.name, t.keys = "unit", append(t.keys, key{name: "timeout", value: "15s", about: "systemd is silent during a daemon-reload"},
-			key{name: "retry", value: "1s", about: "systemd tells of a change by itself"})
-	}
-	var listens []any
-	for _, l := range listeners {
-		if l.Network == sockets.TCP {
-			listens = append(listens, l.port())
-		} else {
-			listens = append(listens, sockets.Endpoint{Network: l.Network, Port: l.port(), Path: l.Path}.String())
-		}
-	}
-	if len(listens) > 0 {
-		t.keys = append(t.keys, extra("listens", listens, "it holds these, and nothing else does"))
-	}
-	if len(random) > 0 {
-		t.about += fmt.Sprintf(" It also listens on %v, which the kernel may have picked at random.", random)
-	}
-	return t
-}
-
-// fresh returns the probes that show that a change took effect.
-func fresh(s Service, subject []key, server server) []table {
-	t := table{
-		name: "release",
-		about: "The change took effect. This gates a deploy or a boot and then rests, so that " +
-			"an update to a library does not take a whole pool out of service.",
-		keys: append(slices.Clone(subject), set("phase", "start")),
-	}
-	if s.Main.PID != 0 {
-		t.keys = append(t.keys, extra("current", true, "it runs the program and libraries that are on disk"))
-	}
-	if code := s.Main.code(); len(code) > 0 {
-		t.keys = append(t.keys, extra("newer_than", code, "it has restarted since these changed"))
-	}
-	if server.reloads != nil {
-		t.keys = append(t.keys, extra("reloaded", server.reloads(s.Main), "the last reload was not refused"))
-	}
-	enabled := extra("enabled", true, "it starts at boot")
-	if s.Unit != "" {
-		t.keys = append(t.keys, enabled, key{name: "timeout", value: "30s", about: "for these, systemd reads its files"}, set("retry", "1s"))
-	} else if script := "/etc/init.d/" + s.Main.program(); !systemd.Booted() && isFile(script) {
-		return []table{t, {name: "boot", about: "Its init script agrees.", keys: []key{
-			set("type", "service"), set("name", s.Main.program()), set("phase", "start"), enabled,
-		}}}
-	}
-	return []table{t}
-}
-
-// code returns the files whose replacement "current" cannot see: a script, and a
-// program that was started through a link.
-func (p Process) code() (files []string) {
-	if len(p.Args) == 0 {
-		return nil
-	}
-	file := p.script()
-	if file == "" && p.Exe != "" && path.Base(p.Args[0]) == path.Base(p.Exe) && p.Args[0] != p.Exe && !regexp.MustCompile(`^/s?bin/`).MatchString(p.Args[0]) {
-		file = p.Args[0]
-	}
-	if path.IsAbs(file) && isFile(file) && !regexp.MustCompile(versioned).MatchString(file) {
-		files = append(files, file)
-	}
-	return files
-}
-
-func isFile(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular()
 }

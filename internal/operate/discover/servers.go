@@ -25,15 +25,21 @@ type server struct {
 	probes func(w *writer, ctx context.Context, s Service, at []Listener) []table
 }
 
-const mysqlNames = `(mariadbd|mysqld)([-_].*)?`
+const (
+	mysqlNames = `(mariadbd|mysqld)([-_].*)?`
+	nginxNames = `nginx|openresty|angie`
+)
 
 // relays pass a connection on, to a server that may be MySQL or on another host.
 const relays = `docker-proxy|rootlessport|conmon|slirp4netns|pasta.*|socat|n?cat|stunnel\d*|systemd-socket-.*|x?inetd|kubectl|kube-proxy|` +
 	`proxysql|mysqlrouter|maxscale|pgbouncer|pgpool|cloud.sql.proxy|envoy|qemu-.*`
 
+// isStock is true of a server that nobody deploys their own code in.
+func (s server) isStock() bool { return s.names != "" || s.database }
+
 func recognise(s Service) server {
 	for _, known := range []server{
-		{names: "nginx|openresty|angie", probes: (*writer).nginx, reloads: nginxFiles},
+		{names: nginxNames, probes: (*writer).nginx, reloads: nginxFiles},
 		{names: "haproxy", probes: (*writer).haproxy},
 		{names: "postgres|postmaster", database: true, port: 5432, probes: (*writer).postgres},
 		{names: mysqlNames, database: true, port: 3306, probes: (*writer).mysql},
@@ -74,13 +80,6 @@ func (w *writer) protocol(ctx context.Context, s Service, known server, listener
 	}
 	if len(usable) > 0 {
 		tables = append(known.probes(w, ctx, s, usable), tables...)
-	}
-	var taken []string
-	for i := range tables {
-		for n, base := 2, tables[i].name; slices.Contains(taken, tables[i].name); n++ {
-			tables[i].name = fmt.Sprint(base, n)
-		}
-		taken = append(taken, tables[i].name)
 	}
 	return tables
 }

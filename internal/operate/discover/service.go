@@ -7,13 +7,10 @@ import (
 	"net"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 
-	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/sockets"
 )
 
@@ -30,13 +27,16 @@ type Service struct {
 	Worker Process
 	// Hidden means that readyd may not see which sockets it holds.
 	Hidden bool
-}
 
-// Process is what tells one program from another.
-type Process struct {
-	procfs.Stat
-	Exe  string // "" if it cannot be read
-	Args []string
+	settings unitSettings
+	app      application
+	// namesakes are the main processes of other services that a probe of its program would find.
+	namesakes []Process
+	// pooled means that it runs several times over, with no master.
+	pooled bool
+	// workers and timers run its code too, and proxies pass its clients on to it.
+	workers, proxies []Service
+	timers           []string
 }
 
 // Listener is a socket of a Service.
@@ -44,89 +44,6 @@ type Listener struct {
 	sockets.Listener
 	// Holder is its oldest process: systemd for a service that has not been started yet.
 	Holder Process
-}
-
-func readProcess(stat procfs.Stat) Process {
-	exe, _, _ := procfs.ReadExe(stat.PID)
-	args, _ := procfs.ReadArgs(stat.PID)
-	return Process{stat, exe, strings.FieldsFunc(args, func(r rune) bool { return r == 0 })}
-}
-
-// is reports whether a regexp matches the whole name of the process or of its program.
-func (p Process) is(names string) bool {
-	pattern := regexp.MustCompile("^(" + names + ")$")
-	return pattern.MatchString(p.Name) || pattern.MatchString(path.Base(p.Exe))
-}
-
-// program returns the name by which a process probe finds p.
-func (p Process) program() string {
-	const kernelNameLength = 15
-	if name := p.retitled(); name != "" {
-		return name
-	}
-	if len(p.Name) == kernelNameLength {
-		for _, file := range append(slices.Clone(p.Args[:min(len(p.Args), 3)]), p.Exe) {
-			if full := path.Base(file); strings.HasPrefix(full, p.Name) && !strings.Contains(full, " ") {
-				return full
-			}
-		}
-	}
-	return p.Name
-}
-
-// retitled returns the first word of a title, such as "gunicorn: master [shop]",
-// whose start has become the kernel's name for p. Otherwise it returns "".
-func (p Process) retitled() string {
-	if len(p.Args) == 0 || !strings.HasPrefix(p.Args[0], p.Name) || strings.HasPrefix(path.Base(p.Exe), p.Name) {
-		return ""
-	}
-	first, _, spaced := strings.Cut(p.Args[0], " ")
-	first = strings.TrimSuffix(first, ":")
-	if !spaced || first == p.Name {
-		return ""
-	}
-	return path.Base(first)
-}
-
-// masterTitle returns how the title of p's master starts, or "" if it is not known to have one.
-func (p Process) masterTitle() string {
-	line := strings.Join(p.Args, " ")
-	if worker := regexp.MustCompile(`^(nginx|gunicorn|php-fpm): (worker|pool|cache) `).FindStringSubmatch(line); worker != nil {
-		return worker[1] + ": master"
-	}
-	return regexp.MustCompile(`^\S+: master\b|^unicorn\S* master\b`).FindString(line)
-}
-
-// script returns the file or module that an interpreter runs, or "".
-func (p Process) script() string {
-	if !p.is(`(python|pypy|ruby|perl|php|lua)[\d.]*|node|nodejs|bun|deno|java|dotnet|(ba|da)?sh`) {
-		return ""
-	}
-	for i := 1; i < len(p.Args); i++ {
-		switch arg := p.Args[i]; {
-		case arg == "-c" || arg == "-e":
-			return ""
-		case slices.Contains([]string{"-cp", "-classpath", "-p", "-W", "-X", "-I", "-r", "-S", "-d", "-t", "--require"}, arg):
-			i++
-		case !strings.HasPrefix(arg, "-") && arg != "run":
-			return arg
-		}
-	}
-	return ""
-}
-
-// title returns what an operator would call p.
-func (p Process) title() string {
-	script := path.Base(p.script())
-	if script == "." {
-		return p.program()
-	}
-	return regexp.MustCompile(`(-\d.*)?\.(py|rb|pl|php|lua|[mc]?js|ts|jar|dll|sh)$`).ReplaceAllString(script, "")
-}
-
-// mentions reports whether the port is on p's command line.
-func (p Process) mentions(port uint16) bool {
-	return regexp.MustCompile(`\b` + strconv.Itoa(int(port)) + `\b`).MatchString(strings.Join(p.Args, " "))
 }
 
 func (l Listener) port() uint16 { return l.Address.Port() }
@@ -143,13 +60,15 @@ func (l Listener) target() (address string, ok bool) {
 			loopback = netip.IPv6Loopback()
 		}
 		return netip.AddrPortFrom(loopback, l.port()).String(), true
-	case addr.IsLoopback():
-		return l.Address.String(), true
 	}
+	return l.Address.String(), isOwnAddress(l.Address.Addr())
+}
+
+func isOwnAddress(addr netip.Addr) bool {
 	own, _ := net.InterfaceAddrs()
-	return l.Address.String(), slices.ContainsFunc(own, func(a net.Addr) bool {
+	return addr.IsLoopback() || addr.IsUnspecified() || slices.ContainsFunc(own, func(a net.Addr) bool {
 		prefix, err := netip.ParsePrefix(a.String())
-		return err == nil && prefix.Addr() == l.Address.Addr()
+		return err == nil && prefix.Addr() == addr
 	})
 }
 
@@ -157,10 +76,9 @@ func (l Listener) target() (address string, ok bool) {
 // listener for each port, and Unix sockets only for a service that has no TCP port.
 func (s Service) lasting() (kept []Listener, random []uint16) {
 	all := slices.Clone(s.Listeners)
-	sort.Slice(all, func(i, j int) bool {
-		a, b := all[i], all[j]
+	slices.SortFunc(all, func(a, b Listener) int {
 		return cmp.Or(cmp.Compare(a.Network, b.Network), cmp.Compare(a.port(), b.port()), cmp.Compare(a.Path, b.Path),
-			cmp.Compare(distance(a), distance(b)), a.Address.Compare(b.Address)) < 0
+			cmp.Compare(distance(a), distance(b)), a.Address.Compare(b.Address))
 	})
 	all = slices.CompactFunc(all, func(a, b Listener) bool { return a.Network == b.Network && a.port() == b.port() && a.Path == b.Path })
 	tcp := len(only(all, sockets.TCP))
@@ -177,6 +95,54 @@ func (s Service) lasting() (kept []Listener, random []uint16) {
 		}
 	}
 	return kept, random
+}
+
+// ports returns the TCP ports that last.
+func (s Service) ports() (ports []uint16) {
+	kept, _ := s.lasting()
+	for _, l := range only(kept, sockets.TCP) {
+		ports = append(ports, l.port())
+	}
+	return ports
+}
+
+// serves reports whether clients come to it, which they do not to a worker.
+func (s Service) serves() bool {
+	kept, _ := s.lasting()
+	return len(kept) > 0
+}
+
+// endpoint returns where the next release must listen to keep the clients of l's port.
+func (s Service) endpoint(l Listener) sockets.Endpoint {
+	if l.Network == sockets.Unix {
+		return l.Endpoint()
+	}
+	var all []sockets.Listener
+	var outer []netip.Addr
+	for _, other := range only(s.Listeners, l.Network) {
+		if other.port() != l.port() {
+			continue
+		}
+		all = append(all, other.Listener)
+		if distance(other) > 0 && !slices.Contains(outer, other.Address.Addr()) {
+			outer = append(outer, other.Address.Addr())
+		}
+	}
+	e := sockets.Endpoint{Network: l.Network, Port: l.port()}
+	for _, e.Addr = range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+		if len(e.Among(all)) > 0 {
+			return e
+		}
+	}
+	switch {
+	case len(outer) == 0:
+		e.Addr = l.Address.Addr()
+	case len(outer) == 1 && !outer[0].IsLinkLocalUnicast():
+		e.Addr = outer[0]
+	default: // it binds each interface, and those come and go
+		e.Addr = netip.Addr{}
+	}
+	return e
 }
 
 func only(all []Listener, networks ...string) []Listener {

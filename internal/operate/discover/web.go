@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -97,7 +98,7 @@ func pages(ctx context.Context, l Listener) (tables []table) {
 			continue
 		}
 		if a.ok() || a.status >= http.StatusInternalServerError {
-			tables = append(tables, s.probe("health", "It is healthy. If the page names the release, add expect = '${deployment}'", path, statusField(a)...))
+			tables = append(tables, s.probe("health", "It is healthy.", path, append(statusField(a), versionField(a)...)...))
 			healthy = a.ok()
 			break
 		}
@@ -125,6 +126,21 @@ func statusField(a answer) []key {
 		return []key{set("json", raw(fmt.Sprintf("{ status = %q }", word)))}
 	case slices.Contains([]string{"down", "fail", "error", "unhealthy", "red"}, lower):
 		return []key{set("forbid", raw(fmt.Sprintf(`'"status":\s*%q'`, word)))}
+	}
+	return nil
+}
+
+// versionField returns the check for a page that names its release.
+func versionField(a answer) []key {
+	const about = "once it has named a deployment, it must name the next"
+	const release = `v?(\d+(\.\d+)+[\w.+~-]*|[0-9a-f]{7,40}|\d{3,})`
+	for _, name := range []string{"deployment", "release", "version", "app_version", "appVersion", "revision", "commit", "git_sha", "sha", "build"} {
+		if regexp.MustCompile(`"` + name + `":\s*"` + release + `"`).Match(a.body) {
+			return []key{{name: "expect_version", value: raw(`'"` + name + `":\s*"v?${deployment}"'`), about: about}}
+		}
+	}
+	if regexp.MustCompile(`^([\w -]{0,40}[ :=/])?v?\d+(\.\d+)+[\w.+~-]*\s*$`).Match(a.body) {
+		return []key{{name: "expect_version", value: raw(`'${deployment}'`), about: about}}
 	}
 	return nil
 }
