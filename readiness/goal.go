@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,6 +27,9 @@ type Goal struct {
 	MaxAge time.Duration
 	// FailFast makes Wait give up on a role that had failed before it began.
 	FailFast bool
+	// NoRestarts counts a node as failed if a service has restarted since its deployment
+	// was first ready, though it may be ready again. A rollout asks that of the nodes behind it.
+	NoRestarts bool
 	// Except lists node ids that neither count nor are needed, such as one's own.
 	Except []string
 	// Progress, if set, is told how things stand as answers come in. Calls do
@@ -112,9 +116,18 @@ func stale(s *Statement) error {
 func (g *Goal) judge(a Answer, cutoff time.Time) Answer {
 	if a.Statement != nil {
 		a.Err = a.Statement.verdict(g.Deployment)
+		if g.restarted(a.Statement) && !errors.Is(a.Err, ErrFailed) {
+			a.Err = refuse(ErrFailed, "a service has restarted since the role was first ready; see readyd history %s on the node. "+
+				"If that was meant, have it judged afresh there: readyd begin %[1]s --deployment %s", a.Statement.Role, cmp.Or(a.Statement.Deployment, "ID"))
+		}
 		if a.Err == nil && !cutoff.IsZero() && !a.Evidence.After(cutoff) {
 			a.Err = stale(a.Statement)
 		}
 	}
 	return a
+}
+
+// restarted reports whether the goal is lost on a node until its next begin, for a restart.
+func (g *Goal) restarted(s *Statement) bool {
+	return g.NoRestarts && s != nil && s.RestartsSinceReady > 0 && (g.Deployment == "" || g.Deployment == s.Deployment)
 }

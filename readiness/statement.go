@@ -84,6 +84,9 @@ type Statement struct {
 	// LacksSamples means that the trial has lasted long enough, and goes on only
 	// because too little traffic has come.
 	LacksSamples bool `json:"lacks_samples,omitempty"`
+	// RestartsSinceReady counts the restarts of the role's services since the deployment was
+	// first ready, but for those under a hold or in a change that a prepare announced.
+	RestartsSinceReady int `json:"restarts_since_ready,omitempty"`
 	// Accepted names the signals whose change the deployment said was meant.
 	Accepted []string `json:"accepted,omitempty"`
 	// Hold is set while this role itself is out of service. Of several holds it

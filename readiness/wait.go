@@ -133,7 +133,7 @@ func (w *waiter) snapshot() (answers []Answer, cannotBeMet bool) {
 			a.Statement, a.Err = nil, errCloned
 		}
 		answers[i] = a
-		if errors.Is(a.Err, ErrNotTrusted) || watch.local && errors.Is(a.Err, ErrNoRole) ||
+		if errors.Is(a.Err, ErrNotTrusted) || watch.local && errors.Is(a.Err, ErrNoRole) || w.goal.restarted(a.Statement) ||
 			errors.Is(a.Err, ErrFailed) && (w.goal.FailFast || watch.turned || w.goal.Deployment != "" && a.Statement != nil && a.Statement.Latched) {
 			lost[a.Role]++
 			cannotBeMet = cannotBeMet || lost[a.Role] > spare

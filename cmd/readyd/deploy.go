@@ -35,6 +35,8 @@ takes that hold over. Nobody else's hold is ever lifted.`,
 				return errors.New("the command is missing; put it after --, as in: readyd deploy shop --deployment 1.4.2 -- systemctl restart shop")
 			case d.ID == "" && dash == 2:
 				return fmt.Errorf("unexpected argument %q; did you mean --deployment %[1]s?", args[1])
+			case d.Undo && (d.ID == "" || d.Rollback || d.IfNew):
+				return errors.New("--undo needs the --deployment to take back, and goes with neither --rollback nor --if-new")
 			case dash == 1 && args[0] == "":
 				return errors.New("the name is empty; is a shell variable unset?")
 			}
@@ -61,6 +63,7 @@ takes that hold over. Nobody else's hold is ever lifted.`,
 	judgingFlags(cmd, &d.Trial, &d.Accept)
 	cmd.Flags().BoolVar(&d.IfNew, "if-new", false, "only wait, if this deployment is the current one")
 	cmd.Flags().BoolVar(&d.Rollback, "rollback", false, "on failure, run COMMAND again with the last good id in place of this one, and exit 1")
+	cmd.Flags().BoolVar(&d.Undo, "undo", false, "take this deployment back: deploy the last good one, by COMMAND with its id in place of this one")
 	cmd.Flags().BoolVar(&d.DryRun, "dry-run", false, "say what would be done, and change nothing")
 	jsonFlag(cmd, &asJSON)
 	return cmd

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,12 +12,14 @@ import (
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/operate/deploy"
 	"github.com/readyd/readyd/internal/ui/render"
 	"github.com/readyd/readyd/readiness"
 )
 
 func newDeployments(a *app) *cobra.Command {
 	var lastGood, asJSON bool
+	var from string
 	cmd := &cobra.Command{
 		Use:     "deployments ROLE",
 		GroupID: groupJudge,
@@ -31,8 +35,10 @@ the id of the latest good one before the current one, or exit 1 if there is none
 				return agentError(err)
 			}
 			switch {
+			case cmd.Flags().Changed("from") && (from == "" || !lastGood):
+				return errors.New("--from needs a deployment's id, and --last-good")
 			case lastGood:
-				return printLastGood(cmd, a, args[0], list, asJSON)
+				return printLastGood(cmd, a, args[0], from, list, asJSON)
 			case asJSON:
 				return printJSON(cmd, list)
 			case len(list) == 0:
@@ -44,24 +50,25 @@ the id of the latest good one before the current one, or exit 1 if there is none
 		},
 	}
 	cmd.Flags().BoolVar(&lastGood, "last-good", false, "print only the deployment to go back to")
+	cmd.Flags().StringVar(&from, "from", "", "with --last-good, go back from this `ID`, which may have been applied and never begun")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
 // printLastGood asks the statement, since a hundred bad deployments push the good one off the list.
-func printLastGood(cmd *cobra.Command, a *app, role string, list []stored.Deployment, asJSON bool) error {
-	var s readiness.Statement
-	if err := a.control().Get(cmd.Context(), "/v1/roles/"+role, &s); err != nil {
+func printLastGood(cmd *cobra.Command, a *app, role, from string, list []stored.Deployment, asJSON bool) error {
+	id, err := deploy.LastGood(cmd.Context(), a.control(), role, from)
+	if err != nil {
 		return agentError(err)
 	}
-	if s.LastGood == "" {
-		return exitf(exitFailed, "%s has had no good deployment before its current one", role)
+	if id == "" {
+		return exitf(exitFailed, "%s has had no good deployment before %s", role, cmp.Or(from, "its current one"))
 	}
 	if !asJSON {
-		fmt.Fprintln(cmd.OutOrStdout(), s.LastGood)
+		fmt.Fprintln(cmd.OutOrStdout(), id)
 		return nil
 	}
-	good := stored.Deployment{ID: s.LastGood, Outcome: stored.Good}
+	good := stored.Deployment{ID: id, Outcome: stored.Good}
 	for _, d := range list {
 		if d.ID == good.ID && d.Outcome == stored.Good {
 			good = d

@@ -24,6 +24,7 @@ func (f *fleetFlags) add(cmd *cobra.Command, maxAgeUsage string) {
 	deploymentFlag(cmd, &f.goal.Deployment, "count any other deployment as pending")
 	cmd.Flags().IntVar(&f.goal.Count, "count", 0, "need `N` distinct nodes (default: every listed one)")
 	cmd.Flags().StringArrayVar(&f.goal.Agree, "agree", nil, "need the same `PROBE.VALUE` on all nodes that count (repeatable)")
+	cmd.Flags().BoolVar(&f.goal.NoRestarts, "no-restarts", false, "count a node as failed if a service has restarted since it was first ready")
 	durationFlag(cmd, &f.goal.MaxAge, "max-age", 0, maxAgeUsage)
 	f.remoteFlags.add(cmd)
 	f.etcd.add(cmd)

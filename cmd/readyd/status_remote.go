@@ -20,7 +20,7 @@ type remoteStatus struct {
 
 // wanted reports whether the command line asks for more than the local verdicts as they are.
 func (r *remoteStatus) wanted(cmd *cobra.Command) bool {
-	return r.given() || r.stray() != nil || slices.ContainsFunc([]string{"count", "agree", "max-age"}, cmd.Flags().Changed)
+	return r.given() || r.stray() != nil || slices.ContainsFunc([]string{"count", "agree", "max-age", "no-restarts"}, cmd.Flags().Changed)
 }
 
 func (r *remoteStatus) run(cmd *cobra.Command, a *app, roles []string, format string) error {

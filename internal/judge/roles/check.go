@@ -286,6 +286,9 @@ func (s *Set) count(c *Check, result probe.Result) {
 		c.restart, r.lastBreak = &restart{news.Restart, result.Output}, "probe "+c.Name+": "+news.Restart
 		if r.state.Reason != readiness.Held { // under a hold it was meant
 			r.stats.Restarts++
+			if r.state.EverReady && !r.change.Changing {
+				r.stats.RestartsSinceReady++
+			}
 		}
 	}
 	s.effects.Store = s.effects.Store || !c.Optional && c.track.Instance != old.Instance

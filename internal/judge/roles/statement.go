@@ -29,7 +29,7 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 		BeganAt: r.stats.BeganAt, TimeLimit: r.timeLimit.Seconds(), LacksSamples: st.Trial.LacksSamples, Accepted: r.stats.Accepted,
 		Hold: foremost(st.Holds), Holds: st.Holds, Leaving: st.Leaving(), Sequence: r.sequence, Since: r.since, FirstReadyAt: r.firstReadyAt,
 		IssuedAt: s.wall, ExpiresAt: s.wall.Add(ttl), Nonce: reader.Nonce,
-		Probes: make([]readiness.Probe, len(r.checks)),
+		RestartsSinceReady: r.stats.RestartsSinceReady, Probes: make([]readiness.Probe, len(r.checks)),
 	}
 	s.verify(r)
 	if r.verified != verdict.Never {

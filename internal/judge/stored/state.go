@@ -62,6 +62,8 @@ type DeploymentStats struct {
 	BeganAt  time.Time `json:"began_at,omitzero"`
 	Accepted []string  `json:"accepted,omitempty"`
 	Restarts int       `json:"restarts,omitempty"`
+	// RestartsSinceReady are those of Restarts that came after the role was first ready.
+	RestartsSinceReady int `json:"restarts_since_ready,omitempty"`
 	// Good means that the role was ready, and has neither dipped nor failed since.
 	// It stands still while a change is applied.
 	Good bool `json:"good,omitempty"`

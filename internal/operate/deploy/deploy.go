@@ -44,6 +44,8 @@ type Deploy struct {
 	Timeout time.Duration
 
 	IfNew, Rollback, DryRun bool
+	// Undo deploys the way back from ID, in place of ID.
+	Undo bool
 }
 
 // run is one run of a Deploy.
@@ -76,6 +78,11 @@ func (d *run) deploy(ctx context.Context, result *Result) error {
 	d.role, result.Role = target.role, target.role
 	if !d.DryRun {
 		if d.lock, err = Lock(ctx, d.Agent, d.role); err != nil {
+			return err
+		}
+	}
+	if d.Undo {
+		if err := d.turnAround(ctx, result); err != nil {
 			return err
 		}
 	}
