@@ -33,7 +33,7 @@ func TestContainerRecipe(t *testing.T) {
 	go engine.Serve(l) //nolint:errcheck // it ends with Close
 	defer engine.Close()
 
-	_, recipe, _ := strings.Cut(readFile(t, "../../docs/probes-network.md"), "[role.shop.probe.container]\n")
+	_, recipe, _ := strings.Cut(readFile(t, "../../docs/probes.md"), "[role.api.probe.container]\n")
 	recipe, _, _ = strings.Cut(recipe, "```")
 	before, after, found := strings.Cut(recipe, `"/run/docker.sock"`)
 	if !found {
