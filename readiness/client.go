@@ -107,8 +107,8 @@ func (c *Client) ask(ctx context.Context, node, role string, after uint64, wait 
 	return a
 }
 
-// askAll asks one node about all its roles. An error is one answer with no role.
-func (c *Client) askAll(ctx context.Context, node string) []Answer {
+// askForAllRoles asks one node about all its roles. An error is one answer with no role.
+func (c *Client) askForAllRoles(ctx context.Context, node string) []Answer {
 	nonce, blank := rand.Text(), Answer{Node: node, sent: time.Now()}
 	status, body, err := c.exchange(ctx, http.MethodGet, node, "/v1/roles", url.Values{"nonce": {nonce}}, 0)
 	var documents []json.RawMessage

@@ -3,16 +3,17 @@ package readiness
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 )
 
-// monitorTick is the longest time between two reports of a monitor, so that an
-// answer is seen to grow old when no other arrives.
-const monitorTick = 250 * time.Millisecond
+// monitorTick is the time between two reports of a monitor, so that an answer is seen
+// to grow old when no other arrives. The reports of a large fleet are dear, and come less often.
+func monitorTick(answers int) time.Duration {
+	return min(max(time.Duration(answers)*50*time.Microsecond, 250*time.Millisecond), 2*time.Second)
+}
 
 // Monitor keeps asking the nodes, and tells the goal's Progress how things stand
-// several times a second, until ctx ends. It then returns nil. It is for
+// several times a second in all but the largest fleets, until ctx ends. It then returns nil. It is for
 // displays: only [Client.Wait] confirms that the nodes were all ready at once.
 //
 // Each node is asked every second, or less often in a fleet of over 500, and a
@@ -27,20 +28,14 @@ func (c *Client) Monitor(ctx context.Context, g Goal) error {
 	if err != nil {
 		return err
 	}
-	count := time.Duration(len(p.questions))
-	interval := max(time.Second, count*2*time.Millisecond)
-	var askers sync.WaitGroup
-	defer askers.Wait()
-	for i := range p.questions {
-		askers.Go(func() {
-			p.ask(ctx, i)
-			// After the first answer the askers spread out over the interval.
-			for pause := interval - interval*time.Duration(i)/count; sleep(ctx, pause); pause = interval {
-				p.ask(ctx, i)
-			}
-		})
-	}
-	for sleep(ctx, monitorTick) {
+	interval := max(time.Second, time.Duration(len(p.questions))*2*time.Millisecond)
+	defer p.askers.Wait()
+	p.askers.Go(func() {
+		for over := time.Duration(0); ctx.Err() == nil; over = interval {
+			p.askAll(ctx, over)
+		}
+	})
+	for reported := 0; sleep(ctx, monitorTick(reported)); {
 		answers, cutoff := p.answers(), g.cutoffFromNow()
 		for i, a := range answers {
 			// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
@@ -49,6 +44,7 @@ func (c *Client) Monitor(ctx context.Context, g Goal) error {
 			}
 			answers[i] = g.judge(a, cutoff)
 		}
+		reported = len(answers)
 		if ctx.Err() == nil { // or some answers only say that they were interrupted
 			g.Progress(g.tally(answers))
 		}
@@ -69,20 +65,36 @@ func (v *Verifier) Monitor(ctx context.Context, feed Feed, g Goal) error {
 		return err
 	}
 	l := newFeedState(v, g)
+	lost := l.allLost(errUnheard)
 	for {
-		err := l.replace(ctx, feed)
+		err := l.replaceWhileTelling(ctx, feed, lost)
 		if err == nil {
 			err = l.report(ctx, feed)
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
-		lost := refuse(ErrNoAnswer, "no answer: the reports cannot be read: %v", err)
+		why := refuse(ErrNoAnswer, "no answer: the reports cannot be read: %v", err)
 		if isPermanent(err) {
-			return lost
+			return why
 		}
-		g.Progress(g.tally(l.allLost(lost)))
+		lost = l.allLost(why)
+		g.Progress(g.tally(lost))
 		sleep(ctx, feedRetry)
+	}
+}
+
+// replaceWhileTelling reads the feed, which may hang, and meanwhile keeps reporting the same answers.
+func (l *feedState) replaceWhileTelling(ctx context.Context, feed Feed, answers []Answer) error {
+	read := make(chan error, 1)
+	go func() { read <- l.replace(ctx, feed) }()
+	for {
+		select {
+		case err := <-read:
+			return err
+		case <-time.After(time.Second):
+			l.goal.Progress(l.goal.tally(answers))
+		}
 	}
 }
 
@@ -106,7 +118,7 @@ func (l *feedState) report(ctx context.Context, feed Feed) error {
 				err = errors.New("the watch ended")
 			}
 			return err
-		case <-time.After(monitorTick):
+		case <-time.After(monitorTick(len(answers))):
 		}
 	}
 }

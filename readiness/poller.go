@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 )
 
 // poller asks each node about each role, on as many connections as the process can
@@ -15,9 +16,11 @@ type poller struct {
 	answering, silent chan struct{}
 	questions         []question
 	changed           chan struct{}
+	askers            sync.WaitGroup
 
 	mu     sync.Mutex
 	latest [][]Answer // for each question
+	open   []bool     // whether it is being asked
 }
 
 // question is about all of a node's roles if it names none.
@@ -39,24 +42,51 @@ func newPoller(c *Client, g *Goal) (*poller, error) {
 			p.latest = append(p.latest, []Answer{{Node: node, Role: role, Err: errUnheard}})
 		}
 	}
+	p.open = make([]bool, len(p.questions))
 	return p, nil
 }
 
-// ask renews the answers to question i. Calls for one question must not overlap.
-func (p *poller) ask(ctx context.Context, i int) {
-	q, slots := p.questions[i], p.answering
-	if last := p.latest[i][0]; last.Heard() && errors.Is(last.Err, ErrNoAnswer) {
-		slots = p.silent
+// askAll starts to ask each question that is not open, evenly spread over a time.
+// Only one that has a connection, or goes to a silent node, takes a goroutine.
+func (p *poller) askAll(ctx context.Context, over time.Duration) {
+	began := time.Now()
+	for i := range p.questions {
+		due := over / time.Duration(len(p.questions)) * time.Duration(i+1)
+		if over > 0 && !sleep(ctx, due-time.Since(began)) {
+			return
+		}
+		p.mu.Lock()
+		last, open := p.latest[i][0], p.open[i]
+		p.open[i] = true
+		p.mu.Unlock()
+		switch {
+		case open:
+		case last.Heard() && errors.Is(last.Err, ErrNoAnswer):
+			p.askers.Go(func() {
+				p.silent <- struct{}{}
+				p.ask(ctx, i)
+				<-p.silent
+			})
+		default:
+			p.answering <- struct{}{}
+			p.askers.Go(func() {
+				p.ask(ctx, i)
+				<-p.answering
+			})
+		}
 	}
+}
+
+func (p *poller) ask(ctx context.Context, i int) {
 	var answers []Answer
-	slots <- struct{}{}
-	if q.role == "" {
-		answers = p.client.askAll(ctx, q.node)
+	if q := p.questions[i]; q.role == "" {
+		answers = p.client.askForAllRoles(ctx, q.node)
 	} else {
 		answers = []Answer{p.client.Ask(ctx, q.node, q.role)}
 	}
-	<-slots
 
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	// A node that falls silent keeps the roles that it had.
 	if a := answers[0]; a.Statement == nil && !errors.Is(a.Err, ErrNoRole) {
 		answers = slices.Clone(p.latest[i])
@@ -64,9 +94,7 @@ func (p *poller) ask(ctx context.Context, i int) {
 			answers[j] = Answer{Node: a.Node, Role: answers[j].Role, Err: a.Err}
 		}
 	}
-	p.mu.Lock()
-	p.latest[i] = answers
-	p.mu.Unlock()
+	p.latest[i], p.open[i] = answers, false
 	signal(p.changed)
 }
 

@@ -2,7 +2,6 @@ package readiness
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
@@ -18,11 +17,8 @@ func (c *Client) Survey(ctx context.Context, g Goal) ([]Tally, error) {
 		return nil, err
 	}
 	cutoff := g.cutoffFromNow()
-	var askers sync.WaitGroup
-	defer askers.Wait()
-	for i := range p.questions {
-		askers.Go(func() { p.ask(ctx, i) })
-	}
+	defer p.askers.Wait()
+	p.askers.Go(func() { p.askAll(ctx, 0) })
 	for {
 		<-p.changed
 		answers, done := p.answers(), true

@@ -33,6 +33,10 @@ The page has no login, so by default only this host can reach it.`,
 			if _, _, err := net.SplitHostPort(address); err != nil {
 				return fmt.Errorf("--listen: %q is not HOST:PORT", address)
 			}
+			options := board.Options{Deployment: fleet.goal.Deployment, RolesNamed: len(roles) > 0, Insecure: fleet.insecure}
+			if !options.RolesNamed {
+				fleet.goal.Deployment = "" // the board finds out which roles it is meant for
+			}
 			monitor, err := fleet.monitor(cmd, a, roles)
 			if err != nil {
 				return err
@@ -42,13 +46,13 @@ The page has no login, so by default only this host can reach it.`,
 				return exitf(exitFailed, "cannot listen on %s: %v; choose another address with --listen", address, text.WithoutPath(err))
 			}
 			defer l.Close()
-			loopback := l.Addr().(*net.TCPAddr).IP.IsLoopback()
-			b := board.New(board.Options{Deployment: fleet.goal.Deployment, Insecure: fleet.insecure, LoopbackOnly: loopback})
+			options.LoopbackOnly = l.Addr().(*net.TCPAddr).IP.IsLoopback()
+			b := board.New(options)
 
 			// A goal that is wrong ends the monitor before its first report.
 			announce := sync.OnceFunc(func() {
 				fmt.Fprintf(cmd.OutOrStdout(), "The board is at http://%s/\n", l.Addr())
-				if !loopback {
+				if !options.LoopbackOnly {
 					render.New(cmd.ErrOrStderr()).Say("readyd: warning: the board has no login; whoever can reach this address can read it")
 				}
 			})

@@ -69,7 +69,7 @@ func TestARolloutOfAThousandNodes(t *testing.T) {
 	b.awaitText("[data-key='role/shop'] .spread", "599 nodes", "387 nodes")
 	b.look("rollout")
 	b.click(f.nodes[140].tile())
-	b.awaitText("dialog", "shop on web141", "no answer", "Last said ready", "when last heard")
+	b.awaitText("dialog", "shop on web141", "no answer", "Last said ready", "Last on 1.4.2", "when last heard")
 	b.press("Escape")
 
 	// The keyboard alone filters, finds a tile and opens it. The focus outlasts an update.
@@ -124,6 +124,7 @@ func TestTextFromNodesStaysText(t *testing.T) {
 	n.Set("web", markup, readiness.Failed, func(s *readiness.Statement) {
 		s.Cause, s.Reason, s.LastGood = markup, markup, markup
 		s.Probes = []readiness.Probe{{Name: markup, Type: markup, Result: markup, Cause: markup, Phase: markup, Values: map[string]string{markup: markup}}}
+		s.Probes[0].Findings = []readiness.Finding{{Signal: "errors", Before: markup, After: markup, Judgement: markup, Cause: markup}}
 	})
 	n.Set(markup, "__proto__", "constructor")
 	startBoard(t, address, "--node", n.address, "--insecure")
@@ -159,6 +160,14 @@ func TestTheBoardFollowsRealAgentsThroughEtcd(t *testing.T) {
 
 	etcd.Ctl(t, 0, "put", "/readyd/web/intruder", `{"state":"ready"}`).Expect(t, 0)
 	b.awaitTiles("untrusted", 1)
+
+	// While etcd hangs, the page says so, and does not take its own server for lost.
+	etcd.Members[0].Freeze(t)
+	b.awaitText("#causes", "the reports cannot be read", "etcd")
+	b.eval("window.wasStale = false; new MutationObserver(() => { wasStale ||= document.body.matches('.stale') }).observe(document.body, {attributes: true})")
+	b.eval("window.until = Date.now() + 12000")
+	b.await("wasStale || Date.now() > until", true)
+	b.await("wasStale", false)
 	etcd.Members[0].Kill()
 	b.awaitTiles("silent", 2)
 	b.look("etcd")

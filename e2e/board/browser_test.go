@@ -157,6 +157,28 @@ func (b *browser) click(selector string) {
 	b.await(fmt.Sprintf("$(%q).click(); true", selector), true)
 }
 
+// mouse presses the button at one point and lets go at another, as the given click of a series.
+func (b *browser) mouse(from, to [2]float64, click int) {
+	b.t.Helper()
+	b.call("Input.dispatchMouseEvent", object{"type": "mousePressed", "x": from[0], "y": from[1], "button": "left", "clickCount": click})
+	b.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": to[0], "y": to[1], "button": "left"})
+	b.call("Input.dispatchMouseEvent", object{"type": "mouseReleased", "x": to[0], "y": to[1], "button": "left", "clickCount": click})
+}
+
+// corner returns a point just inside an element's top left corner.
+func (b *browser) corner(selector string) (point [2]float64) {
+	b.t.Helper()
+	got := b.eval(fmt.Sprintf("const r = $(%q).getBoundingClientRect(); `${r.x + 4} ${r.y + 4}`", selector))
+	_, err := fmt.Sscan(got, &point[0], &point[1])
+	must(b.t, err)
+	return point
+}
+
+func (b *browser) filter(text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("$('#filter').value = %q; $('#filter').dispatchEvent(new Event('input'))", text), true)
+}
+
 func (b *browser) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {

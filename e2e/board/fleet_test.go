@@ -44,21 +44,23 @@ func (f *fleet) add(name string, labels map[string]string) *node {
 
 // flags say where the nodes are, and whom to trust.
 func (f *fleet) flags() []string {
-	var list, keys strings.Builder
+	var list strings.Builder
+	keys := lab.Dir(f.t)
 	for _, n := range f.nodes {
 		fmt.Fprintln(&list, n.address)
-		if !n.forged {
-			keys.Write(n.Identity.JWK())
+		if host, _, _ := strings.Cut(n.address, ":"); !n.forged {
+			lab.WriteFile(f.t, keys+"/"+host+".jwk", string(n.Identity.JWK()))
 		}
 	}
-	dir := lab.Dir(f.t)
-	return []string{"--nodes-file", lab.WriteFile(f.t, dir+"/nodes", list.String()), "--trust", lab.WriteFile(f.t, dir+"/127.0.0.1.jwk", keys.String())}
+	return []string{"--nodes-file", lab.WriteFile(f.t, lab.Dir(f.t)+"/nodes", list.String()), "--trust", keys}
 }
 
 func (n *node) tile() string { return fmt.Sprintf(".tile[data-address='%s']", n.address) }
 
 func readyFor(d time.Duration) func(*readiness.Statement) {
-	return func(s *readiness.Statement) { s.Since, s.Serving = time.Now().Add(-d), true }
+	return func(s *readiness.Statement) {
+		s.Since, s.BeganAt, s.Serving = time.Now().Add(-d), time.Now().Add(-d), true
+	}
 }
 
 func pendingAs(reason readiness.Reason, serving bool, cause string) func(*readiness.Statement) {

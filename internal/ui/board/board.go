@@ -2,7 +2,9 @@
 package board
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +18,9 @@ const staleAfter = 5 * time.Second
 type Options struct {
 	// Deployment is the one that is being rolled out, if the operator named it.
 	Deployment string
+	// RolesNamed means that the operator named the roles. Otherwise Deployment is
+	// expected only of a role that is on it somewhere.
+	RolesNamed bool
 	// Insecure makes the page say that any key is believed.
 	Insecure bool
 	// LoopbackOnly refuses requests that name another host.
@@ -40,10 +45,12 @@ type subject struct{ address, role string }
 type hearing struct {
 	statement *readiness.Statement
 	at        time.Time
+	// lacks means that the node has said that it has no such role, and never had it.
+	lacks bool
 }
 
 // New returns a board that has nothing to show until its first Update.
-func New(o Options) *Board { return &Board{options: o} }
+func New(o Options) *Board { return &Board{options: o, heard: map[subject]hearing{}} }
 
 // Update replaces what the board shows. It must be called every few seconds,
 // also when nothing has changed, or the page greys out.
@@ -51,22 +58,48 @@ func (b *Board) Update(tallies []readiness.Tally) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	heard := make(map[subject]hearing, len(b.heard))
 	for _, t := range tallies {
 		for _, a := range t.Answers {
-			key := subject{a.Node, a.Role}
-			switch h := b.heard[key]; {
-			case a.Statement != nil && a.Statement != h.statement:
-				heard[key] = hearing{a.Statement, now}
-				if kindOf(a) == silent { // a published statement that has expired
-					heard[key] = hearing{a.Statement, a.Statement.IssuedAt}
-				}
-			case h.statement != nil:
-				heard[key] = h
-			}
+			b.hear(a, now)
 		}
 	}
-	b.tallies, b.heard, b.updated, b.encoded = tallies, heard, now, nil
+	b.tallies, b.updated, b.encoded = make([]readiness.Tally, len(tallies)), now, nil
+	for i, t := range tallies {
+		b.tallies[i] = b.withoutOutsiders(t)
+	}
+}
+
+func (b *Board) hear(a readiness.Answer, now time.Time) {
+	key := subject{a.Node, a.Role}
+	switch h := b.heard[key]; {
+	case a.Statement == nil:
+		if h.statement == nil && a.Role != "" && kindOf(a) == absent {
+			b.heard[key] = hearing{lacks: true}
+		}
+	case a.Statement == h.statement:
+	case kindOf(a) == silent: // a published statement that has expired
+		b.heard[key] = hearing{statement: a.Statement, at: a.Statement.IssuedAt}
+	default:
+		b.heard[key] = hearing{statement: a.Statement, at: now}
+	}
+}
+
+// withoutOutsiders drops the nodes that never had a role, as a web server has no db.
+// They stay if no node has it, since its name is then likely to be mistyped.
+func (b *Board) withoutOutsiders(t readiness.Tally) readiness.Tally {
+	outsider := func(a readiness.Answer) bool { return b.heard[subject{a.Node, a.Role}].lacks && kindOf(a) != untrusted }
+	if !slices.ContainsFunc(t.Answers, outsider) {
+		return t
+	}
+	members := slices.DeleteFunc(slices.Clone(t.Answers), outsider)
+	if len(members) == 0 {
+		return t
+	}
+	if t.Need == len(t.Answers) {
+		t.Need = len(members)
+	}
+	t.Answers = members
+	return t
 }
 
 // overviewJSON returns nil if the latest update is too old to show.
@@ -82,19 +115,28 @@ func (b *Board) overviewJSON() []byte {
 	return b.encoded
 }
 
-// detailJSON returns nil if there is no such subject, or the latest update is too old to show.
+// detailJSON returns nil if there is no such node, or the latest update is too old to show.
+// A node's roles are unknown while it has not answered, so the role "" stands for any, and any for it.
 func (b *Board) detailJSON(key subject) []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	var found *detail
 	for _, t := range b.tallies {
 		for _, a := range t.Answers {
-			if key == (subject{a.Node, a.Role}) && !b.stale() {
-				encoded, _ := json.Marshal(b.detail(a)) // its times came out of JSON
-				return encoded
+			if a.Node != key.address || a.Role != key.role && a.Role != "" && key.role != "" {
+				continue
+			}
+			a.Role = cmp.Or(a.Role, key.role)
+			if found == nil || found.Tile.Kind == ready {
+				found = new(b.detail(a, b.wanted(t)))
 			}
 		}
 	}
-	return nil
+	if found == nil || b.stale() {
+		return nil
+	}
+	encoded, _ := json.Marshal(found) // its times came out of JSON
+	return encoded
 }
 
 // stale reads the wall clock too, since the monotonic one stands still while a laptop sleeps.

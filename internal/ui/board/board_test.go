@@ -61,12 +61,14 @@ func TestWhatIsLeftOfANodeThatNoLongerCounts(t *testing.T) {
 		b.Update(one(a))
 		return request(b, "GET", "/node.json?address=n1&role=web").Body.String()
 	}
-	s := &readiness.Statement{State: readiness.Ready, Deployment: "v1", Probes: []readiness.Probe{{Name: "app", Output: "hunter2"}}}
+	s := &readiness.Statement{State: readiness.Ready, Deployment: "v1", Probes: []readiness.Probe{
+		{Name: "app", Output: "hunter2", Findings: []readiness.Finding{{Signal: "errors", Detail: "hunter2"}}},
+	}}
 	if got := detail(readiness.Answer{Statement: s}); !strings.Contains(got, `"app"`) || strings.Contains(got, "hunter2") {
 		t.Errorf("want the probe without its output: %s", got)
 	}
-	if got := detail(readiness.Answer{Err: readiness.ErrNoAnswer}); !strings.Contains(got, `"silent"`) || !strings.Contains(got, `"app"`) || strings.Contains(got, "v1") {
-		t.Errorf("want a silent node's last probes, and no deployment: %s", got)
+	if got := detail(readiness.Answer{Err: readiness.ErrNoAnswer}); !strings.Contains(got, `"silent"`) || !strings.Contains(got, `"app"`) || strings.Count(got, "v1") != 1 {
+		t.Errorf("want a silent node's last probes and deployment, which its tile does not count for: %s", got)
 	}
 	if got := detail(readiness.Answer{Err: readiness.ErrNotTrusted}); !strings.Contains(got, `"untrusted"`) || strings.Contains(got, "app") || strings.Contains(got, "ready") {
 		t.Errorf("want no verdict for an untrusted node: %s", got)
@@ -93,7 +95,7 @@ func TestKindsDuringARollout(t *testing.T) {
 		if c.s.ExpiresAt.IsZero() {
 			c.s.ExpiresAt = now.Add(time.Minute)
 		}
-		if got := b.tile(readiness.Answer{Statement: &c.s, Err: c.s.Check("2", now)}).Kind; got != c.want {
+		if got := b.tile(readiness.Answer{Statement: &c.s, Err: c.s.Check("2", now)}, "2").Kind; got != c.want {
 			t.Errorf("%+v is %s, want %s", c.s, got, c.want)
 		}
 	}

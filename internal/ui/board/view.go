@@ -21,6 +21,7 @@ const (
 	silent    kind = "silent"
 	pending   kind = "pending"
 	absent    kind = "absent"
+	stranded  kind = "stranded" // held for a change that failed
 	held      kind = "held"
 	trial     kind = "trial"
 	serving   kind = "serving" // sound, but owes fresh evidence
@@ -48,6 +49,8 @@ func kindOf(a readiness.Answer) kind {
 		return pending
 	case s.State == readiness.Failed:
 		return failed
+	case slices.ContainsFunc(s.Holds, func(h readiness.Hold) bool { return h.Failed }):
+		return stranded
 	case s.Reason == readiness.Held:
 		return held
 	case s.Reason == readiness.Trial:
@@ -88,9 +91,10 @@ type tile struct {
 func (b *Board) overview() overview {
 	o := overview{Insecure: b.options.Insecure, Roles: []roleView{}}
 	for _, t := range b.tallies {
-		role := roleView{Name: t.Role, Need: t.Need, Deployments: b.deployments(t), Tiles: make([]tile, len(t.Answers))}
+		wanted := b.wanted(t)
+		role := roleView{Name: t.Role, Need: t.Need, Deployments: deployments(t, wanted), Tiles: make([]tile, len(t.Answers))}
 		for i, a := range t.Answers {
-			role.Tiles[i] = b.tile(a)
+			role.Tiles[i] = b.tile(a, wanted)
 			role.Tiles[i].Shape = progress.Shape(role.Tiles[i].Cause)
 		}
 		o.Roles = append(o.Roles, role)
@@ -98,7 +102,17 @@ func (b *Board) overview() overview {
 	return o
 }
 
-func (b *Board) tile(a readiness.Answer) tile {
+// wanted returns the deployment that a role should be on, or "".
+func (b *Board) wanted(t readiness.Tally) string {
+	id := b.options.Deployment
+	isOn := func(a readiness.Answer) bool { return a.Statement != nil && a.Statement.Deployment == id }
+	if t.Role != "" && (b.options.RolesNamed || slices.ContainsFunc(t.Answers, isOn)) {
+		return id
+	}
+	return ""
+}
+
+func (b *Board) tile(a readiness.Answer, wanted string) tile {
 	t := tile{Address: a.Node, Kind: kindOf(a)}
 	if a.Err != nil {
 		t.Cause = render.Safe(strings.TrimPrefix(strings.TrimPrefix(a.Err.Error(), "no answer: "), "not trusted: "))
@@ -111,7 +125,7 @@ func (b *Board) tile(a readiness.Answer) tile {
 		return t
 	}
 	t.Deployment, t.LastGood = new(render.Safe(s.Deployment)), render.Safe(s.LastGood)
-	switch wanted := b.options.Deployment; {
+	switch {
 	case s.State != readiness.Ready: // its own trouble matters more than being on another deployment
 		t.Reason, t.Cause = render.Safe(string(s.Reason)), render.Safe(s.Cause)
 	case wanted != "" && s.Deployment != wanted:
@@ -120,65 +134,24 @@ func (b *Board) tile(a readiness.Answer) tile {
 	return t
 }
 
-// deployments orders those of a role by when each was first seen to run, the latest first.
-func (b *Board) deployments(t readiness.Tally) []string {
+// deployments orders those of a role by when each last began on any node, the latest first.
+func deployments(t readiness.Tally, wanted string) []string {
 	began := map[string]time.Time{}
 	for _, a := range t.Answers {
 		if s := a.Statement; s != nil && kindOf(a) != silent {
-			id, at := render.Safe(s.Deployment), *cmp.Or(s.FirstReadyAt, &s.Since)
-			if id == "" {
-				at = time.Time{}
-			}
-			if earliest, ok := began[id]; !ok || at.Before(earliest) {
-				began[id] = at
+			id := render.Safe(s.Deployment)
+			if latest, ok := began[id]; !ok || s.BeganAt.After(latest) {
+				began[id] = s.BeganAt
 			}
 		}
 	}
 	ids := []string{}
-	if wanted := b.options.Deployment; wanted != "" && t.Role != "" {
+	if wanted != "" {
 		ids = append(ids, wanted)
 		delete(began, wanted)
 	}
 	latestFirst := func(x, y string) int { return cmp.Or(began[y].Compare(began[x]), strings.Compare(y, x)) }
 	return append(ids, slices.SortedFunc(maps.Keys(began), latestFirst)...)
-}
-
-// detail is what an opened tile shows. For a silent node, it is the last that was verified.
-type detail struct {
-	Tile    tile        `json:"tile"`
-	ID      string      `json:"id,omitempty"`
-	Verdict string      `json:"verdict,omitempty"`
-	Lasting string      `json:"lasting,omitempty"`
-	Serving bool        `json:"serving"`
-	Leaving bool        `json:"leaving"`
-	Heard   time.Time   `json:"heard,omitzero"`
-	Probes  []probeView `json:"probes"`
-}
-
-// probeView has no output: that is for the control socket's users, and anyone on the host can read the board.
-type probeView struct {
-	Name   string   `json:"name"`
-	Type   string   `json:"type"`
-	Result string   `json:"result"`
-	Notes  []string `json:"notes,omitempty"`
-	Cause  string   `json:"cause,omitempty"`
-	Values []string `json:"values,omitempty"`
-}
-
-func (b *Board) detail(a readiness.Answer) detail {
-	d, h := detail{Tile: b.tile(a), Probes: []probeView{}}, b.heard[subject{a.Node, a.Role}]
-	s := h.statement
-	if s == nil || a.Statement == nil && d.Tile.Kind != silent {
-		return d
-	}
-	d.ID, d.Verdict, d.Lasting = s.Node.ID, render.Verdict(s.State, s.Reason), render.Lasting(s.Since, s)
-	d.Serving, d.Leaving, d.Heard = s.Serving || s.State == readiness.Ready, s.Leaving, h.at
-	for _, p := range render.RootsFirst(s) {
-		d.Probes = append(d.Probes, probeView{
-			render.Safe(p.Name), render.Safe(p.Type), render.Safe(string(p.Result)), render.Notes(p), render.Safe(p.Cause), pairs(p.Values),
-		})
-	}
-	return d
 }
 
 func pairs(m map[string]string) (list []string) {

@@ -1,7 +1,7 @@
 // Keeps the page in step with its server, and handles the keyboard and the mouse.
 
 import {causeRow, detailBody, kindButtons, patch, roleSection} from './draw.js';
-import {countKinds, kinds, matcher, prepare, troubles} from './model.js';
+import {countKinds, filterHint, kinds, matcher, prepare, troubles} from './model.js';
 
 const pollMs = 1000;
 const staleMs = 5000;
@@ -15,6 +15,7 @@ let version = '';
 /** When the latest request that was answered had left, by the wall clock, which runs on while a laptop sleeps. */
 let confirmedAt = 0;
 let refused = false;
+let pressedOnBackdrop = false;
 /** @type {{address: string, role: string}|undefined} */
 let opened;
 /** The tile that Tab leads to, by role. */
@@ -28,11 +29,12 @@ const get = (url, headers) => fetch(url, {headers, signal: AbortSignal.timeout(2
 function draw() {
   if (!roles) return;
   const all = roles.flatMap(role => role.tiles);
-  const matches = matcher($('filter').value);
+  const focused = document.activeElement;
+  const matches = matcher(filterWords(), all);
   const shown = all.filter(matches);
   const filtered = filterWords().length > 0;
   patch($('kinds'), kindButtons(all, filterWords()));
-  patch($('note'), [filtered ? `${shown.length} of ${all.length} match the filter.` : all.length === 0 ? 'No node has reported yet.' : '']);
+  patch($('note'), [filtered ? `${shown.length} of ${all.length} match the filter. ${filterHint(filterWords())}` : all.length === 0 ? 'No node has reported yet.' : '']);
 
   const groups = troubles(shown);
   $('trouble').hidden = groups.length === 0;
@@ -40,9 +42,12 @@ function draw() {
   $('more').hidden = groups.length <= mostCauses;
   $('more').textContent = expanded.has('') ? 'Show fewer causes' : `Show all ${groups.length} causes`;
 
+  const unknown = all.filter(tile => tile.role === '' && tile.kind !== 'absent').length;
   patch($('roles'), roles.map(role => [role, role.tiles.filter(matches)])
     .filter(([, tiles]) => tiles.length > 0 || !filtered)
-    .map(([role, tiles]) => roleSection(role, tiles, stops.get(role.name))));
+    .map(([role, tiles]) => roleSection(role, tiles, stops.get(role.name), unknown)));
+  // An element that moves loses the focus.
+  if (focused.isConnected && focused !== document.activeElement) focused.focus({preventScroll: true});
 }
 
 function drawFreshness() {
@@ -82,14 +87,20 @@ async function drawDetail() {
   const asked = opened;
   if (!asked) return;
   const response = await get(`node.json?${new URLSearchParams(asked)}`);
-  const body = response.status === 404 ? ['This node no longer reports the role.'] : detailBody(await response.json());
-  if (asked === opened) patch($('detail-body'), body);
+  const detail = response.status === 404 ? undefined : await response.json();
+  if (asked !== opened) return;
+  if (detail) showTitle(detail.role, detail.tile.name || detail.tile.address);
+  patch($('detail-body'), detail ? detailBody(detail) : ['This node no longer reports the role.']);
+}
+
+function showTitle(role, node) {
+  patch($('detail-title'), [role ? `${role} on ${node}` : node]);
 }
 
 function openDetail(address, role) {
   const tile = roles.find(r => r.name === role).tiles.find(t => t.address === address);
   opened = {address, role};
-  $('detail-title').textContent = role ? `${role} on ${tile.title}` : tile.title;
+  showTitle(role, tile.title);
   patch($('detail-body'), ['Asking the board…']);
   $('detail').showModal();
   drawDetail().catch(() => patch($('detail-body'), ['The board does not answer.']));
@@ -109,7 +120,8 @@ function readAddress() {
 
 /** Adds a word such as is:failed in place of any other of its sort, or takes it out. */
 function toggleWord(word) {
-  const others = filterWords().filter(w => !w.startsWith(word.slice(0, word.indexOf(':') + 1)));
+  const sort = w => w.match(/^-?(\w+):/)?.[1];
+  const others = filterWords().filter(w => sort(w) !== sort(word));
   $('filter').value = (filterWords().includes(word) ? others : [...others, word]).join(' ');
   filterChanged();
 }
@@ -138,8 +150,10 @@ document.addEventListener('click', event => {
   if (address !== undefined) openDetail(address, role);
   else if (filter) toggleWord(filter);
   else if (expand) toggleExpanded(expand);
-  else if (event.target === $('detail')) $('detail').close(); // the backdrop
+  else if (event.target === $('detail') && pressedOnBackdrop) $('detail').close();
 });
+// Neither the second half of a double click on a tile, nor the end of a selection, is meant for the backdrop.
+document.addEventListener('mousedown', event => { pressedOnBackdrop = event.target === $('detail') && event.detail === 1; });
 document.addEventListener('keydown', event => {
   if (event.ctrlKey || event.metaKey || event.altKey || $('detail').open) return;
   if (event.key === '/' && event.target !== $('filter')) {

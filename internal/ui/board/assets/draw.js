@@ -59,9 +59,11 @@ const distinct = list => [...new Set(list)].filter(Boolean);
 
 /** The legend, which is also a filter. @param {Tile[]} tiles @param {string[]} words of the filter @returns {View[]} */
 export function kindButtons(tiles, words) {
-  return countKinds(tiles).map(([kind, n]) =>
-    h('button', {'data-key': kind, 'data-filter': `is:${kind}`, 'aria-pressed': String(words.includes(`is:${kind}`))},
-      sign(kind), h('b', {}, number(n)), ` ${kinds[kind].words}`));
+  const button = (word, ...children) => h('button', {'data-key': word, 'data-filter': word, 'aria-pressed': String(words.includes(word))}, ...children);
+  const counts = countKinds(tiles);
+  const buttons = counts.map(([kind, n]) => button(`is:${kind}`, sign(kind), h('b', {}, number(n)), ` ${kinds[kind].words}`));
+  if (counts.filter(([kind]) => kind !== 'ready').length < 2) return buttons;
+  return [button('-is:ready', h('b', {}, number(tiles.filter(tile => tile.kind !== 'ready').length)), ' not ready'), ...buttons];
 }
 
 /** @param {import('./model.js').Group} group @param {boolean} expanded @returns {View} */
@@ -73,7 +75,7 @@ export function causeRow({key, tiles, cause}, expanded) {
   const about = [
     distinct(tiles.map(tile => tile.role)).join(', '),
     first.deployment && `deployment ${first.deployment}`,
-    first.kind === 'failed' && lastGood.length > 0 && `last good ${lastGood.join(', ')}`,
+    ['failed', 'stranded'].includes(first.kind) && lastGood.length > 0 && `last good ${lastGood.join(', ')}`,
   ];
   return h('li', {'data-key': key},
     h('div', {class: 'count'}, sign(first.kind), h('b', {}, nodes(members.length)), verdict(first)),
@@ -86,17 +88,19 @@ export function causeRow({key, tiles, cause}, expanded) {
 
 /**
  * @param {import('./model.js').Role} role @param {Tile[]} shown the tiles that pass the filter
- * @param {string|undefined} current the key of the tile that Tab leads to @returns {View}
+ * @param {string|undefined} current the key of the tile that Tab leads to
+ * @param {number} unknown how many nodes have not told their roles @returns {View}
  */
-export function roleSection(role, shown, current) {
+export function roleSection(role, shown, current, unknown) {
   const total = Math.max(role.tiles.length, role.need);
   const ready = role.tiles.filter(tile => tile.kind === 'ready').length;
   const named = shown.length <= mostNamedTiles;
   const stop = shown.find(tile => tile.key === current) ?? shown[0];
   const needed = role.need < total ? `, ${number(role.need)} needed` : '';
+  const missing = unknown > 0 ? `; ${nodes(unknown)} not heard from may have it too` : '';
   return h('section', {'data-key': `role/${role.name}`, class: 'role'},
     h('h2', {}, role.name || 'Roles unknown', ' ',
-      h('span', {class: 'soft'}, role.name ? `${number(ready)} of ${number(total)} ready${needed}` : nodes(total))),
+      h('span', {class: 'soft'}, role.name ? `${number(ready)} of ${number(total)} ready${needed}${missing}` : nodes(total))),
     h('div', {class: 'spread'}, role.deployments.map(id => spreadRow(role, id, total))),
     h('div', {class: named ? 'tiles named' : 'tiles', role: 'toolbar', 'aria-label': `Nodes of ${role.name || 'unknown roles'}`},
       shown.map(tile => tileButton(tile, role, named, tile === stop))));
@@ -123,7 +127,7 @@ function tileButton(tile, role, named, isStop) {
   const state = tile.reason === 'settling' ? 'settling' : {ready: '', behind: '', serving: 'serving'}[tile.kind] ?? kinds[tile.kind].words;
   return h('button', {...attributes, class: 'tile'},
     h('span', {class: `sign ${colours}`}, kinds[tile.kind].sign),
-    h('b', {}, tile.title), h('span', {class: 'soft'}, [tile.deployment, state].filter(Boolean).join(' · ') || kinds[tile.kind].words));
+    h('b', {}, tile.title), h('span', {class: 'soft'}, [state, tile.deployment].filter(Boolean).join(' · ') || kinds[tile.kind].words));
 }
 
 /** @param {Object} detail from node.json @returns {View[]} */
@@ -133,7 +137,7 @@ export function detailBody(detail) {
   const state = [detail.verdict + (detail.lasting ? ` for ${detail.lasting}` : ''), detail.serving ? 'serving' : 'not serving', detail.leaving && 'leaving'];
   const facts = [
     [past ? 'Last said' : 'Says', detail.verdict && state.filter(Boolean).join(', ')],
-    ['Deployment', tile.deployment],
+    [past ? 'Last on' : 'Deployment', detail.deployment],
     ['Last good', tile.last_good],
     ['Address', tile.address],
     ['Node id', detail.id],
@@ -151,6 +155,16 @@ export function detailBody(detail) {
       h('div', {},
         h('p', {}, h('b', {}, probe.name), ' ', h('span', {class: 'soft'}, [probe.type, ...probe.notes ?? []].join(' · '))),
         h('p', {}, probe.cause),
-        h('p', {}, probe.values?.map(value => h('code', {}, value)) ?? []))))),
+        h('p', {}, probe.values?.map(value => h('code', {}, value)) ?? [])),
+      probe.findings && findingsTable(probe.findings)))),
   ];
+}
+
+/** @param {{signal: string, before?: string, after?: string, judgement: string, cause?: string}[]} findings @returns {View} */
+function findingsTable(findings) {
+  return h('table', {},
+    h('tr', {}, ['Signal', 'Before', 'After', 'Judged'].map(title => h('th', {scope: 'col'}, title))),
+    findings.map(({signal, before, after, judgement, cause}) => h('tr', {class: judgement === 'worse' ? 'worse' : undefined},
+      h('th', {scope: 'row'}, signal), h('td', {}, before), h('td', {}, after),
+      h('td', {}, [judgement.replace('_', ' '), cause].filter(Boolean).join(': ')))));
 }

@@ -11,6 +11,7 @@
 export const kinds = {
   untrusted: {sign: '!', words: 'not trusted', trouble: true},
   failed: {sign: '✕', words: 'failed', trouble: true},
+  stranded: {sign: '⊘', words: 'held by a failed deploy', trouble: true},
   silent: {sign: '?', words: 'no answer', trouble: true},
   pending: {sign: '…', words: 'pending', trouble: true},
   absent: {sign: '–', words: 'without the role', trouble: true},
@@ -44,19 +45,41 @@ export function verdict(tile) {
   return tile.reason && ['failed', 'pending'].includes(tile.kind) ? `${words} (${tile.reason})` : words;
 }
 
+const fields = new Map([['is', 'kind'], ['role', 'role'], ['deployment', 'deployment']]);
+
 /**
- * Every word must match: is:, role: and deployment: exactly, and any other as part of the tile's text.
- * @param {string} query @returns {(tile: Tile) => boolean}
+ * Every word must match, and with a - before it must not. is:, role: and deployment: match exactly, and so does
+ * the name of a state. Any other word matches a whole word of a tile's text or, if no tile has that, the start of one.
+ * @param {string[]} words @param {Tile[]} tiles @returns {(tile: Tile) => boolean}
  */
-export function matcher(query) {
-  const fields = new Map([['is', 'kind'], ['role', 'role'], ['deployment', 'deployment']]);
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return tile => words.every(word => {
-    const [, prefix, value] = word.match(/^(\w+):(.*)/) ?? [];
-    if (fields.has(prefix)) return tile[fields.get(prefix)]?.toLowerCase() === value;
-    const text = [tile.title, tile.address, tile.role, verdict(tile), tile.deployment, tile.cause, ...tile.labels ?? []];
-    return text.join(' ').toLowerCase().includes(word);
+export function matcher(words, tiles) {
+  const tests = words.map(word => word.toLowerCase()).map(word => {
+    if (!/^-./.test(word)) return wordMatcher(word, tiles);
+    const matches = wordMatcher(word.slice(1), tiles);
+    return tile => !matches(tile);
   });
+  return tile => tests.every(test => test(tile));
+}
+
+function wordMatcher(word, tiles) {
+  const [, prefix, value] = (Object.hasOwn(kinds, word) ? `is:${word}` : word).match(/^(\w+):(.*)/) ?? [];
+  // A node that has never answered may have any role.
+  if (prefix === 'role') return tile => tile.role.toLowerCase() === value || tile.role === '' && tile.kind !== 'absent';
+  if (fields.has(prefix)) return tile => tile[fields.get(prefix)]?.toLowerCase() === value;
+  const text = tile => [tile.title, tile.address, tile.role, verdict(tile), tile.deployment, tile.cause, ...tile.labels ?? []].join(' ');
+  const start = `(?<![\\p{L}\\d_])${word.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&')}`;
+  const whole = new RegExp(`${start}(?![\\p{L}\\d_]|\\.\\d)`, 'iu');
+  const pattern = tiles.some(tile => whole.test(text(tile))) ? whole : new RegExp(start, 'iu');
+  return tile => pattern.test(text(tile));
+}
+
+/** @param {string[]} words of the filter @returns {string} what is wrong with them, if anything */
+export function filterHint(words) {
+  const states = Object.keys(kinds);
+  const unknown = words.map(word => word.toLowerCase().match(/^-?is:(.*)/)?.[1]).find(state => state !== undefined && !states.includes(state));
+  if (unknown === undefined) return '';
+  const likely = states.filter(state => state.startsWith(unknown));
+  return `There is no state "${unknown}". Try ${(likely.length > 0 ? likely : states).map(state => `is:${state}`).join(', ')}.`;
 }
 
 /** @param {Tile[]} tiles @returns {[string, number][]} how many there are of each kind, the gravest first */
