@@ -59,7 +59,8 @@ done
 
 # nfpm expands variables in only some of its keys, and takes no pattern for files of type doc.
 sed "s|\${STAGE}|$STAGE|g" packaging/nfpm.yaml >"$STAGE/nfpm.yaml"
-for file in "$STAGE"/usr/share/man/man1/* "$STAGE"/usr/share/doc/readyd/*; do
+for file in "$STAGE"/usr/share/man/man1/* "$STAGE"/usr/share/doc/readyd/* "$STAGE"/usr/share/doc/readyd/reference/*; do
+	[ -f "$file" ] || continue
 	echo "  - { packager: rpm, src: '$file', dst: '${file#"$STAGE"}', type: doc }"
 done >>"$STAGE/nfpm.yaml"
 

@@ -69,7 +69,7 @@ ours() { grep -qsF "$PREFIX/bin/readyd" "$1"; }
 
 with_installed_links() {
 	case $1 in
-	*.md) sed 's|](\.\./\(examples/[^/)]*\))|](../../readyd/\1)|g' "$1" ;;
+	*.md) sed 's|](\.\./\(examples/[^/)]*\))|](../../readyd/\1)|g; s|](\.\./CHANGELOG|](CHANGELOG|g; s|](docs/|](|g' "$1" ;;
 	*) cat "$1" ;;
 	esac
 }
@@ -87,8 +87,8 @@ install_files() {
 		put 0644 "$top/share/readyd/$example" cat "$example"
 	done
 	put 0755 "$top/share/readyd/examples/rollout.sh" cat examples/rollout.sh
-	for page in docs/*.*; do
-		put 0644 "$top/share/doc/readyd/${page##*/}" with_installed_links "$page"
+	for page in CHANGELOG.md docs/*.* docs/reference/*.md; do
+		put 0644 "$top/share/doc/readyd/${page#docs/}" with_installed_links "$page"
 	done
 }
 

@@ -56,6 +56,7 @@ contents:
   - { dst: /etc/facter, type: dir }
   - { dst: /etc/facter/facts.d, type: dir }
   - { dst: /usr/share/doc/readyd, type: dir }
+  - { dst: /usr/share/doc/readyd/reference, type: dir }
 
   - { packager: deb, src: "${STAGE}/usr/share/man/man1/*", dst: /usr/share/man/man1/ }
   - { packager: deb, src: "${STAGE}/usr/share/doc/readyd/*", dst: /usr/share/doc/readyd/ }

@@ -46,6 +46,10 @@ command = "exit 1"
 
 [role.held.probe.done]
 type = "mark"
+
+[report.local]
+type = "file"
+dir = "roles"
 `
 
 func readYAML(t *testing.T, path string) (doc map[string]any) {
@@ -85,7 +89,8 @@ func startDescribedAgent(t *testing.T) (address string) {
 		t.Fatal("cannot start the agent", err)
 	}
 	t.Cleanup(func() { _, _ = agent.Process.Kill(), agent.Wait() })
-	for _, line := range []string{"wait up --timeout 1m", "begin up --deployment 1.0+a", "wait up --timeout 1m", "hold held --why disk"} {
+	const wait = "wait up --timeout 1m"
+	for _, line := range []string{wait, "begin up --deployment 0.9", wait, "begin up --deployment 1.0+a", wait, "hold held --why disk"} {
 		if output, err := readyd(line).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", line, err, output)
 		}

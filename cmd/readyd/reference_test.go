@@ -8,6 +8,8 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -32,6 +34,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		"reports.md":   keysPage("Keys of reports", "report"),
 		"settings.md":  keysPage("Keys of the agent, and of TLS", "agent", "tls"),
 		"statement.md": statementPage(t),
+		"metrics.md":   metricsPage(t),
 	}
 	for name, want := range pages {
 		want = "<!-- `make reference` writes this page from the code. -->\n" + want
@@ -106,6 +109,37 @@ func flagRow(f *pflag.Flag) string {
 		return reference.Row("`"+term+"`", "", usage)
 	}
 	return reference.Row("`"+term+"`", "`"+fallback+"`", usage)
+}
+
+// metricsPage lists what a running agent says of its own metrics.
+func metricsPage(t *testing.T) string {
+	request, err := http.NewRequest(http.MethodGet, "http://"+startDescribedAgent(t)+"/metrics", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer sesame")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	page := "# Metrics\n\n`GET /metrics` serves these.\n\n" + reference.Row("metric", "type", "labels", "meaning") + "|---|---|---|---|\n"
+	for _, family := range regexp.MustCompile(`# HELP (\S+) (.*)\n# TYPE \S+ (.*)\n(\w.*)?`).FindAllStringSubmatch(string(body), -1) {
+		name, meaning, kind, firstSample := family[1], family[2], family[3], family[4]
+		if firstSample == "" {
+			t.Errorf("the agent has no sample of %s, which would show its labels", name)
+		}
+		var labels []string
+		for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(firstSample, -1) {
+			labels = append(labels, "`"+label[1]+"`")
+		}
+		page += reference.Row("`"+name+"`", kind, strings.Join(labels, ", "), meaning)
+	}
+	return page
 }
 
 // statementPage lists the fields of readiness.Statement and of the structs within it, by their comments.
