@@ -35,7 +35,7 @@ func (d *Drain) hold(s *verdict.State) (events []verdict.Event) {
 		events = append(events, verdict.Hold{By: d.Holder, Why: "drain not finished", Drain: readiness.DrainUnfinished})
 	}
 	if d.HasUndo {
-		events = append(events, verdict.OweUndo{})
+		events = append(events, verdict.OweUndo{First: true})
 	}
 	return events
 }
@@ -45,5 +45,9 @@ func (d *Drain) finish(s *verdict.State) []verdict.Event {
 	if own.Drain != readiness.DrainUnfinished {
 		return nil
 	}
-	return []verdict.Event{verdict.Hold{By: d.Holder, Why: "drained", Drain: readiness.DrainGranted}}
+	events := []verdict.Event{verdict.Hold{By: d.Holder, Why: "drained", Drain: readiness.DrainGranted}}
+	if d.HasUndo {
+		events = append(events, verdict.OweUndo{First: d.commandBreaksProbes})
+	}
+	return events
 }

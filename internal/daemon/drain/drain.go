@@ -40,6 +40,8 @@ type Node interface {
 	Commit(ctx context.Context, change Change) error
 	// Evacuate runs the command, for no longer than limit.
 	Evacuate(ctx context.Context, limit time.Duration) error
+	// StillPasses reports whether the probes pass with the command in effect. It takes no longer than limit.
+	StillPasses(ctx context.Context, limit time.Duration) bool
 }
 
 // Peers is the rest of the cluster.
@@ -98,6 +100,8 @@ type Drain struct {
 	keepClaim bool
 	// earlierHold is the holder's hold from before this run, or nil.
 	earlierHold *readiness.Hold
+	// commandBreaksProbes means that the role cannot pass before the undo has run, as when the command closes a port.
+	commandBreaksProbes bool
 }
 
 // errShort means that too few peers count, and that waiting for their probes would not help.
@@ -178,6 +182,7 @@ func (d *Drain) attempt(ctx context.Context) error {
 			return err
 		}
 		since = d.Clock.Now()
+		d.commandBreaksProbes = d.HasUndo && !d.Node.StillPasses(ctx, d.remaining())
 	}
 	if err := d.checkAgain(ctx, since); err != nil {
 		return err

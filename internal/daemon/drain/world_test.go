@@ -398,3 +398,5 @@ func table(s Status) string {
 	}
 	return strings.Join(words, " ")
 }
+
+func (r *run) StillPasses(context.Context, time.Duration) bool { return r.serving }

@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/daemon/drain"
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/judge/roles"
@@ -15,7 +18,23 @@ import (
 const (
 	firstUndoPause   = time.Second
 	longestUndoPause = time.Minute
+	// effectTime is for a command that returns before its service has acted on it.
+	effectTime = time.Second
 )
+
+func (n *drainNode) StillPasses(ctx context.Context, limit time.Duration) (passes bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if !sleep.For(ctx, effectTime) || n.commands.Look(ctx, n.role.Name) != nil || ctx.Err() != nil {
+		return false
+	}
+	n.core.update(func(*roles.Set) {
+		passes = !slices.ContainsFunc(n.role.Checks(), func(c *roles.Check) bool {
+			return c.Phase == config.Always && !c.Optional && !c.TakesMark && !c.PassedLastRun()
+		})
+	})
+	return passes
+}
 
 // startUndo runs the undo that a drain left owing, for as long as it is due. It needs the lock.
 func (c *core) startUndo(r *roles.Role) {

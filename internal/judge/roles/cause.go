@@ -33,6 +33,8 @@ func (r *Role) cause(now verdict.Instant) string {
 		return r.withLastBreak(fmt.Sprintf("%d dips within %s", r.policy.FlapLimit, text.Duration(r.policy.FlapWindow)))
 	case s.Trial.Running:
 		return r.trialCause(now)
+	case s.UndoFirst && s.UndoDue():
+		return r.withLastBreak("waiting for the drain's undo command")
 	case s.Seen.Health != verdict.Passing || s.Seen.Required >= verdict.RequiredPending:
 		return r.obstacle(now)
 	case s.Settled && s.UndoOwed:

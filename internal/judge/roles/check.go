@@ -331,3 +331,6 @@ func (c *Check) describeRun(result probe.Result) lastRun {
 	}
 	return last
 }
+
+// PassedLastRun reports whether the latest run passed, with no failed attempt to excuse.
+func (c *Check) PassedLastRun() bool { return c.track.Result == readiness.Pass && c.track.Failures == 0 }

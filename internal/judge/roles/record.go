@@ -60,7 +60,7 @@ func (r *Role) record(st storedRole) stored.Role {
 	s := &st.state
 	record := stored.Role{
 		Fingerprint: r.fingerprint, Sequence: r.sequence,
-		Deployment: s.Deployment, Marks: s.Marks, Deadline: s.OwnDeadline, Trial: s.OwnTrial, Holds: s.Holds, UndoOwed: s.UndoOwed,
+		Deployment: s.Deployment, Marks: s.Marks, Deadline: s.OwnDeadline, Trial: s.OwnTrial, Holds: s.Holds, UndoOwed: s.UndoOwed, UndoFirst: s.UndoFirst,
 		Latched: s.Latched, LatchCause: st.latchCause, Streak: s.Streak, Dips: s.DipCount,
 		Stats: st.stats, Change: st.change, LastGood: st.lastGood, Departed: st.departed,
 		Probes: make(map[string]stored.Probe, len(r.checks)),
@@ -105,7 +105,7 @@ func revive(name string, record stored.Role) *Role {
 	r.state = verdict.State{
 		Deployment: record.Deployment, EverReady: record.FirstReadyAt != nil, Marks: record.Marks,
 		OwnDeadline: record.Deadline, OwnTrial: record.Trial, Holds: record.Holds,
-		UndoOwed: record.UndoOwed, Latched: record.Latched, Streak: record.Streak, DipCount: record.Dips,
+		UndoOwed: record.UndoOwed, UndoFirst: record.UndoFirst, Latched: record.Latched, Streak: record.Streak, DipCount: record.Dips,
 		Allowance: verdict.Allowance{Reason: record.Boot.Allowance, Ends: record.Boot.AllowanceEnds}, Recovers: record.Boot.Recovers,
 		Dips: record.Boot.Dips, Settled: record.Boot.Settled, Started: record.Boot.Started, Failure: record.Boot.Failure,
 	}

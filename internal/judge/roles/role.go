@@ -133,7 +133,8 @@ func (s *Set) step(r *Role, e verdict.Event, event string) {
 		s.advance(r, r.observe(s.now))
 	}
 	st := &r.state
-	if st.Seen.Health == verdict.Broken && r.verified != verdict.Never {
+	// Until an undo that comes first has run, the probes are expected to fail.
+	if st.Seen.Health == verdict.Broken && r.verified != verdict.Never && !st.UndoFirst {
 		r.lastBreak = r.obstacle(s.now) // for when the probes pass again
 	}
 	r.noteEvidence()

@@ -38,6 +38,8 @@ type Role struct {
 	Trial    *time.Duration   `json:"trial,omitempty"`
 	Holds    []readiness.Hold `json:"holds,omitempty"`
 	UndoOwed bool             `json:"undo_owed,omitempty"`
+	// UndoFirst means that the undo does not wait for the probes to pass.
+	UndoFirst bool `json:"undo_first,omitempty"`
 	// Latched keeps the role failed, for LatchCause, until the next begin.
 	Latched    bool   `json:"latched,omitempty"`
 	LatchCause string `json:"latch_cause,omitempty"`

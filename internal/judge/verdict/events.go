@@ -38,8 +38,8 @@ type (
 	Leave struct{ By string }
 	// Stay withdraws the claim.
 	Stay struct{}
-	// OweUndo notes that a drain's command is about to run.
-	OweUndo struct{}
+	// OweUndo notes that a drain's command is about to run, or has run. First sets State.UndoFirst.
+	OweUndo struct{ First bool }
 	// Undone is the end of a run of the undo command. A failure is a break.
 	Undone struct{ Failed bool }
 )
@@ -100,14 +100,14 @@ func (s *State) apply(p Policy, e Event, now Instant) {
 	case Stay:
 		s.Claimant = ""
 	case OweUndo:
-		s.UndoOwed = true
+		s.UndoOwed, s.UndoFirst = true, e.First
 	case Undone:
 		if e.Failed {
 			passingSince := s.PassingSince
 			s.recordBreak(p, 0, now)
 			s.PassingSince, s.ConfirmAt = max(passingSince, now), now+max(p.Settle, 1)
 		} else {
-			s.UndoOwed = false
+			s.UndoOwed, s.UndoFirst = false, false
 		}
 	}
 }

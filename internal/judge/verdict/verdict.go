@@ -41,6 +41,8 @@ type State struct {
 	// Holds has one entry for each holder, oldest first.
 	Holds    []readiness.Hold
 	UndoOwed bool
+	// UndoFirst means that the undo cannot wait for the probes, since the drain's command may keep them from passing.
+	UndoFirst bool
 	// Latched keeps the role failed until the next Begin.
 	Latched bool
 	// Streak is the longest time that the role passed for, only to break before it was ready.
@@ -251,7 +253,8 @@ func (s *State) TimeLimit(p Policy) time.Duration {
 
 // UndoDue reports whether a drain's undo command should run now.
 func (s *State) UndoDue() bool {
-	return s.UndoOwed && s.Settled && s.Seen.Health == Passing && s.Seen.Required < RequiredPending && !s.Latched && s.Gone == ""
+	passes := s.Settled && s.Seen.Health == Passing
+	return s.UndoOwed && (passes || s.UndoFirst && !s.held()) && s.Seen.Required < RequiredPending && !s.Latched && s.Gone == ""
 }
 
 // Marked reports whether a probe's mark is set in this deployment.
