@@ -44,6 +44,9 @@ type Runs struct {
 	lastLength time.Duration // of the run before this one; 0 if not known
 	tries      int           // left to fetch Lines
 	fetched    time.Time
+	// outOfMemory means that one of these runs was killed for memory. In a loop, systemd
+	// says so for certain only of the first, and may call the others plain SIGKILL.
+	outOfMemory bool
 }
 
 // Note takes in the present state of a service.
@@ -63,7 +66,7 @@ func (r *Runs) Note(u *Unit) {
 		next.noteStart(time.Duration(Optional[uint64](u, "Unit", "InactiveExitTimestampMonotonic"))*time.Microsecond, restarts)
 	}
 	if down {
-		next.Ending = ending
+		next.Ending, next.outOfMemory = ending, next.outOfMemory || ending.Result == "oom-kill"
 		if !next.down {
 			next.tries, next.lastLength = journalTries, awake()-next.started
 		}
@@ -119,6 +122,9 @@ func (r *Runs) Summary() string {
 	if r.Restarts == 0 {
 		return "restarted"
 	}
+	if r.outOfMemory && r.Ending.Result != "oom-kill" {
+		return r.Ending.after(r.Restarts) + ", and earlier killed for memory"
+	}
 	return r.Ending.after(r.Restarts)
 }
 
@@ -143,6 +149,7 @@ func (r *Runs) take(entries []journal.Entry) {
 	of := func(id string) int {
 		return slices.IndexFunc(entries, func(e journal.Entry) bool { return e.Invocation == id })
 	}
+	r.outOfMemory = r.outOfMemory || ranOutOfMemory(entries, r.runsEnded())
 	failed := r.invocation
 	if !r.down {
 		if i := of(r.invocation); i >= 0 {
@@ -159,11 +166,12 @@ func (r *Runs) take(entries []journal.Entry) {
 	}
 	var lines []string
 	var ending Ending
+	printed := false
 	for _, e := range entries[of(failed):] {
 		// Once systemd has named the result, it only reports on the restart.
 		if ownLine := e.Invocation == failed || e.Invocation == ""; ownLine && (ending.Result == "" || !e.FromManager) {
 			lines = append(lines, text.Cut(e.Message, keptBytes/4))
-			ending = ending.with(e)
+			ending, printed = ending.with(e), printed || !e.FromManager
 		}
 	}
 	for lines = lines[max(0, len(lines)-keptLines):]; len(strings.Join(lines, "\n")) > keptBytes; {
@@ -173,10 +181,30 @@ func (r *Runs) take(entries []journal.Entry) {
 	if ending.Result == "" {
 		return
 	}
-	r.tries = 0
+	if printed { // journald may take in systemd's word before the run's own lines
+		r.tries = 0
+	}
 	if !r.down {
 		r.Ending = ending
 	}
+}
+
+func (r *Runs) runsEnded() int {
+	if r.down {
+		return int(r.Restarts) + 1
+	}
+	return int(r.Restarts)
+}
+
+// ranOutOfMemory reports whether one of the last n runs that failed was killed for memory.
+func ranOutOfMemory(entries []journal.Entry, n int) bool {
+	var results []string
+	for _, e := range entries {
+		if e.UnitResult != "" {
+			results = append(results, e.UnitResult)
+		}
+	}
+	return slices.Contains(results[max(0, len(results)-n):], "oom-kill")
 }
 
 // with adds what one of systemd's own entries says.
