@@ -83,10 +83,19 @@ func (a *app) printLocalFailure(cmd *cobra.Command, out *render.Printer, tallies
 		}
 	}
 	for _, s := range rootsFirst(append(blockers(cmd.Context(), a.control(), statements), statements...)) {
-		if answer, awaited := answers[s.Role]; awaited {
-			printAnswer(out, answer)
-		} else {
+		answer, awaited := answers[s.Role]
+		switch {
+		case !awaited:
 			out.Statement(s.Role, s)
+		case unsaid(answer):
+			printAnswer(out, answer)
+		default:
+			// The verdict and its cause follow, on standard error.
+			if troubles := render.Troubles(s); len(troubles) > 0 {
+				out.Print(render.Line{Label: s.Role + ":", LabelColour: render.Bold})
+				out.Print(troubles...)
+			}
+			out.Findings("", s.LastGood, s.Deployment, render.FindingsOf(s))
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 const (
 	frameTime = 100 * time.Millisecond
-	// staleTime is how long the local agent has to replace old evidence before that is worth a line.
-	staleTime = 500 * time.Millisecond
+	// holdBack is how long an answer that may not need a line must last to get one.
+	holdBack = 500 * time.Millisecond
 )
 
 // Display follows a wait or a watch: with a live table on a terminal, and elsewhere with
@@ -27,7 +27,7 @@ type Display struct {
 
 	mu      sync.Mutex
 	said    Changes
-	stale   map[[2]string]time.Time // since when the local agent's evidence is too old
+	unsaid  map[[2]string]time.Time // since when an answer is held back
 	latest  []readiness.Tally
 	stop    chan struct{}
 	drawing sync.WaitGroup
@@ -42,7 +42,7 @@ func Watch(p *render.Printer) *Display { return start(p, 0, true) }
 func start(p *render.Printer, timeout time.Duration, watch bool) *Display {
 	d := &Display{
 		printer: p, start: time.Now(), timeout: timeout, watch: watch,
-		said: Changes{}, stale: map[[2]string]time.Time{}, stop: make(chan struct{}),
+		said: Changes{}, unsaid: map[[2]string]time.Time{}, stop: make(chan struct{}),
 	}
 	if p.Terminal {
 		d.drawing.Go(d.animate)
@@ -68,7 +68,7 @@ func (d *Display) printChanges() {
 	var lines []render.Line
 	for _, t := range d.latest {
 		for _, a := range t.Answers {
-			if brief := IsLocal(a) && d.brieflyStale([2]string{a.Role, a.Node}, a); !brief && d.said.Note(a) {
+			if !d.holdsBack(a) && d.said.Note(a) {
 				lines = append(lines, render.Line{Label: when, Text: Subject(a) + ": " + words(a)})
 			}
 		}
@@ -83,22 +83,25 @@ func (d *Display) printChanges() {
 	}
 }
 
-// brieflyStale reports whether an answer of the local agent is best left unsaid for now. Its
-// evidence is too old at first, and may be again as the role turns ready, but is soon replaced.
-func (d *Display) brieflyStale(key [2]string, a readiness.Answer) bool {
-	if a.Statement == nil || OutcomeOf(a.Err) != NoAnswer {
-		delete(d.stale, key)
+// holdsBack reports whether an answer is best left unsaid for now. The local agent's evidence is too old
+// at first, and may be again as the role turns ready, but is soon replaced. A failure that ends the wait is told after it.
+func (d *Display) holdsBack(a readiness.Answer) bool {
+	key, outcome := [2]string{a.Role, a.Node}, OutcomeOf(a.Err)
+	stale := outcome == NoAnswer && IsLocal(a) && a.Statement != nil
+	mayEndWait := outcome == Failed && !d.watch
+	if !stale && !mayEndWait {
+		delete(d.unsaid, key)
 		return false
 	}
-	if _, ok := d.stale[key]; !ok {
-		d.stale[key] = time.Now()
-		time.AfterFunc(staleTime, func() {
+	if _, ok := d.unsaid[key]; !ok {
+		d.unsaid[key] = time.Now()
+		time.AfterFunc(holdBack, func() {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			d.printChanges()
 		})
 	}
-	return time.Since(d.stale[key]) < staleTime
+	return time.Since(d.unsaid[key]) < holdBack
 }
 
 // Stop takes the live table off the screen, and returns how long the wait took.

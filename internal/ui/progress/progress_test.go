@@ -180,3 +180,19 @@ func TestCausesThatDifferInACountAreAlike(t *testing.T) {
 		t.Error("want counts and addresses passed over, and a status code kept")
 	}
 }
+
+func TestAFailureGetsALineOnlyIfTheWaitGoesOn(t *testing.T) {
+	for lasting, want := range map[time.Duration]string{0: "", time.Second: "   0.5s  db on db1: failed\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			var log bytes.Buffer
+			d := Start(render.New(&log), time.Minute)
+			d.Update([]readiness.Tally{{Answers: []readiness.Answer{{Node: "db1", Role: "db", Err: readiness.ErrFailed}}}})
+			time.Sleep(lasting)
+			d.Stop()
+			time.Sleep(time.Second)
+			if log.String() != want {
+				t.Errorf("after %s: got %q", lasting, &log)
+			}
+		})
+	}
+}
