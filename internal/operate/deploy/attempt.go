@@ -48,6 +48,20 @@ func (d *run) apply(ctx context.Context, a *Attempt, begin protocol.Begin) {
 	d.judge(ctx, a)
 }
 
+// keep waits for the verdict on a deployment that is current already.
+func (d *run) keep(ctx context.Context, a *Attempt, now *readiness.Statement) {
+	change := d.change(a.Deployment)
+	change.sayf("already on deployment %s, so the command does not run", a.Deployment)
+	// An earlier deploy may have ended between its hold and its command.
+	if now.HeldBy(protocol.ByDeploy) != nil {
+		if _, err := change.Finish(ctx, protocol.Begin{IfNew: true}); err != nil {
+			a.Err = err
+			return
+		}
+	}
+	d.judge(ctx, a)
+}
+
 // changeWasMade rewords the agent's refusal, whose "nothing was changed" is true only of the agent.
 func changeWasMade(id string, err error) error {
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
@@ -68,7 +82,7 @@ func (d *run) stop(ctx context.Context, a *Attempt, err error, step string) {
 	if a.Statement == nil || a.Statement.HeldBy(protocol.ByDeploy) == nil {
 		return
 	}
-	if answer, err := d.change(a.Deployment).hold(ctx, step); err == nil {
+	if answer, err := d.change(a.Deployment).abandon(ctx, step); err == nil {
 		a.Statement = &answer.After
 	}
 }

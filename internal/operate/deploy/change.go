@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/daemon/drain"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/control"
@@ -96,11 +97,20 @@ func (c Change) Finish(ctx context.Context, begin protocol.Begin) (answer contro
 
 // hold holds the role, or changes the words that status shows for this hold.
 func (c Change) hold(ctx context.Context, step string) (control.Answer, error) {
+	return c.tell(ctx, "hold", protocol.Hold{By: c.Holder, Why: c.why(step)})
+}
+
+// abandon marks the hold as that of a change which came to grief.
+func (c Change) abandon(ctx context.Context, step string) (control.Answer, error) {
+	return c.tell(ctx, "hold", protocol.Hold{By: c.Holder, Why: c.why(step), Failed: true})
+}
+
+func (c Change) why(step string) string {
 	subject := "a deploy"
 	if c.ID != "" {
 		subject = "the deploy of " + c.ID
 	}
-	return c.tell(ctx, "hold", protocol.Hold{By: c.Holder, Why: subject + " " + step})
+	return text.Cut(subject+" "+step, 250) // the agent refuses a longer reason
 }
 
 func (c Change) tell(ctx context.Context, command string, request any) (control.Answer, error) {

@@ -103,8 +103,7 @@ func (d *run) deploy(ctx context.Context, result *Result) error {
 		d.stop(ctx, attempt, err, "ended before its command ran")
 		return nil
 	case !answer.Changed:
-		d.Display.Step(d.role, "already on deployment %s, so the command does not run", attempt.Deployment)
-		d.judge(ctx, attempt)
+		d.keep(ctx, attempt, &answer.After)
 		return nil
 	}
 	d.apply(ctx, attempt, protocol.Begin{Trial: d.Trial, Accept: d.Accept})

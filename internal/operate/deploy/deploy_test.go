@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -97,5 +98,13 @@ func TestTraffic(t *testing.T) {
 				t.Errorf("%s: %v after %v; it said %q", name, err, time.Since(start), said)
 			}
 		})
+	}
+}
+
+func TestAStarvedAgentDoesNotHideThatTheChangeWasMade(t *testing.T) {
+	err := changeWasMade("2", protocol.Refuse(http.StatusServiceUnavailable, "the configuration cannot be read in time"))
+	refusal, ok := errors.AsType[*protocol.Refusal](err)
+	if !ok || !refusal.Passing() || !strings.HasPrefix(err.Error(), "the command ran, so the change was made") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/sleep"
@@ -16,16 +17,30 @@ func (d *run) statusAfterFailure(ctx context.Context, s *readiness.Statement) *r
 	const pause, longest = time.Second, 30 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	for {
+	for last := 0; ; {
 		now := new(readiness.Statement)
 		if d.Agent.Post(ctx, "/v1/roles/"+d.role+"/look", nil, now) != nil {
 			return s
 		}
 		s = now
-		if !slices.ContainsFunc(s.Probes, awaitsJournal) || !sleep.For(ctx, pause) {
+		// journald takes in systemd's word on a run and the run's own lines in either order.
+		lines := journalLines(s)
+		complete := lines <= last && !slices.ContainsFunc(s.Probes, awaitsJournal)
+		if complete || !sleep.For(ctx, pause) {
 			return s
 		}
+		last = lines
 	}
+}
+
+// journalLines counts the lines that a role's units have printed.
+func journalLines(s *readiness.Statement) (n int) {
+	for _, p := range s.Probes {
+		if p.Type == "service" && p.Output != "" {
+			n += 1 + strings.Count(p.Output, "\n")
+		}
+	}
+	return n
 }
 
 // awaitsJournal is true of a unit that has a failed run, or may have, and none of its lines yet.

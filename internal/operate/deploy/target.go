@@ -4,18 +4,14 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/base/sleep"
-	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/control"
+	"github.com/readyd/readyd/internal/operate/discover"
 	"github.com/readyd/readyd/internal/operate/dropin"
-	"github.com/readyd/readyd/readiness"
 )
 
 // target is the role that a deploy is for.
@@ -48,17 +44,13 @@ func (d *run) findRole(ctx context.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(declared, d.Name) {
-		return &target{role: d.Name, loaded: slices.Contains(loaded, d.Name)}, nil
+	// An earlier deploy of shop.service has written the role shop.
+	for _, role := range []string{d.Name, discover.RoleName(d.Name)} {
+		if slices.Contains(declared, role) {
+			return &target{role: role, loaded: slices.Contains(loaded, role)}, nil
+		}
 	}
-	return nil, mistakef("there is no role %q; %s", text.Cut(d.Name, 80), suggestRole(d.Name, declared))
-}
-
-func suggestRole(typed string, roles []string) string {
-	if len(roles) == 0 {
-		return "readyd init lists what does"
-	}
-	return text.Suggest(typed, roles)
+	return d.draftRole(ctx, declared)
 }
 
 // roles returns the roles on disk, and those that the agent has. Only in a dry run, which does not reload, can they differ.
@@ -104,43 +96,4 @@ func roleNames(cfg *config.Config) (names []string) {
 func (d *run) configPath(ctx context.Context) (path string, err error) {
 	err = d.Agent.Get(ctx, "/v1/config", &path)
 	return path, err
-}
-
-// install puts a drafted role into force.
-func (d *run) install(ctx context.Context, t *target) error {
-	if t.draft == nil {
-		return nil
-	}
-	folder, err := d.configPath(ctx)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(folder, "conf.d", t.role+".toml")
-	if _, err := os.Lstat(path); err == nil {
-		return mistakef("%s has no role, and readyd would write one over %s; nothing was changed. Move that file, or add to it what readyd init %s prints", t.role, path, Quote(d.Name))
-	}
-	limited, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	change := dropin.Change{Folder: folder, Name: t.role, Document: t.draft, DryRun: d.DryRun, Socket: d.Agent.Socket(), Validate: d.Validate}
-	if result := change.Apply(limited); result.Outcome != dropin.Done {
-		return mistakef("%s has no role yet, and readyd cannot install one:\n%s", t.role, strings.Join(result.Errors, "\n"))
-	}
-	if d.DryRun {
-		d.Display.Step("", "%s has no role yet: would write %s, as readyd init %s prints it", t.role, path, Quote(d.Name))
-		return nil
-	}
-	d.Display.Step("", "%s has no role yet: wrote %s", t.role, path)
-	d.awaitFirstRound(limited)
-	return nil
-}
-
-// awaitFirstRound lets a new role's probes see the release that is about to be replaced.
-func (d *run) awaitFirstRound(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	for sleep.For(ctx, lookEvery) {
-		if s, err := d.Agent.Statement(ctx, d.role); err != nil || s.Reason != readiness.Waiting {
-			return
-		}
-	}
 }
