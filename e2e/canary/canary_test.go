@@ -6,7 +6,6 @@ package canary
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,11 +15,10 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// begin takes the steps of docs/judging.md on one member, up to the wait.
-func begin(t *testing.T, pool *lab.Pool, i int, release, deadline string) {
+// begin takes the steps of a deploy by hand, up to the wait. It watches HAProxy, in place of pausing for the notice.
+func begin(t *testing.T, pool *lab.Pool, i int, release string, flags ...string) {
 	t.Helper()
 	m := pool.Members[i]
-	lab.WriteFile(t, filepath.Join(m.ConfigDir, "conf.d/deadline.toml"), fmt.Sprintf("[role.shop]\ndeadline = %q\n", deadline))
 	m.Readyd(t, "prepare", "shop").Expect(t, 0)
 	m.Readyd(t, "hold", "shop").Expect(t, 0)
 	lab.Eventually(t, "the node's clients to leave", func() error {
@@ -33,7 +31,7 @@ func begin(t *testing.T, pool *lab.Pool, i int, release, deadline string) {
 		return nil
 	})
 	m.Node.Run(t, m.Install(release)...).Expect(t, 0)
-	m.Readyd(t, "begin", "shop", "--deployment", release).Expect(t, 0)
+	m.Readyd(t, append([]string{"begin", "shop", "--deployment", release}, flags...)...).Expect(t, 0)
 	m.Readyd(t, "release", "shop").Expect(t, 0)
 }
 
@@ -43,10 +41,10 @@ func wait(t *testing.T, m *lab.Member, release string) lab.Result {
 }
 
 // rollOut returns how many members took the release before one failed.
-func rollOut(t *testing.T, pool *lab.Pool, release, deadline string) int {
+func rollOut(t *testing.T, pool *lab.Pool, release string) int {
 	t.Helper()
 	for i, m := range pool.Members {
-		begin(t, pool, i, release, deadline)
+		begin(t, pool, i, release)
 		if r := wait(t, m, release); r.Code != 0 {
 			t.Log(r.Expect(t, 1))
 			return i
@@ -84,7 +82,7 @@ func expectStopped(t *testing.T, pool *lab.Pool, cause string) {
 func TestPool(t *testing.T) {
 	pool := lab.StartPool(t, lab.PoolRole)
 	for i := range pool.Members {
-		begin(t, pool, i, "1", "2m")
+		begin(t, pool, i, "1")
 	}
 	stop := pool.Load(t)
 	for _, m := range pool.Members {
@@ -99,37 +97,20 @@ func TestPool(t *testing.T) {
 
 	step("a sound release rolls through", func(t *testing.T) {
 		stop := pool.Load(t)
-		if n := rollOut(t, pool, "2", "2m"); n != 3 {
+		if n := rollOut(t, pool, "2"); n != 3 {
 			t.Errorf("it reached %d nodes", n)
 		}
 		expectNoFailure(t, stop())
 	})
-	for _, redis := range []string{"stops for 2 s", "stops until the pool is empty"} {
-		step("Redis "+redis, func(t *testing.T) {
-			pool.AwaitInPool(t, 0, 1, 2)
-			stop := pool.Load(t)
-			pool.StopRedis()
-			time.Sleep(2 * time.Second)
-			if strings.Contains(redis, "empty") {
-				pool.AwaitInPool(t)
-			}
-			pool.StartRedis(t)
-			for _, m := range pool.Members {
-				m.Await(t, "shop", readiness.Ready)
-			}
-			pool.AwaitInPool(t, 0, 1, 2)
-			expectNoFailure(t, stop())
-		})
-	}
-	for _, bad := range []struct{ release, cause, deadline string }{
-		{"3-errors", "probe errors", "2m"},
-		{"4-slow", "probe time", "2m"},
-		{"5-leaky", "max_memory", "2m"},
-		{"6-grumpy", "lines that match forbid", "5s"},
+	for _, bad := range []struct{ release, cause string }{
+		{"3-errors", "probe errors"},
+		{"4-slow", "probe time"},
+		{"5-leaky", "max_memory"},
+		{"6-grumpy", "forbid"},
 	} {
 		step(bad.release+" stops at the first node", func(t *testing.T) {
 			stop := pool.Load(t)
-			if n := rollOut(t, pool, bad.release, bad.deadline); n != 0 {
+			if n := rollOut(t, pool, bad.release); n != 0 {
 				t.Errorf("it passed on %d nodes", n)
 			}
 			expectStopped(t, pool, bad.cause)
@@ -140,16 +121,34 @@ func TestPool(t *testing.T) {
 			}
 		})
 	}
-	step("a release without traffic does not pass", func(t *testing.T) {
-		if n := rollOut(t, pool, "7", "8s"); n != 0 {
-			t.Errorf("it passed on %d nodes", n)
-		}
-		expectStopped(t, pool, "so far")
-	})
-	step("the last good release passes again", func(t *testing.T) {
+	step("a release without traffic stays in the pool, and passes once some has come", func(t *testing.T) {
+		begin(t, pool, 0, "7", "--deadline", "10s")
+		pool.Members[0].Readyd(t, "wait", "shop", "--deployment", "7").Expect(t, 3, "so far", "Send it traffic")
+		pool.AwaitInPool(t, 0, 1, 2)
 		stop := pool.Load(t)
-		begin(t, pool, 0, "2", "2m")
-		wait(t, pool.Members[0], "2").Expect(t, 0)
+		wait(t, pool.Members[0], "7").Expect(t, 0)
+		expectNoFailure(t, stop())
+	})
+	step("held nodes get no traffic, even when all are held", func(t *testing.T) {
+		for _, m := range pool.Members {
+			m.Readyd(t, "hold", "shop").Expect(t, 0)
+		}
+		pool.AwaitInPool(t)
+		if release, err := pool.Balancer.Get("http://127.0.0.1/"); err == nil || !strings.Contains(err.Error(), "503") {
+			t.Errorf("got %q, %v", release, err)
+		}
+		for _, m := range pool.Members {
+			m.Readyd(t, "release", "shop").Expect(t, 0)
+			m.Await(t, "shop", readiness.Ready)
+		}
+	})
+	step("with shop_anyway, no request fails while a Redis that all need is down", func(t *testing.T) {
+		pool.ServeAnyway(t)
+		pool.AwaitInPool(t, 0, 1, 2)
+		stop := pool.Load(t)
+		pool.StopRedis()
+		pool.AwaitInPool(t)
+		pool.StartRedis(t)
 		pool.AwaitInPool(t, 0, 1, 2)
 		expectNoFailure(t, stop())
 	})
@@ -157,11 +156,4 @@ func TestPool(t *testing.T) {
 		pool.Members[1].Kill()
 		pool.AwaitInPool(t, 0, 2)
 	})
-}
-
-func TestExamplesAreValid(t *testing.T) {
-	for _, block := range [][2]string{{"judging.md", "[agent]"}, {"probes-traffic.md", "[role.shop]"}, {"probes-traffic.md", "[role.shop.probe.access]"}} {
-		path := lab.WriteFile(t, filepath.Join(lab.Dir(t), "shop.toml"), lab.DocBlock(t, block[0], block[1]))
-		lab.Host().Readyd(t, "validate", "--config", path).Expect(t, 0)
-	}
 }

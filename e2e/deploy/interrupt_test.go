@@ -75,9 +75,8 @@ func TestEndedAtEachStep(t *testing.T) {
 		"notice":         {printed: "to notice", settings: `role.web.notice = "1h"`, killed: "waits for traffic", interrupted: "before its command ran"},
 		"linger":         {printed: "1 connection to port 8080", killed: "waits for traffic", interrupted: "before its command ran"},
 		"prepared again": {command: "prepare", nth: 2, killed: "waits for traffic", interrupted: "before its command ran"},
-		"command":        {printed: "busy\n", script: "echo busy; exec sleep 3600", killed: "has started its command", interrupted: "was interrupted"},
-		"begun":          {command: "begin", nth: 1, killed: "deploy again", interrupted: "ran its command"},
-		"released":       {command: "release", nth: 1, script: "true", killed: "does not match", interrupted: "does not match"},
+		"command":        {printed: "busy\n", script: "echo busy; exec sleep 3600", killed: "is being applied", interrupted: "was interrupted"},
+		"begun":          {command: "begin", nth: 1, script: "true", killed: "does not match", interrupted: "does not match"},
 		"waiting":        {printed: "judging", script: "true", killed: "does not match", interrupted: "does not match"},
 		"draining": {
 			printed: "waits until the cluster", killed: "ready", interrupted: "ready",
@@ -154,7 +153,7 @@ func TestTheCommandEndsWithDeploy(t *testing.T) {
 	a := lab.Isolated(t).StartAgent(t, fmt.Sprintf(versionRole, dir))
 	// The outer shell stays, since the lab would kill the whole group once its leader ends.
 	cmd := a.Node.Command("sh", "-c", `readyd deploy web --deployment 1 -- sh -c "$0"; sleep 3600`,
-		`trap 'echo got TERM; exit' TERM; kill -9 $PPID; while :; do sleep 0.1; done`)
+		`trap 'echo got TERM; exit' TERM; kill -9 $(ps -o ppid= $PPID); while :; do sleep 0.1; done`)
 	cmd.Env = a.Env(t)
 	p := lab.Start(t, cmd)
 	lab.Eventually(t, "the command to end", func() error {

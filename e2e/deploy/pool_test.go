@@ -5,12 +5,14 @@ package deploy
 import (
 	"encoding/csv"
 	"fmt"
-	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
+	"github.com/readyd/readyd/readiness"
 )
 
 func TestNoRequestFailsBehindHAProxy(t *testing.T) {
@@ -42,14 +44,10 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 
 	roll("1.1").Expect(t, 0, "shop is ready on 3 of 3 nodes")
 
-	short := lab.WriteFile(t, pool.Members[0].ConfigDir+"/conf.d/deadline.toml", `role.shop.deadline = "5s"`)
 	bad := roll("1.2-grumpy").Expect(t, 1, "never_ready", "To go back to 1.1")
 	t.Log(bad)
-	if err := os.Remove(short); err != nil {
-		t.Fatal(err)
-	}
-	lines := strings.Split(strings.TrimSpace(bad.Stderr), "\n")
-	run(dir+"/ssh", pool.Members[0].Node.IP, lines[len(lines)-1]).Expect(t, 0, "shop is ready")
+	wayBack := regexp.MustCompile(`(?m)^  readyd deploy .*$`).FindString(bad.Stderr)
+	run(dir+"/ssh", pool.Members[0].Node.IP, wayBack).Expect(t, 0, "shop is ready")
 	run(lab.Binary(t), "wait", "shop", "--deployment", "1.1", "--nodes-file", dir+"/nodes", "--trust", dir+"/keys").Expect(t, 0)
 	pool.AwaitInPool(t, 0, 1, 2)
 
@@ -59,6 +57,45 @@ func TestNoRequestFailsBehindHAProxy(t *testing.T) {
 		t.Errorf("served %v; %d requests failed: %v", traffic.Served, len(traffic.Failed), traffic.Failed[:min(len(traffic.Failed), 3)])
 	}
 	expectNoRetries(t, pool)
+
+	t.Run("rollback", func(t *testing.T) { testRollback(t, pool) })
+	t.Run("the way back fails too", func(t *testing.T) { testFailedRollback(t, pool) })
+}
+
+func testRollback(t *testing.T, pool *lab.Pool) {
+	first, stop := pool.Members[0], pool.Load(t)
+	deploy := append([]string{"deploy", "shop", "--deployment", "1.3-errors", "--rollback", "--"}, first.Install("1.3-errors")...)
+	t.Log(first.Readyd(t, deploy...).Expect(t, 1, "failed its trial: probe errors", "1.3-errors failed, and shop is back on 1.1 and ready."))
+	if s := first.Statement(t, "shop"); s.State != readiness.Ready || !s.Serving || s.Deployment != "1.1" {
+		t.Errorf("it is %s (%s) on %s", s.State, s.Reason, s.Deployment)
+	}
+	if release, err := first.Node.Get("http://127.0.0.1:8080/"); release != "1.1" {
+		t.Errorf("it serves %q, %v", release, err)
+	}
+	pool.AwaitInPool(t, 0, 1, 2)
+
+	// Only the bad release's own errors reach a client: neither change loses a request.
+	traffic := stop()
+	t.Logf("served: %v; failed: %d", traffic.Served, len(traffic.Failed))
+	other := slices.IndexFunc(traffic.Failed, func(err error) bool { return !strings.Contains(err.Error(), "500") })
+	if other >= 0 || len(traffic.Failed) == 0 {
+		t.Errorf("want some answers of 500 and no other failure; got %v", traffic.Failed[max(other, 0):])
+	}
+	expectNoRetries(t, pool)
+}
+
+func testFailedRollback(t *testing.T, pool *lab.Pool) {
+	first, stop := pool.Members[0], pool.Load(t)
+	// Whichever release this installs logs an error as it starts.
+	install := first.Install("")[0] + ` "$READYD_DEPLOYMENT-grumpy"`
+	t.Log(first.Readyd(t, "deploy", "shop", "--deployment", "1.4", "--rollback", "--", "sh", "-c", install).
+		Expect(t, 1, "Going back to 1.1.", "The way back to 1.1 failed too. shop stays out of service"))
+	first.Kill()
+	first.Start(t)
+	lab.Consistently(t, 3*time.Second, "the node to stay out", func() error { return pool.HasInPool(1, 2) })
+	if traffic := stop(); len(traffic.Failed) > 0 || len(traffic.Served) != 1 || traffic.Served["1.1"] == 0 {
+		t.Errorf("served %v; failed: %v", traffic.Served, traffic.Failed)
+	}
 }
 
 // expectNoRetries makes sure that HAProxy has hidden no failure by trying again.

@@ -27,6 +27,9 @@ undo = "touch /root/undone"
 `
 
 func TestANodeThatRebootsInItsDrainIsStillHeld(t *testing.T) {
+	if !lab.BeforeRelease() {
+		t.Skip("it costs a guest of its own; TestAnAgentThatDiesInTheCommandComesBackHeld and the drain's simulation show the same")
+	}
 	t.Parallel()
 	g := lab.StartGuest(t)
 	g.Put(t, lab.Binary(t), "/usr/local/bin/readyd")

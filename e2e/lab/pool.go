@@ -15,7 +15,7 @@ import (
 )
 
 // Pool is three nodes that run a web shop, with an agent each, behind HAProxy as
-// docs/judging.md sets it up. They share one Redis, which only /healthz needs.
+// docs/deploy.md sets it up. They share one Redis, which only /healthz needs.
 //
 // A release is sound unless its name holds one of these words: "errors" fails 30% of
 // requests, "slow" takes five times as long, "leaky" grows by 100 MiB as it serves,
@@ -25,8 +25,8 @@ type Pool struct {
 	// Balancer runs HAProxy on port 80, and Redis.
 	Balancer *Node
 
-	redis *Process
-	owner testing.TB
+	redis, haproxy *Process
+	owner          testing.TB
 }
 
 // Member is one node of a Pool.
@@ -40,7 +40,6 @@ const PoolRole = `
 [role.shop]
 settle = "1s"
 trial = "3s"
-latch = true
 notice = "4s"
 ports = [8080]
 
@@ -114,16 +113,29 @@ func StartPool(t testing.TB, config string) *Pool {
 	network := NewNetwork(t, 3)
 	p := &Pool{Balancer: network.Switch, owner: t}
 	p.StartRedis(t)
-	recipe := DocBlock(t, "judging.md", "frontend shop")
-	for i, node := range network.Nodes {
+	for _, node := range network.Nodes {
 		dir := Dir(t)
 		WriteFile(t, filepath.Join(dir, "install"), fmt.Sprintf(install, filepath.Join(Root(t), "e2e/lab/testdata/shop.py"), p.Balancer.IP))
 		p.Members = append(p.Members, &Member{node.StartAgent(t, strings.ReplaceAll(config, "$DIR", dir)), dir})
-		recipe = strings.ReplaceAll(recipe, fmt.Sprint("192.0.2.", i+1), node.IP)
 	}
-	p.Balancer.Start(t, "haproxy", "-db", "-f", WriteFile(t, filepath.Join(Dir(t), "haproxy.cfg"), balancerSettings+recipe))
+	p.startHAProxy(t, DocBlock(t, "deploy.md", "frontend shop"))
 	p.AwaitInPool(t)
 	return p
+}
+
+func (p *Pool) startHAProxy(t testing.TB, recipe string) {
+	for i, m := range p.Members {
+		recipe = strings.ReplaceAll(recipe, fmt.Sprint("192.0.2.", i+1), m.Node.IP)
+	}
+	p.haproxy = p.Balancer.Start(p.owner, "haproxy", "-db", "-f", WriteFile(t, filepath.Join(Dir(p.owner), "haproxy.cfg"), balancerSettings+recipe))
+}
+
+// ServeAnyway restarts HAProxy with the frontend that the docs offer for when no node is serving.
+func (p *Pool) ServeAnyway(t testing.TB) {
+	t.Helper()
+	_, backend, _ := strings.Cut(DocBlock(t, "deploy.md", "frontend shop"), "\n\n")
+	p.haproxy.Kill()
+	p.startHAProxy(t, DocBlock(t, "deploy.md", "# In place of the frontend above")+backend)
 }
 
 // Install returns the command that replaces the member's shop. Run it on the member's node.
