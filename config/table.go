@@ -36,8 +36,8 @@ func newTable(path string, at place, found *problems) *Table {
 	return t
 }
 
-// name is the last part of the table's key, as written.
-func (t *Table) name() string { return t.at.key[len(t.at.key)-1] }
+// name is the last part of the table's key, as written. It is a copy, so that it does not keep its whole file in memory.
+func (t *Table) name() string { return strings.Clone(t.at.key[len(t.at.key)-1]) }
 
 func (t *Table) set(e entry) {
 	if first, ok := t.entries[e.folded()]; ok {

@@ -117,7 +117,7 @@ func (p *page) exchange(ctx context.Context, request *httpRequest, judge func(*r
 			return networkFailure(ctx, request.label, err)
 		}
 		defer conn.Close()
-		if _, err := conn.Write(request.wire); err != nil {
+		if _, err := conn.Write(request.encode()); err != nil {
 			return networkFailure(ctx, request.label, err)
 		}
 		if got, err = readHead(conn, request.method, buffer); err != nil { //nolint:bodyclose // Close would read on, without a limit

@@ -21,17 +21,14 @@ import (
 type requestTemplate struct {
 	method, user string
 	url          *url.URL
-	to           netclient.Server
+	urlHost      string
+	to           netclient.Endpoint
+	proxy        netclient.ProxyProtocol
 	path, query  *Text
 	headerNames  []string
 	headers      []*Text
 	password     *Text
 	body         *Text
-
-	// last is used again while parts still hold lastValues.
-	last       *httpRequest
-	parts      []*Text
-	lastValues []string
 }
 
 func readRequestTemplate(k *Keys) *requestTemplate {
@@ -48,7 +45,7 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 		user:     k.String("user", ""),
 		password: k.Password("password"),
 		body:     k.message("send"),
-		to:       netclient.Server{Proxy: netclient.ReadProxyProtocol(k.Table)},
+		proxy:    netclient.ReadProxyProtocol(k.Table),
 	}
 	if !isHTTPToken(q.method) {
 		k.Errorf("method", `method must be one word, such as "GET", "HEAD" or "POST"`)
@@ -64,15 +61,14 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	if q.url == nil {
 		return q
 	}
-	q.to.Endpoint = urlEndpoint(q.url)
+	q.to = urlEndpoint(q.url)
+	q.urlHost = q.to.Host
 	if socket != "" {
-		q.to.Endpoint = netclient.Unix(socket)
+		q.to = netclient.Unix(socket)
 	}
 	k.confineID(writtenPath(q.url))
 	q.path = k.escapedTemplate(writtenPath(q.url), func(id string) string { return (&url.URL{Path: id}).EscapedPath() })
 	q.query = k.escapedTemplate(writtenQuery(q.url), url.QueryEscape)
-	q.parts = append([]*Text{q.path, q.query, q.password, q.body}, q.headers...)
-	q.lastValues = make([]string, len(q.parts))
 	return q
 }
 
@@ -114,17 +110,10 @@ func isHTTPToken(s string) bool {
 
 // fill returns the request of the present run. serverName is that of the tls key, or "".
 func (q *requestTemplate) fill(serverName string) (*httpRequest, error) {
-	for i, part := range q.parts {
-		if part.Value() != q.lastValues[i] {
-			q.lastValues[i], q.last = part.Value(), nil
-		}
-	}
-	if q.last != nil {
-		return q.last, nil
-	}
 	r := &httpRequest{
 		method: q.method, scheme: q.url.Scheme, host: hostHeader(q.url), target: requestTarget(q.path.Value(), q.query.Value()),
-		body: q.body.Value(), to: q.to, label: q.to.Address, urlHost: urlEndpoint(q.url).Host, port: netclient.Port(q.url), serverName: serverName,
+		body: q.body.Value(), to: netclient.Server{Endpoint: q.to, Proxy: q.proxy}, label: q.to.Address,
+		urlHost: q.urlHost, port: netclient.Port(q.url), serverName: serverName,
 	}
 	if serverName != "" {
 		r.host = hostHeader(&url.URL{Scheme: r.scheme, Host: net.JoinHostPort(serverName, r.port)})
@@ -143,8 +132,6 @@ func (q *requestTemplate) fill(serverName string) (*httpRequest, error) {
 	if q.user != "" {
 		r.header = append(r.header, headerLine{"Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(q.user+":"+q.password.Value()))})
 	}
-	r.encode()
-	q.last = r
 	return r, nil
 }
 
@@ -154,7 +141,6 @@ type httpRequest struct {
 	host, target   string       // the Host header, and the path and query
 	header         []headerLine // only what the configuration adds
 	body           string
-	wire           []byte
 
 	to    netclient.Server
 	label string // for causes
@@ -174,16 +160,19 @@ func (r *httpRequest) lines(defaults ...headerLine) []headerLine {
 	}), r.header...)
 }
 
-func (r *httpRequest) encode() {
+func (r *httpRequest) encode() []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.method, r.target, r.host)
+	b.Grow(128)
+	b.WriteString(r.method + " " + r.target + " HTTP/1.1\r\nHost: " + r.host + "\r\n")
 	for _, line := range r.lines(headerLine{"Connection", "close"}) {
-		fmt.Fprintf(&b, "%s: %s\r\n", line.name, line.value)
+		b.WriteString(line.name + ": " + line.value + "\r\n")
 	}
 	if r.body != "" || r.method == http.MethodPost || r.method == http.MethodPut || r.method == http.MethodPatch {
 		fmt.Fprintf(&b, "Content-Length: %d\r\n", len(r.body))
 	}
-	r.wire = slices.Concat(b.Bytes(), []byte("\r\n"), []byte(r.body))
+	b.WriteString("\r\n")
+	b.WriteString(r.body)
+	return b.Bytes()
 }
 
 func (r *httpRequest) forHTTP2(ctx context.Context) *http.Request {

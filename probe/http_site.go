@@ -58,7 +58,6 @@ func (r *httpRequest) redirected(ctx context.Context, first *httpRequest, answer
 	if answer.status <= http.StatusSeeOther && r.method != http.MethodHead {
 		next.method, next.body = http.MethodGet, ""
 	}
-	next.encode()
 	return &next, Pass()
 }
 

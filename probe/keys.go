@@ -79,6 +79,9 @@ func refuseNegatedGlob(k *Keys, key string) {
 func (k *Keys) message(key string) *Text {
 	k.Expands(key)
 	secret := k.Secret(key)
+	if !secret.IsSet() {
+		return &Text{}
+	}
 	if k.IsText(key) {
 		if written, _ := secret.Value(); meansBytes(written) {
 			k.Errorf(key, `%s is text, so each of \x80 to \xff goes out as two bytes; for raw bytes use a file, or tcp's send_hex`, key)
@@ -90,8 +93,12 @@ func (k *Keys) message(key string) *Text {
 // Password reads a secret in which nothing is replaced.
 func (k *Keys) Password(key string) *Text {
 	t, secret := &Text{}, k.Secret(key)
+	if !secret.IsSet() {
+		return t
+	}
+	read := secret.Value
 	k.beforeRun(func(string) (err error) {
-		t.value, err = secret.Value()
+		t.value, err = read()
 		return err
 	})
 	return t

@@ -137,20 +137,3 @@ func (e *Engine) Alive() { e.core.update(func(*roles.Set) {}) }
 
 // Reports says how each report is doing.
 func (e *Engine) Reports() []publish.Status { return e.core.publisher.Status() }
-
-// turn lets one caller through at a time. Unlike a mutex, the others can give up.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-// take reports whether it got the turn before ctx ended.
-func (t turn) take(ctx context.Context) bool {
-	select {
-	case t <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (t turn) pass() { <-t }

@@ -17,7 +17,7 @@ type runner struct {
 	live  *liveRole
 	task  *schedule.Task
 	// turn keeps a command's use of the probe from overlapping a run.
-	turn      turn
+	turn      smallTurn
 	stopWatch atomic.Pointer[func()]
 }
 
@@ -32,7 +32,7 @@ func needsOf(p *probe.Probe) schedule.Needs {
 }
 
 func (c *core) addRunner(added roles.Added) {
-	r := &runner{core: c, check: added.Check, live: c.liveOf(added.Check.Role), turn: newTurn()}
+	r := &runner{core: c, check: added.Check, live: c.liveOf(added.Check.Role)}
 	var replaced *schedule.Task
 	if old := c.runners[added.Replaces]; old != nil {
 		replaced = old.task

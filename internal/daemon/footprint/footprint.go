@@ -17,6 +17,9 @@ const (
 	processors = 2
 	// Go's default of 100 lets even a tiny heap grow to 4 MiB.
 	gcPercent = 50
+	// Thousands of probes make a large heap, nearly all of which stays. It needs less room to grow.
+	largeHeap        = 8 << 20
+	largeHeapPercent = 20
 
 	// Whatever the percentage, Go lets a heap grow by 1 MiB between collections, which
 	// is more than all that a usual agent keeps. So a small heap is collected by the clock.
@@ -35,13 +38,25 @@ func KeepSmall(ctx context.Context) {
 		return
 	}
 	debug.SetGCPercent(gcPercent)
+	percent := gcPercent
 	var stats runtime.MemStats
 	var collectedAt uint64 // all that had been allocated by then
 	for sleep.For(ctx, collectEvery) {
 		runtime.ReadMemStats(&stats)
+		if wanted := percentFor(stats.NextGC); wanted != percent {
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
 		if stats.HeapAlloc < smallHeap && stats.TotalAlloc-collectedAt > enoughGarbage {
 			collectedAt = stats.TotalAlloc
 			runtime.GC()
 		}
 	}
+}
+
+func percentFor(heap uint64) int {
+	if heap > largeHeap {
+		return largeHeapPercent
+	}
+	return gcPercent
 }

@@ -56,7 +56,7 @@ func (r *Role) isRetry(req protocol.Begin) bool {
 
 // RestartMattersToBegin reports whether a begin must know if anything has restarted until now.
 func (r *Role) RestartMattersToBegin(req protocol.Begin) bool {
-	triedBefore := slices.ContainsFunc(r.notes, func(note stored.Probe) bool { return note.Earlier != "" })
+	triedBefore := slices.ContainsFunc(r.checks, func(c *Check) bool { return c.note().Earlier != "" })
 	return !r.isCurrent(req) && (r.isRetry(req) || triedBefore)
 }
 
@@ -86,7 +86,8 @@ func (s *Set) replaceDeployment(r *Role, req protocol.Begin, retry bool) *Comman
 	}
 	good, ended, now, checks := r.good(), r.state.Deployment, s.wall, r.checks
 	c.amend = func(st *storedRole) {
-		for i, old := range st.notes {
+		for i := range st.notes {
+			old := st.notes.at(i)
 			next := stored.Probe{Memos: st.nextMemos(old.Memos, good, retry), LastGood: old.LastGood}
 			if checks[i].Phase != config.Trial {
 				next.AtStart = ""
@@ -98,7 +99,7 @@ func (s *Set) replaceDeployment(r *Role, req protocol.Begin, retry bool) *Comman
 			if staysFailed {
 				next.Findings, next.FailedWith = old.Findings, old.FailedWith
 			}
-			st.notes[i] = next
+			st.notes.set(i, next)
 		}
 		if good {
 			st.lastGood = cmp.Or(ended, st.lastGood)
@@ -143,13 +144,13 @@ func (s *Set) judgeAgain(r *Role) *Command {
 	replace := c.amend
 	c.amend = func(st *storedRole) {
 		change, prepared := st.change, make([]string, len(st.notes))
-		for i, note := range st.notes {
-			prepared[i] = st.memoAtChange(note.Memos)
+		for i := range st.notes {
+			prepared[i] = st.memoAtChange(st.notes.at(i).Memos)
 		}
 		replace(st)
 		st.change = stored.Change{At: change.At, Deployment: change.Deployment, Released: true}
 		for i := range st.notes {
-			st.notes[i].Prepared = prepared[i]
+			st.notes.edit(i, func(note *stored.Probe) { note.Prepared = prepared[i] })
 		}
 	}
 	return c

@@ -149,7 +149,7 @@ func (r *Role) obstacle(now verdict.Instant) string {
 		return "probe " + restarted.Name + ": " + restarted.restart.cause + others(broken, restarted)
 	case len(broken) > 0:
 		return broken[0].named(now) + others(broken, broken[0])
-	case blind != nil && (blind.last.gap != probe.TooFewSamples || now >= blind.track.Expires):
+	case blind != nil && (blind.last().gap != probe.TooFewSamples || now >= blind.track.Expires):
 		return "readyd could not look: " + blind.named(now)
 	case blind != nil:
 		return blind.named(now)
@@ -212,7 +212,7 @@ func (c *Check) cause(now verdict.Instant) string {
 	case c.track.Result == "":
 		return "its first run has not finished"
 	case c.track.Failures > 0:
-		return fmt.Sprintf("attempt %d of %d failed: %s", c.track.Failures, c.Attempts, c.last.cause)
+		return fmt.Sprintf("attempt %d of %d failed: %s", c.track.Failures, c.Attempts, c.last().cause)
 	}
-	return c.last.cause
+	return c.last().cause
 }

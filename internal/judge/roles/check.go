@@ -37,8 +37,8 @@ type Check struct {
 	span    uint64
 
 	track verdict.Track
-	last  lastRun
-	since time.Time // of track.Result
+	// shown is nil after a plain pass, which has nothing to show.
+	shown *lastRun
 	// restart is the latest one, until the role is ready.
 	restart *restart
 
@@ -56,6 +56,22 @@ type lastRun struct {
 	gap           probe.Gap
 	// down means that the probe looks at the service itself, and found none running.
 	down bool
+	// since is when a result other than a pass was first given.
+	since time.Time
+}
+
+func (c *Check) last() lastRun {
+	if c.shown == nil {
+		return lastRun{}
+	}
+	return *c.shown
+}
+
+func (c *Check) setLast(last lastRun) {
+	c.shown = nil
+	if c.track.Result != readiness.Pass || c.track.Failures > 0 || last.cause != "" || len(last.values) > 0 || last.figure.Of != "" {
+		c.shown = new(last)
+	}
 }
 
 type restart struct{ cause, output string }
@@ -105,8 +121,6 @@ func (c *Check) waitsForTrial() bool {
 	return c.Phase == config.Trial && c.Role.state.OwesTrial(c.Role.policy)
 }
 
-func (c *Check) note() *stored.Probe { return &c.Role.notes[c.index] }
-
 func (c *Check) pace() verdict.Pace {
 	return verdict.Pace{
 		Interval: c.Interval, Retry: c.Retry, Timeout: c.Timeout, Started: c.started, Ended: c.ended, Round: c.round, Sharers: c.sharers,
@@ -116,13 +130,13 @@ func (c *Check) pace() verdict.Pace {
 // forget drops all that the check has seen, but for the life of what it probes.
 func (c *Check) forget(now verdict.Instant) {
 	c.track = verdict.Track{Instance: c.track.Instance, Expires: now + c.pace().MaxAge()}
-	c.last, c.since, c.restart = lastRun{}, time.Time{}, nil
+	c.shown, c.restart = nil, nil
 }
 
 // startSpan makes a check count anew, from its next run.
 func (s *Set) startSpan(c *Check) {
 	c.span++
-	c.note().Memo = ""
+	c.editNote(func(note *stored.Probe) { note.Memo = "" })
 	c.forget(s.now)
 	c.track.Instance = "" // a restart while it rested is no part of this trial
 	c.rush = true
@@ -263,14 +277,16 @@ func (s *Set) count(c *Check, result probe.Result) {
 		Started: c.started, Ended: c.ended, Instance: result.Instance, Age: result.Age,
 	}, c.Attempts, c.pace().MaxAge())
 	last, changed := c.describeRun(result), c.track.Result != old.At(s.now)
+	last.since = c.last().since
 	if changed {
-		c.since = s.wall
+		last.since = s.wall
 	}
 	news := News{Role: r.Name, Probe: c.Name, Result: c.track.Result, Cause: last.cause, Output: last.output}
 	news.Minor = c.track.Result == old.Result || old.Result == "" && c.track.Result == readiness.Pass
 
 	if result.Memo != "" && result.Memo != c.note().Memo {
-		c.note().Memo, s.effects.Store = result.Memo, true
+		c.editNote(func(note *stored.Probe) { note.Memo = result.Memo })
+		s.effects.Store = true
 	}
 	duty := c.duty()
 	if restarted {
@@ -292,10 +308,10 @@ func (s *Set) count(c *Check, result probe.Result) {
 		}
 	}
 	s.effects.Store = s.effects.Store || !c.Optional && c.track.Instance != old.Instance
-	if changed || restarted || last.cause != c.last.cause {
+	if changed || restarted || last.cause != c.last().cause {
 		s.effects.News = append(s.effects.News, news)
 	}
-	c.last = last
+	c.setLast(last)
 
 	o := r.observe(s.now)
 	o.Restarted = restarted
@@ -308,7 +324,7 @@ func (c *Check) keepFindings(findings []readiness.Finding) {
 	st := &c.Role.state
 	decided := st.Deployment != "" && (st.EverReady || st.Latched)
 	if len(findings) > 0 && !decided && !c.unjudged() {
-		c.note().Findings = findings
+		c.editNote(func(note *stored.Probe) { note.Findings = findings })
 	}
 }
 

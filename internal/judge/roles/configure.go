@@ -149,9 +149,12 @@ func (s *Set) setChecks(r *Role, spec Spec, kept stored.Role, diff *Diff) {
 		}
 	}
 	r.hash, r.fingerprint, r.policy = spec.Hash, spec.Fingerprint, spec.Policy
-	r.checks, r.notes = make([]*Check, len(spec.Probes)), make([]stored.Probe, len(spec.Probes))
+	r.checks, r.notes = make([]*Check, len(spec.Probes)), make(notes, len(spec.Probes))
+	// In one block, they do not keep the pages of the parsed files from being freed.
+	checks := make([]Check, len(spec.Probes))
 	for i, p := range spec.Probes {
-		c, note := &Check{ProbeSpec: p, Role: r, index: i}, kept.Probes[p.Name]
+		checks[i] = Check{ProbeSpec: p, Role: r, index: i}
+		c, note := &checks[i], kept.Probes[p.Name]
 		// A probe that was pointed elsewhere finds another process, which is no restart.
 		if note.Fingerprint == p.Fingerprint || kept.Fingerprint == spec.Fingerprint {
 			c.track.Instance = kept.Boot.Instances[p.Name]
@@ -166,7 +169,8 @@ func (s *Set) setChecks(r *Role, spec Spec, kept stored.Role, diff *Diff) {
 		if before := old[p.Name]; before != nil {
 			c.counters = before.counters
 		}
-		r.checks[i], r.notes[i] = c, note
+		r.checks[i] = c
+		r.notes.set(i, note)
 		s.effects.Added = append(s.effects.Added, Added{c, old[p.Name]})
 		r.departed = slices.DeleteFunc(slices.Clone(r.departed), func(name string) bool { return name == p.Name })
 		delete(old, p.Name)

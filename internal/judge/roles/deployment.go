@@ -46,14 +46,14 @@ func (r *Role) good() bool { return r.stats.Good || !r.change.Open() && r.dippin
 
 // keepFigure notes a check's latest figure, unless that may be of a release which is not proven.
 func (s *Set) keepFigure(c *Check) {
-	r, note := c.Role, c.note()
-	if c.last.figure.Of == "" || r.change.Changing {
+	r, figure := c.Role, stored.Figure(c.last().figure)
+	if figure.Of == "" || r.change.Changing {
 		return
 	}
 	if r.state.State == readiness.Ready || r.state.Deployment == "" && r.state.Reason == readiness.Settling && !r.change.Open() {
 		// Later figures are stored along with whatever else is.
-		s.effects.Store = s.effects.Store || note.Figure.Of != c.last.figure.Of
-		note.Figure = stored.Figure(c.last.figure)
+		s.effects.Store = s.effects.Store || c.note().Figure.Of != figure.Of
+		c.editNote(func(note *stored.Probe) { note.Figure = figure })
 	}
 }
 
@@ -65,7 +65,7 @@ func (r *Role) noteLatch(now verdict.Instant) {
 	}
 	for _, c := range r.checks {
 		if c.failedForCertain() {
-			c.note().FailedWith = c.Fingerprint
+			c.editNote(func(note *stored.Probe) { note.FailedWith = c.Fingerprint })
 		}
 	}
 }
@@ -80,8 +80,8 @@ func (r *Role) deployment() stored.Deployment {
 	if trial := r.state.OwnTrial; trial != nil {
 		d.Trial = new(trial.Seconds())
 	}
-	for _, note := range r.notes {
-		d.Findings = append(d.Findings, note.Findings...)
+	for _, c := range r.checks {
+		d.Findings = append(d.Findings, c.note().Findings...)
 	}
 	return d
 }

@@ -64,7 +64,7 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 		sameID := req.Deployment == "" || old.Deployment == "" || req.Deployment == old.Deployment
 		again := sameID && (old.Changing || old.Released)
 		for i, c := range look.checks {
-			note := &st.notes[i]
+			note := st.notes.at(i)
 			if !again {
 				note.Earlier = ""
 			} else if st.stats.Restarted || note.Earlier == "" {
@@ -74,6 +74,7 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 			if look.first || look.fills && note.Before == "" {
 				note.Before = memos[c]
 			}
+			st.notes.set(i, note)
 		}
 		st.change = stored.Change{
 			At: now, Deployment: cmp.Or(req.Deployment, old.Deployment), Changing: old.Changing || req.Changing,
@@ -84,13 +85,13 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 }
 
 func (r *Role) serviceIsDown() bool {
-	return slices.ContainsFunc(r.checks, func(c *Check) bool { return c.last.down })
+	return slices.ContainsFunc(r.checks, func(c *Check) bool { return c.last().down })
 }
 
 // dropChange forgets a change that came to nothing.
 func (st *storedRole) dropChange() {
 	st.change = stored.Change{}
 	for i := range st.notes {
-		st.notes[i].Prepared, st.notes[i].Earlier = "", ""
+		st.notes.edit(i, func(note *stored.Probe) { note.Prepared, note.Earlier = "", "" })
 	}
 }

@@ -76,7 +76,7 @@ func (r *Role) record(st storedRole) stored.Role {
 		record.Boot.AllowancePausedAt = new(s.Allowance.PausedAt)
 	}
 	for i, c := range r.checks {
-		note := st.notes[i]
+		note := st.notes.at(i)
 		note.Type, note.Fingerprint = "", ""
 		if note.Memos != (stored.Memos{}) {
 			note.Type = c.Type

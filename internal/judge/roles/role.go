@@ -51,7 +51,7 @@ type storedRole struct {
 	change       stored.Change
 	lastGood     string
 	departed     []string
-	notes        []stored.Probe // in the order of checks
+	notes        notes
 }
 
 // publishedFields is what must not change without a new sequence number.

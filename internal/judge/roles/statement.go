@@ -39,7 +39,7 @@ func (s *Set) Statement(r *Role, ttl time.Duration, reader Reader) *readiness.St
 	budget := outputBudget
 	for i, c := range r.checks {
 		out.Probes[i] = c.describe(s.now)
-		output := c.last.output
+		output := c.last().output
 		if c.restart != nil {
 			output = cmp.Or(output, c.restart.output)
 		}
@@ -98,7 +98,7 @@ func (c *Check) describe(now verdict.Instant) readiness.Probe {
 	}
 	// A probe that rests shows its last result, however old.
 	if c.duty() == rests || now < c.track.Expires {
-		p.Result, p.Values = c.track.Result, c.last.values
+		p.Result, p.Values = c.track.Result, c.last().values
 	}
 	switch p.Result {
 	case "":
@@ -108,7 +108,7 @@ func (c *Check) describe(now verdict.Instant) readiness.Probe {
 			p.Cause = cmp.Or(p.Cause, c.restart.cause)
 		}
 	case c.track.Result:
-		p.Since = c.since
+		p.Since = c.last().since
 	}
 	return p
 }

@@ -43,7 +43,7 @@ type Server struct {
 	Bounded bool
 
 	tls      *config.TLS
-	password config.Secret
+	password *config.Secret // nil for none
 	// inClear means that the configuration says in so many words that there is no TLS.
 	inClear bool
 }
@@ -53,7 +53,10 @@ func ReadServer(t *config.Table, o Options) Server {
 	s := Server{tls: t.TLS("tls"), Bounded: true}
 	s.Secure, s.inClear = s.tls != nil, s.tls == nil && t.Has("tls")
 	if o.Login {
-		s.User, s.password = t.String("user", ""), t.Secret("password")
+		s.User = t.String("user", "")
+		if password := t.Secret("password"); password.IsSet() {
+			s.password = new(password)
+		}
 	}
 	if o.ProxyProtocol {
 		s.Proxy = ReadProxyProtocol(t)
@@ -63,7 +66,7 @@ func ReadServer(t *config.Table, o Options) Server {
 		t.Require("address")
 	} else if err := s.setAddress(address, o); err != nil {
 		t.Errorf("address", "address %v", err)
-	} else if s.password.IsSet() && !o.HashedLogin && !s.MaySendPassword() {
+	} else if s.password != nil && !o.HashedLogin && !s.MaySendPassword() {
 		t.Errorf("password", "password would cross the network to %s in clear; set tls, or write tls = false to allow that", s.Address)
 	}
 	return s
@@ -106,7 +109,10 @@ type Access struct {
 // a missing one leaves no half-open login on the server.
 func (s Server) Unlock() (a Access, err error) {
 	a.Server = s
-	if a.Password, err = s.password.Value(); err == nil && s.Secure {
+	if s.password != nil {
+		a.Password, err = s.password.Value()
+	}
+	if err == nil && s.Secure {
 		a.TLS, err = s.tls.Client(s.Host)
 	}
 	return a, err
@@ -114,7 +120,7 @@ func (s Server) Unlock() (a Access, err error) {
 
 // RefusedLogin words a server's refusal to let readyd in.
 func (s Server) RefusedLogin() error {
-	if s.User == "" && !s.password.IsSet() {
+	if s.User == "" && s.password == nil {
 		return fmt.Errorf("%s: the server wants a login; set user and password", s.Address)
 	}
 	return fmt.Errorf("%s: the login was refused; check user and password", s.Address)
