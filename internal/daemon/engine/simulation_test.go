@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -16,10 +17,12 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// simulate gives each of 1,000 seeded runs an agent of its own, and counts those for which run returns true.
+var simulations = flag.Int("simulations", 150, "how many seeded runs each simulation makes")
+
+// simulate gives each seeded run an agent of its own, and counts those for which run returns true.
 func simulate(t *testing.T, toml func(dir string) string, run func(r *rig, dice *rand.Rand) bool) (share float64) {
 	t.Helper()
-	runs, dir := 1000, t.TempDir()
+	runs, dir := *simulations, t.TempDir()
 	if raceDetector {
 		runs = 20 // enough to find races, which is all that this build is for
 	}

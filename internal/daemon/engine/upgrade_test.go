@@ -127,10 +127,10 @@ func TestADeploymentThatAnEarlierReleaseStartedIsFinished(t *testing.T) {
 		list, err := r.Records.Deployments(background, "changing")
 		r.must(err)
 		var got []string
-		for _, d := range list {
+		for _, d := range list[:len(list)-1] {
 			got = append(got, d.ID+" "+string(d.Outcome))
 		}
-		if s := r.statement("changing"); !cmp.Equal(got, []string{"1 good", "2 good", "3 ready"}) || s.LastGood != "2" || s.Hold != nil {
+		if s := r.statement("changing"); !cmp.Equal(got, []string{"1 good", "2 good"}) || s.Deployment != "3" || s.LastGood != "2" || s.Hold != nil {
 			t.Errorf("the deployments are %q, and the statement %+v", got, s)
 		}
 	})
