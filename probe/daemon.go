@@ -10,6 +10,7 @@ import (
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/filedates"
+	"github.com/readyd/readyd/internal/host/prefork"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/sockets"
@@ -37,6 +38,8 @@ type daemon struct {
 	measured memoryReading
 	// master is the main process of the last run that had all its workers.
 	master procfs.Stat
+	// recycles is the setting by which it replaces sound workers, or "".
+	recycles string
 	// shownReloads has the last change that each master, by its id, was seen to take up.
 	shownReloads map[int]change
 	// retired is guarded by the lock of the host's daemons.
@@ -176,10 +179,14 @@ func (d *daemon) wordRestart(up *running, restarted string) string {
 	}
 	was := d.master
 	d.master = up.main
-	if was.Same(up.main) {
-		return up.what + " replaced a worker"
+	if !was.Same(up.main) {
+		d.recycles = prefork.Of(up.main, procfs.Args(up.main.PID)).Recycles
+		return restarted
 	}
-	return restarted
+	if d.recycles != "" {
+		return up.what + " replaced a worker, as it may with " + d.recycles + "; then remove the key workers"
+	}
+	return up.what + " replaced a worker"
 }
 
 // maxFollowed is how many of one probe's matches are worth a descriptor each.

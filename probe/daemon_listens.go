@@ -58,7 +58,7 @@ func (d *daemon) judgeListens(ctx context.Context, what string, own []procfs.Sta
 		return Unknown("nothing listens on %s in readyd's network namespace, and %s has another; ask it with a tcp or http probe", silent[0], what)
 	}
 	if len(silent) > 0 {
-		return Fail("%s is up, but nothing listens on %s", what, silent[0])
+		return Fail("%s is up, but nothing listens on %s%s", what, silent[0], insteadOf(silent[0]))
 	}
 	for _, up := range parts {
 		if !up.mustListen {
@@ -70,6 +70,18 @@ func (d *daemon) judgeListens(ctx context.Context, what string, own []procfs.Sta
 		}
 	}
 	return Pass()
+}
+
+// insteadOf words which other address an endpoint's port is bound to, if any.
+func insteadOf(e sockets.Endpoint) string {
+	if !e.Addr.IsValid() {
+		return ""
+	}
+	all, _ := sockets.Listeners(e.Network)
+	if onPort := (sockets.Endpoint{Network: e.Network, Port: e.Port}).Among(all); len(onPort) > 0 {
+		return ", only on " + onPort[0].String()
+	}
+	return ""
 }
 
 // listeners returns those that listens names, and the endpoints that have none.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/readiness"
@@ -28,6 +29,7 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		own = append(own, up.own...)
 	}
 	for _, up := range all {
+		d.seeThroughStarter(up)
 		note(d.judgeStart(up))
 		if up.main.PID != 0 || len(own) == 0 {
 			note(d.judgeWorkers(up))
@@ -50,6 +52,16 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 		r = d.memory.judge(r, float64(bytes), in)
 	}
 	return r
+}
+
+// seeThroughStarter takes a master for the main process, in place of the start script that waits for it.
+func (d *daemon) seeThroughStarter(up *running) {
+	if d.workers == 0 && len(d.reloaded) == 0 && !d.loadedByWorkers {
+		return
+	}
+	if master := procs.Unwrap(up.main, up.own); !master.Same(up.main) && len(procs.Workers(master, up.own)) > 0 {
+		up.main = master
+	}
 }
 
 // judgeReach is unknown if current or max_memory would look at something else than the service.
@@ -99,6 +111,9 @@ func (d *daemon) judgeStart(up *running) Result {
 
 // judgeCode applies current.
 func judgeCode(ctx context.Context, up *running) Result {
+	if link := filedates.SwitchedProgram(up.main); link != "" {
+		return Fail("%s still runs the program that %s led to when it started; it needs a restart", up.what, link)
+	}
 	r := Pass()
 	for _, p := range procs.WithoutRetiring(up.own) {
 		path, err := procfs.ReplacedCode(p.PID, up.launched)

@@ -28,7 +28,7 @@ func TestListens(t *testing.T) {
 	startShell(t, daemon)
 	named, port := keyIs("name", name), l.Addr().(*net.TCPAddr).Port
 	seesIt.with(t, "", processType, named, fmt.Sprintf("listens = [%d, %q]", port, l.Addr()))
-	seesAMess.with(t, "nothing listens on 0.0.0.0:", processType, named, fmt.Sprintf("listens = '0.0.0.0:%d'", port))
+	seesAMess.with(t, fmt.Sprintf("nothing listens on 0.0.0.0:%d, only on %s", port, l.Addr()), processType, named, fmt.Sprintf("listens = '0.0.0.0:%d'", port))
 	seesAMess.with(t, fmt.Sprint("(pid ", os.Getpid()), processType, named, fmt.Sprintf("listens = [%d, %q]", port, stranger))
 	seesItIsNot.with(t, "is running; "+stranger+" is held by", processType, "name = 'absent'", keyIs("listens", stranger))
 }
@@ -41,6 +41,61 @@ func TestCurrent(t *testing.T) {
 	s.passes(t)
 	succeeds(t, os.Rename(copyOfShell(t, name), program))
 	s.gives(t, readiness.Fail, "/"+name+", which has been replaced")
+}
+
+func TestCurrentSeesALinkThatWasSwitched(t *testing.T) {
+	name, link := uniqueName(8), filepath.Join(t.TempDir(), "current")
+	old := filepath.Dir(copyOfShell(t, name))
+	switchTo := func(release string) {
+		letTicksPass()
+		_ = os.Remove(link)
+		succeeds(t, os.Symlink(release, link))
+	}
+	switchTo(old)
+	startShell(t, exec.Command(filepath.Join(link, name), "-c", idleLine))
+	s := newSubject(t, processType, keyIs("name", name), "current = true")
+	s.passes(t)
+	switchTo(filepath.Dir(copyOfShell(t, name)))
+	s.gives(t, readiness.Fail, "led to when it started")
+	switchTo(old)
+	s.passes(t)
+}
+
+func TestWorkersBelowAStartScript(t *testing.T) {
+	master := copyOfShell(t, uniqueName(8)) + ` -c '(read line <&3) & (read line <&3) & echo; wait'`
+	name := uniqueName(8)
+	startShell(t, exec.Command(saveFile(t, filepath.Join(t.TempDir(), name), "#!/bin/sh\nexec 3<&0\n"+master+"\n:\n")))
+	newSubject(t, processType, keyIs("name", name), "workers = 2").passes(t)
+	newSubject(t, processType, keyIs("name", name), "workers = 3").gives(t, readiness.Fail, "has 2 of 3 workers")
+}
+
+func BenchmarkListensAndSnapshot(b *testing.B) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	succeeds(b, err)
+	defer l.Close()
+	socket, err := l.(*net.TCPListener).File()
+	succeeds(b, err)
+	defer socket.Close()
+	name := uniqueName(8)
+	daemon := exec.Command(saveFile(b, filepath.Join(b.TempDir(), name), "#!/bin/sh\n"+idleLine))
+	daemon.ExtraFiles = []*os.File{socket}
+	startShell(b, daemon)
+	snapshot := newSubject(b, "type = 'snapshot'", "ignore = ['*']") // other programs' ports may close meanwhile
+	snapshot.in.Span.Memo, err = snapshot.Prepare(b.Context(), snapshot.in)
+	succeeds(b, err)
+	for label, s := range map[string]*subject{
+		"listens":  newSubject(b, processType, keyIs("name", name), keyIs("listens", l.Addr().String())),
+		"snapshot": snapshot,
+	} {
+		b.Run(label, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if r := s.Run(b.Context(), s.in); r.Outcome != readiness.Pass {
+					b.Fatal(r.Cause)
+				}
+			}
+		})
+	}
 }
 
 func TestMemoryCountsSharedPagesOnce(t *testing.T) {

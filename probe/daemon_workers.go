@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
@@ -103,7 +102,7 @@ func (d *daemon) outnumber(fresh int, old []procfs.Stat) bool {
 // doubtOfReload says why the fresh workers prove no reload, or returns "".
 func (d *daemon) doubtOfReload(up *running, server prefork.Server, last change, fresh []procfs.Stat) string {
 	switch {
-	case server.Name != "" && d.rewrotePidfile(up.main, cmp.Or(server.Pidfile, d.pidfile), last):
+	case server.Name != "" && (d.rewrotePidfile(up.main, server.Pidfile, last) || d.rewrotePidfile(up.main, d.pidfile, last)):
 		return ""
 	case server.Recycles != "":
 		return "with " + server.Recycles + " it starts workers without a reload"

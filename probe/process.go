@@ -32,8 +32,10 @@ type processProbe struct {
 	// the deployment does, there is no need to look at any other process.
 	found []procfs.Stat
 	// absent means that the last search found too few.
-	absent     bool
-	known      knownService
+	absent bool
+	known  knownService
+	// forked has the matches that were below another at the last search. It outlasts a deployment.
+	forked     []procfs.Stat
 	deployment string
 	beganAt    time.Time
 	// crowded means that the last search had a crowd to go through.
@@ -94,7 +96,7 @@ func (p *processProbe) Check(ctx context.Context, in Input) Result {
 	}
 	if !p.negate && procs.Orphaned(matches[0]) {
 		p.found = nil
-		return Fail("the process%s with pid %d is a worker whose master has died", p.wanted(), matches[0].PID)
+		return p.lostItsMaster(matches[0])
 	}
 	return p.judgeTree(ctx, in, "the process", p.min == 1, matches...)
 }
@@ -141,6 +143,9 @@ func (p *processProbe) search(ctx context.Context) ([]procfs.Stat, Result) {
 	}
 	p.found, p.absent = nil, len(found.Running) < p.min && found.Unreadable == nil
 	if !p.negate && len(found.Running) > 0 {
+		if p.onlyOrphans(found.Running) {
+			return nil, p.lostItsMaster(found.Running[0])
+		}
 		var r Result
 		found.Running, r = p.oneService(procs.WithoutRetiring(found.Running))
 		if r.Outcome != readiness.Pass {

@@ -52,6 +52,9 @@ func (p *processProbe) oneService(matches []procfs.Stat) ([]procfs.Stat, Result)
 	own := slices.DeleteFunc(slices.Clone(roots), func(root procfs.Stat) bool {
 		return originOf(root) != p.known.origin && (stillRuns || p.known.ranBeside(root, originOf(root)))
 	})
+	if len(own) == 0 && procs.Orphaned(roots[0]) {
+		return nil, p.lostItsMaster(roots[0])
+	}
 	if len(own) == 0 {
 		return nil, Fail("the process%s with pid %d has ended; the one with pid %d only shares its name", p.wanted(), p.known.root.PID, roots[0].PID)
 	}
@@ -71,4 +74,20 @@ func (k knownService) ranBeside(p procfs.Stat, origin procs.Origin) bool {
 	origin.Args, origin.Cwd = k.origin.Args, k.origin.Cwd // a daemon leaves its folder, and may take a title
 	mayBeItsDaemon := origin == k.origin && p.Started >= k.root.Started && p.Started-k.root.Started < daemonizesWithin
 	return p.Started < k.seen && !mayBeItsDaemon
+}
+
+func (p *processProbe) lostItsMaster(worker procfs.Stat) Result {
+	return Fail("the process%s with pid %d is a worker whose master has died", p.wanted(), worker.PID)
+}
+
+// onlyOrphans reports whether the matches are workers that an earlier search found below a master, which is gone.
+// A single one may be a daemon whose starter has ended, or a new master. The matches must be oldest first.
+func (p *processProbe) onlyOrphans(matches []procfs.Stat) bool {
+	roots := procs.Roots(matches)
+	neverForked := func(root procfs.Stat) bool { return !slices.ContainsFunc(p.forked, root.Same) }
+	if len(roots) > 1 && len(roots) == len(matches) && !slices.ContainsFunc(roots, neverForked) {
+		return true
+	}
+	p.forked = slices.DeleteFunc(slices.Clone(matches), func(m procfs.Stat) bool { return slices.ContainsFunc(roots, m.Same) })
+	return false
 }

@@ -76,3 +76,28 @@ func TestAnOrphanOfTheSameNameKeepsThePort(t *testing.T) {
 	start()
 	s.gives(t, readiness.Unknown, "matches too, and does not hold")
 }
+
+func TestAViewerOfAServiceIsNotTheService(t *testing.T) {
+	word := uniqueName(12)
+	startShell(t, exec.Command(copyOfShell(t, "less"), "-c", idleLine, "/srv/"+word))
+	seesItIsNot.with(t, "no process", processType, keyIs("cmdline", "[ /]"+word))
+	seesIt.with(t, "", processType, keyIs("cmdline", "(?s)less .*"+word))
+	seesIt.with(t, "", processType, keyIs("cmdline", word), "name = 'less'")
+}
+
+func TestWorkersDoNotStandInForADeadMaster(t *testing.T) {
+	name := uniqueName(8)
+	input, keepOpen, err := os.Pipe()
+	succeeds(t, err)
+	defer input.Close()
+	defer keepOpen.Close()
+	master := exec.Command(copyOfShell(t, name), "-c", "(read line <&3) & (read line <&3) & "+idleLine)
+	master.ExtraFiles = []*os.File{input}
+	startShell(t, master)
+	s := newSubject(t, processType, keyIs("name", name))
+	s.passes(t)
+	endProcess(master)
+	s.gives(t, readiness.Fail, "a worker whose master has died")
+	s.in.Deployment = "the next"
+	s.gives(t, readiness.Fail, "a worker whose master has died")
+}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/internal/host/sysv"
@@ -49,7 +50,7 @@ func newService(t *Keys) Checker {
 	t.Declare(Traits{Script: true})
 	t.RetrySlowly()
 	file = cmp.Or(file, "/etc/init.d/"+strings.TrimSuffix(name, ".service"))
-	return &initScriptProbe{daemon: d, path: file, enabled: enabled}
+	return &initScriptProbe{daemon: d, path: file, enabled: enabled, findsPidfile: d.pidfile == ""}
 }
 
 func isUnitPattern(name string) bool { return strings.ContainsAny(name, "*?[") }
@@ -59,9 +60,27 @@ type initScriptProbe struct {
 	*daemon
 	path    string
 	enabled bool
+	// findsPidfile means that pidfile is not a key's value, but what the script names.
+	findsPidfile bool
+}
+
+// findPidfile takes the script's pidfile once that has held an id, and keeps it while the
+// script names it: a daemon that dies may take the file along.
+func (p *initScriptProbe) findPidfile() {
+	if pid, _ := procs.ReadPidfile(p.pidfile); pid != 0 {
+		return
+	}
+	named := sysv.Pidfile(p.path, p.pidfile)
+	if pid, _ := procs.ReadPidfile(named); pid == 0 && named != p.pidfile {
+		named = ""
+	}
+	p.pidfile = named
 }
 
 func (p *initScriptProbe) Check(ctx context.Context, in Input) Result {
+	if p.findsPidfile {
+		p.findPidfile()
+	}
 	p.host.daemons.add(p.daemon, roleDaemon{role: in.Role, pidfile: p.pidfile})
 	ran := script.Run(ctx, script.Command{Args: []string{p.path, "status"}, Env: scriptEnv(in)})
 	r := p.judge(ctx, in, ran)
@@ -86,7 +105,7 @@ func (p *initScriptProbe) judge(ctx context.Context, in Input, ran script.Result
 	case code != 0:
 		return Unknown("%s status exited %d: the script cannot tell", p.path, code)
 	case p.pidfile == "" && p.keyThatNeedsAProcess() != "":
-		return Unknown("without systemd, %s needs a pidfile", p.keyThatNeedsAProcess())
+		return Unknown("without systemd, %s needs a pidfile, and readyd finds none in %s; add pidfile", p.keyThatNeedsAProcess(), p.path)
 	case p.pidfile == "":
 		return Pass()
 	}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -35,6 +36,21 @@ func TestInitScriptThatAlwaysSaysRunning(t *testing.T) {
 	endProcess(daemon)
 	s.gives(t, readiness.Fail, "status exited 0, but the process in the pidfile "+pidfile+" is dead")
 	seesAMess.with(t, "is missing", initScript(t, "exit 0"), keyIs("pidfile", pidfile+".wrong"))
+}
+
+func TestThePidfileThatAnInitScriptNames(t *testing.T) {
+	pidfile := filepath.Join(t.TempDir(), "pid")
+	s := newSubject(t, initScript(t, "# pidfile: "+pidfile+"\nexit 0"))
+	s.passes(t) // some daemons never write theirs
+	daemon := idleProcess(t, "shop")
+	saveFile(t, pidfile, strconv.Itoa(daemon.Process.Pid))
+	if s.passes(t).Instance == "" {
+		t.Error("a restart would go unnoticed")
+	}
+	endProcess(daemon)
+	s.gives(t, readiness.Fail, "is dead")
+	succeeds(t, os.Remove(pidfile))
+	s.gives(t, readiness.Fail, "is missing")
 }
 
 func TestSilentSystemdIsBlindness(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 
-	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/readiness"
 )
@@ -103,9 +103,11 @@ var (
 
 // restarted returns the unit as systemd's nth restart leaves it, after it has run for a while.
 func (u standInUnit) restarted(n int, ago time.Duration) standInUnit {
+	var awake unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &awake)
 	return u.but(standInUnit{
 		"NRestarts": uint32(n), "InvocationID": []byte{byte(n + 1)},
-		"InactiveExitTimestampMonotonic": uint64(max(0, procfs.SinceBoot()-ago).Microseconds()),
+		"InactiveExitTimestampMonotonic": uint64(max(0, time.Duration(awake.Nano())-ago).Microseconds()),
 	})
 }
 

@@ -91,13 +91,19 @@ func (p *snapshotProbe) compare(ctx context.Context, in Input, stored string) Re
 		return Unknown("%v", err)
 	}
 	lost, err := before.Lost(ctx, p.bus(), p.ignore)
+	if in.Span.Stage == Sliding && in.Prepared == "" {
+		// Once the role is ready, some job that fails on every host must not take the pool out of service.
+		lost = slices.DeleteFunc(lost, func(l snapshot.Loss) bool { return l.Kind == snapshot.Failed || l.Kind == snapshot.Disabled })
+	}
 	switch {
 	case systemd.Silent(err):
 		return Blind("%v", err)
 	case err != nil:
 		return cannotLook(ctx, "compare the host with its snapshot", err)
 	case len(lost) > 0 && !slices.Contains(in.Accept, snapshotSignal):
-		return lostSince(lost)
+		r := lostSince(lost)
+		r.Findings = []readiness.Finding{{Signal: snapshotSignal, Judgement: readiness.Worse, Cause: r.Cause}}
+		return r
 	}
 	r := withValue(Pass(), "compared", strconv.Itoa(before.Size()))
 	if len(lost) > 0 {

@@ -46,7 +46,9 @@ func TestSnapshotComparesWithWhatWasBeforeTheFirstTry(t *testing.T) {
 		t.Errorf("a retry noted %q, %v", memo, err)
 	}
 	s.in.Accept = []string{"cpu"}
-	s.gives(t, readiness.Fail, "the mount /no/such/mount")
+	if shown := s.gives(t, readiness.Fail, "the mount /no/such/mount").Findings; len(shown) != 1 || shown[0].Signal != "host" {
+		t.Errorf("a loss is shown as %+v", shown)
+	}
 	s.in.Accept = []string{"cpu", "host"}
 	if shown := s.passes(t).Findings; len(shown) != 1 || shown[0].Judgement != readiness.Accepted {
 		t.Errorf("an accepted loss is shown as %+v", shown)

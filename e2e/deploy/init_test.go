@@ -149,3 +149,78 @@ func TestInitKeepsNamesText(t *testing.T) {
 		t.Errorf("a name became TOML:\n%s", r.Stdout)
 	}
 }
+
+// The page names the release whose folder the code was loaded from.
+const shopApp = `import os
+release = os.path.basename(os.path.dirname(os.path.realpath(__file__)))
+
+def app(environ, respond):
+    respond("200 OK" if environ["PATH_INFO"] in ("/", "/healthz") else "404 Not Found", [])
+    return [b'{"status": "ok", "version": "%s"}' % release.encode()]
+`
+
+// The steps of a release of the shop.
+const shopSteps = `
+switch() { mkdir -p shop/releases/$1; cp store.py jobs.py shop/releases/$1; ln -sfn releases/$1 shop/current; sleep 0.05; }
+answers() { until curl -fs 127.0.0.1:8000 | grep -q "$1"; do sleep 0.1; done; }
+stop() { pkill -f "$1" || true; while pgrep -f "$1" >/dev/null; do sleep 0.1; done; }
+runs() { until pgrep -f "^/usr/bin/python3 $1"; do sleep 0.1; done; }
+restart() {
+	stop '^/usr/bin/python3 /usr/bin/gunicorn'; stop '^/usr/bin/python3 jobs'
+	setsid -w gunicorn --daemon --chdir $PWD/shop/current --config $PWD/gunicorn.py store:app
+	(cd shop/current; setsid /usr/bin/python3 jobs.py >/dev/null 2>&1 &)
+	answers version; runs jobs
+}
+`
+
+func TestInitFindsTheApplication(t *testing.T) {
+	t.Parallel()
+	b := newBox(t)
+	for name, content := range map[string]string{
+		"store.py": shopApp, "jobs.py": "import time\ntime.sleep(3600)\n", "feeds/fetch.py": "import time\ntime.sleep(3600)\n",
+		"gunicorn.py": "bind = '0.0.0.0:8000'\npidfile = '$DIR/gunicorn.pid'\nworkers = 2\n", "steps.sh": shopSteps,
+		"nginx.conf": "pid $DIR/nginx.pid; error_log $DIR/nginx.log; events {}\n" +
+			"http { access_log $DIR/access.log; upstream shop { server 127.0.0.1:8000; } server { listen 80; location / { proxy_pass http://shop; } } }\n",
+		"etc/readyd.toml": "# init's roles go in conf.d\n",
+	} {
+		b.write(t, name, content)
+	}
+	do := func(steps string) lab.Result { return b.sh(t, ". ./steps.sh; "+steps) }
+	do("switch 1.0.0; restart; setsid -w nginx -c $PWD/nginx.conf; setsid /usr/bin/python3 feeds/fetch.py >/dev/null 2>&1 & runs feeds").Expect(t, 0)
+
+	all := b.sh(t, "readyd init").Expect(t, 0, "\n[role.gunicorn.probe.jobs]", "\n[role.fetch.probe.compare]", "\n[role.nginx.probe.compare]")
+	if strings.Contains(all.Stdout, "[role.jobs]") || all.Stderr != "" {
+		t.Errorf("want the worker in its server's role alone, and no notes: %s", all)
+	}
+	role := b.sh(t, "mkdir etc/conf.d; readyd init gunicorn | tee etc/conf.d/gunicorn.toml").Expect(t, 0,
+		fmt.Sprintf("\nnewer_than = [\"%[1]s/shop/current/**/*.py\", \"%[1]s/gunicorn.py\"]", b.dir), "\nloaded_by = \"workers\"",
+		"\nlistens = [\"0.0.0.0:8000\"]", "\ntrial = \"1m\"", "\nprocesses = [\"nginx\"]", "\nexpect_version = ")
+	t.Log(role.Stdout)
+
+	const check = "readyd check --config etc"
+	for _, step := range []struct{ change, cause string }{
+		{"switch 1.0.1", "it needs a reload or a restart"},
+		{"kill -HUP $(cat gunicorn.pid); answers 1.0.1", ""},
+		{"echo workers = 3 >>gunicorn.py", "gunicorn.py changed"},
+		{"restart", ""},
+		{"sed -i s/0.0.0.0/127.0.0.1/ gunicorn.py; sleep 0.05; restart", "only on 127.0.0.1:8000"},
+		{"sed -i s/127.0.0.1/0.0.0.0/ gunicorn.py; switch 1.0.0; rm -r shop/releases/1.0.1; restart", ""},
+		{"stop '^/usr/bin/python3 jobs'", "jobs"},
+	} {
+		do("sleep 0.05; "+step.change).Expect(t, 0)
+		if step.cause == "" {
+			b.until(t, check)
+		} else {
+			b.sh(t, check).Expect(t, 1, step.cause)
+		}
+	}
+
+	// Once the page has named a deployment, a release that it does not name fails. The test only shortens the waits.
+	b.write(t, "etc/conf.d/quick.toml", "[role.gunicorn]\nsettle = 0\n")
+	const deploy = "readyd --socket $PWD/readyd.sock deploy gunicorn --trial 0s --deployment "
+	b.write(t, "release", "set -e; . ./steps.sh; switch $1; restart")
+	do("restart").Expect(t, 0)
+	b.serve(t, "exec readyd --socket $PWD/readyd.sock serve --config etc --state-dir state", "readyd --socket $PWD/readyd.sock wait gunicorn")
+	b.sh(t, deploy+"1.0.2 -- sh release 1.0.2").Expect(t, 0)
+	b.sh(t, deploy+"1.0.3 --deadline 5s -- sh release 1.0.2").Expect(t, 1, "though it has named earlier deployments")
+}

@@ -61,7 +61,7 @@ func TestWorkersThatKeepDying(t *testing.T) {
 	s, dir := newSandbox(t), lab.Dir(t)
 	lab.WriteFile(t, dir+"/sound.py", "def app(environ, respond): pass\n")
 	lab.WriteFile(t, dir+"/dying.py", "import os, time\ntime.sleep(0.3)\nos._exit(1)\n")
-	start := "gunicorn --daemon --pid /run/app.pid --workers 2 --bind 127.0.0.1:8000 --chdir " + dir
+	start := "setsid -w gunicorn --daemon --pid /run/app.pid --workers 2 --bind 127.0.0.1:8000 --chdir " + dir
 	s.serveRole(t, "5s", "type = 'process'\nname = 'gunicorn'\nlistens = [8000]\nworkers = 2\nmax_memory = '1GB'")
 	s.run(t, start+" sound:app; readyd begin r --deployment 1; readyd wait r").Expect(t, 0)
 	if log := s.run(t, "readyd status r --json").Stdout; !strings.Contains(log, `"memory"`) {
@@ -95,7 +95,7 @@ func TestSnapshotWithoutSystemd(t *testing.T) {
 func TestNamesAgreeWithPidof(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	there := []string{"direct.py", "a-script-with-a-long-name.py", "a-program-with-a-long-name", "linked", "renamed", "python3", "nginx"}
+	there := []string{"direct.py", "a-script-with-a-long-name.py", "a-program-with-a-long-name", "linked", "renamed", "nginx"}
 	s.run(t, `cd /run; exec >/dev/null 2>&1 </dev/null
 		printf '#!/usr/bin/python3\nimport time; time.sleep(600)\n' >direct.py; cp direct.py a-script-with-a-long-name.py
 		printf '#!/usr/bin/env python3\nimport time; time.sleep(600)\n' >by-env.py; chmod +x *.py
@@ -113,6 +113,9 @@ func TestNamesAgreeWithPidof(t *testing.T) {
 		if got, want := check("name = '"+name+"'"), s.run(t, "pidof -x "+name).Code; got != want {
 			t.Errorf("%s: readyd exits %d, and pidof %d", name, got, want)
 		}
+	}
+	if check("name = 'python3'") != 1 || check("name = 'python3'\ncmdline = 'direct'") != 0 {
+		t.Error("three scripts are taken for one service, or an interpreter is not found by its name")
 	}
 	if check("name = 'by-env.py'") != 0 {
 		t.Error("the script that is run through env was not found")

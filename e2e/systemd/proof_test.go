@@ -69,7 +69,19 @@ func failuresExplainThemselves(t *testing.T, m *machine) {
 		t.Errorf("the statement is %s", document)
 	}
 	m.Until(t, "(readyd status unconfigured || true) | grep 'SHOP_SECRET is not set'")
+	// In this namespace the clocks are as after an hour's suspend.
+	m.Until(t, "(unshare --time --boottime 3600 --fork readyd check unconfigured --config /etc/readyd || true) | grep 'crash loop'")
 	m.Run(t, "systemctl stop unconfigured")
+}
+
+func unitsInASnapshot(t *testing.T, m *machine) {
+	m.use(t, "testdata/snapshot.toml")
+	m.Run(t, `readyd prepare units
+		rm /etc/systemd/system/timers.target.wants/tidy.timer; systemctl start shop-broken || true
+		readyd begin units --deployment 1`)
+	m.await(t, "units", "shop-broken.service (newly failed)", "tidy.timer (no longer enabled)")
+	m.Run(t, `readyd prepare units; readyd begin units --deployment 1 --accept host; readyd wait units
+		systemctl stop tidy.timer; systemctl reset-failed`)
 }
 
 // A slow generator keeps systemd silent for several of the probe's time-outs.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/readyd/readyd/e2e/lab"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -18,9 +19,9 @@ func TestSystemd(t *testing.T) {
 		run  func(*testing.T, *machine)
 	}{
 		{"each kind of unit", eachKindOfUnit},
-		{"crash loop", crashLoop},
+		{"crash loop", beforeRelease(crashLoop)},
 		{"killed after it was ready", killedAfterReady},
-		{"a queued restart and a forgotten failure", queuedAndForgotten},
+		{"a queued restart and a forgotten failure", beforeRelease(queuedAndForgotten)},
 		{"shipped examples", shippedExamples},
 		{"daemon-reexec and a D-Bus restart", lostConnections},
 		{"silent systemd", silentSystemd},
@@ -28,12 +29,24 @@ func TestSystemd(t *testing.T) {
 		{"orphans", orphans},
 		{"units that stand for others", unitsThatStandForOthers},
 		{"failures explain themselves", failuresExplainThemselves},
-		{"wall clock steps", clockSteps},
+		{"init", initFindsTheApplication},
+		{"a snapshot of units", unitsInASnapshot},
+		{"wall clock steps", beforeRelease(clockSteps)},
 		{"reboot", reboot},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, m) }) {
 			t.Fatal(m.Try(t, "readyd status; journalctl -n 60 --no-pager"))
 		}
+	}
+}
+
+// beforeRelease is for a step whose rule the probes' own tests show at every change, on a stand-in.
+func beforeRelease(step func(*testing.T, *machine)) func(*testing.T, *machine) {
+	return func(t *testing.T, m *machine) {
+		if !lab.BeforeRelease() {
+			t.Skip("make e2e-release runs this")
+		}
+		step(t, m)
 	}
 }
 

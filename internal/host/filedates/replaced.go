@@ -39,6 +39,39 @@ func LeftBehind(pid int, path string, started time.Duration) string {
 	return ""
 }
 
+// SwitchedProgram returns the path that a process was started by, if a link
+// on it has since been switched to another program, and otherwise "".
+func SwitchedProgram(p procfs.Stat) string {
+	args := procfs.Args(p.PID)
+	if len(args) == 0 || !filepath.IsAbs(args[0]) || !sameFile(procfs.InRootOf(p.PID, "/"), "/") {
+		return ""
+	}
+	exe, _, err := procfs.ReadExe(p.PID)
+	if err != nil || sameFile(args[0], exe) {
+		return ""
+	}
+	const deepest = 3 // of links that lead to links, as through /etc/alternatives
+	path := args[0]
+	for range deepest {
+		for at := path; at != "/" && at != "."; at = filepath.Dir(at) {
+			if linkSwitchedAfter(at, p.Started) {
+				return args[0]
+			}
+		}
+		path, _ = os.Readlink(path)
+		if !filepath.IsAbs(path) {
+			break
+		}
+	}
+	return ""
+}
+
+func sameFile(a, b string) bool {
+	one, err := os.Stat(a)
+	other, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(one, other)
+}
+
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()

@@ -15,7 +15,7 @@ const maxSettings = 1 << 20
 
 // Server is what a master's arguments and settings say. It is zero for a server that is not known.
 type Server struct {
-	// Name is "gunicorn" or "PHP-FPM".
+	// Name is "gunicorn", "PHP-FPM" or "Apache".
 	Name string
 	// Config is its file of settings, if it has one.
 	Config string
@@ -34,8 +34,21 @@ func Of(master procfs.Stat, args []string) Server {
 		return phpFPM(master, args)
 	case isGunicorn(master, args):
 		return gunicorn(master, args)
+	case master.Name == "apache2" || master.Name == "httpd":
+		return apache()
 	}
 	return Server{}
+}
+
+// apache knows only the pidfiles of the distributions. Its settings may name one through variables.
+func apache() Server {
+	s := Server{Name: "Apache", Recycles: "its spare servers"}
+	for _, file := range []string{"/run/apache2/apache2.pid", "/run/httpd/httpd.pid", "/run/httpd.pid"} {
+		if exists(file) {
+			s.Pidfile = file
+		}
+	}
+	return s
 }
 
 func readSettings(file string) string {

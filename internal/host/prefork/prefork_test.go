@@ -42,3 +42,25 @@ func TestSettings(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSettings(f *testing.F) {
+	f.Add("[www]\npm = ondemand\npid = /run/a.pid\ninclude=[\n")
+	f.Add("max_requests = 5\npidfile = 'a'\npreload_app =")
+	file := filepath.Join(f.TempDir(), "settings")
+	f.Fuzz(func(t *testing.T, settings string) {
+		if strings.Contains(settings, "include") { // it may name only files beside it
+			settings = strings.ReplaceAll(settings, "/", "")
+		}
+		if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		fpm := Of(procfs.Stat{PID: os.Getpid(), Name: "php-fpm"}, []string{"php-fpm", "-y", file})
+		if fpm.Recycles == "" && !strings.Contains(settings, "static") {
+			t.Errorf("%q is taken for a static pool", settings)
+		}
+		gunicorn := Of(procfs.Stat{PID: os.Getpid(), Name: "gunicorn"}, []string{"gunicorn", "-c", file})
+		if gunicorn.Preloads && !strings.Contains(settings, "preload_app") {
+			t.Errorf("%q is taken to preload", settings)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package procfs
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -31,4 +32,20 @@ func TestUnitOfAProcess(t *testing.T) {
 			t.Errorf("%q gave %q", content, got)
 		}
 	}
+}
+
+// FuzzMapsAndCgroups checks that no file's name is misread, and that no content panics.
+func FuzzMapsAndCgroups(f *testing.F) {
+	f.Add("lib/a b.so")
+	f.Add("0::/a.service\n1-2 r-xp 0 0 1 x (deleted)\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		deletedMappings([]byte(text))
+		if unit := parseCgroups(text).Unit(); !strings.Contains(text, unit) {
+			t.Errorf("%q gave the unit %q", text, unit)
+		}
+		path := "/usr/" + strings.ReplaceAll(text, "\n", `\012`) // as the kernel writes it
+		if got := deletedMappings([]byte("1-2 r-xp 0 fe:00 12    " + path + " (deleted)\n")); len(got) != 1 || got[0].path != path {
+			t.Errorf("%q gave %v", path, got)
+		}
+	})
 }

@@ -52,7 +52,22 @@ func (f Filter) describes(p *process) (bool, error) {
 		return true, nil
 	}
 	line, err := p.commandLine()
-	return line != "" && f.Cmdline.MatchString(line), err
+	if line == "" || !f.Cmdline.MatchString(line) {
+		return false, err
+	}
+	if f.Name == "" && isViewer(p.Name) {
+		// It is meant only if the regexp needs its name.
+		return !f.Cmdline.MatchString(line[max(strings.IndexByte(line, ' '), 0):]), err
+	}
+	return true, err
+}
+
+// isViewer is true of a program whose arguments name a service that it only looks at.
+func isViewer(name string) bool {
+	return slices.Contains([]string{
+		"vi", "vim", "vim.basic", "vim.tiny", "nvim", "view", "nano", "emacs", "editor", "sudoedit", "less", "more", "pager", "man",
+		"tail", "cat", "tee", "grep", "rg", "pgrep", "pkill", "watch", "journalctl", "systemctl", "git",
+	}, name)
 }
 
 // Found is the outcome of a search, each part oldest first.

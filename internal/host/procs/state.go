@@ -3,6 +3,7 @@ package procs
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/host/procfs"
@@ -52,10 +53,19 @@ func UntoldOfReload(worker procfs.Stat) bool {
 	return string(bytes.TrimSpace(line)) == "nginx: worker process"
 }
 
-// Orphaned is true of a worker of nginx whose master has died. It goes on serving,
+// isTitledWorker is true of a process whose title says that it has a master.
+func isTitledWorker(p procfs.Stat) bool {
+	if !strings.HasPrefix(p.Name, "php-fpm") {
+		return IsNginx(p) && UntoldOfReload(p)
+	}
+	line, _ := procfs.ReadCmdline(p.PID, nil)
+	return bytes.HasPrefix(line, []byte("php-fpm: pool "))
+}
+
+// Orphaned is true of a worker of nginx or PHP-FPM whose master has died. It goes on serving,
 // but nothing reloads, replaces or stops it.
 func Orphaned(p procfs.Stat) bool {
-	if !IsNginx(p) || !UntoldOfReload(p) {
+	if !isTitledWorker(p) {
 		return false
 	}
 	now, err := procfs.ReadStat(p.PID) // p may date from when it had its master

@@ -55,7 +55,11 @@ func forwardsForALogin(p procfs.Stat) bool {
 }
 
 func lostListeners(ctx context.Context, before []listener, ignore Ignore) (lost []Loss, err error) {
-	now, err := sockets.Listeners(sockets.TCP, sockets.UDP)
+	networks := []string{sockets.TCP}
+	if slices.ContainsFunc(before, func(l listener) bool { return strings.HasPrefix(l.Address, sockets.UDP+":") }) {
+		networks = append(networks, sockets.UDP)
+	}
+	now, err := sockets.Listeners(networks...)
 	if err != nil {
 		return nil, err
 	}

@@ -66,9 +66,8 @@ func (s *survey) program(main procfs.Stat) Service {
 	service.Listeners = s.heldBy(own)
 	for _, l := range s.listeners {
 		for _, o := range l.Owners {
-			if o.Parent == main.PID && own(l.Listener, o) {
-				service.Worker = readProcess(o.Stat)
-				return service
+			if o.Parent == main.PID && own(l.Listener, o) && !slices.Contains(service.forks, o.PID) {
+				service.forks = append(service.forks, o.PID)
 			}
 		}
 	}

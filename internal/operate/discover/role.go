@@ -82,8 +82,8 @@ func (w *writer) role(ctx context.Context, s Service, name string) {
 		const hidden = "its ports are left out, since only root may see them; run readyd init with sudo"
 		role.about, w.notes = "Incomplete: "+hidden+".", append(w.notes, name+": "+hidden)
 	}
-	if s.hasLookalikeWorkers() {
-		const alike = "its workers look like their master, and would pass if they outlived it; add pidfile"
+	if s.hasLookalikeWorker() {
+		const alike = "its one worker looks like its master, and would pass if it outlived that; add pidfile"
 		probes[0].about, w.notes = probes[0].about+" But "+alike+".", append(w.notes, name+": "+alike)
 	}
 	var taken []string

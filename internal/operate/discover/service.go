@@ -23,13 +23,13 @@ type Service struct {
 	// Main has no PID for a unit without a process.
 	Main      Process
 	Listeners []Listener
-	// Worker is a child that shares a listener with a program's Main, if there is one.
-	Worker Process
 	// Hidden means that readyd may not see which sockets it holds.
 	Hidden bool
 
 	settings unitSettings
 	app      application
+	// forks has the ids of the children that share a listener with a program's Main.
+	forks []int
 	// namesakes are the main processes of other services that a probe of its program would find.
 	namesakes []Process
 	// pooled means that it runs several times over, with no master.

@@ -87,14 +87,18 @@ func (s Service) withoutNamesakes(pattern string) string {
 
 // masterUser returns the main process's user, if its workers have another.
 func (s Service) masterUser() string {
+	if len(s.forks) == 0 {
+		return ""
+	}
 	main, _ := procfs.ReadStatus(s.Main.PID)
-	if worker, err := procfs.ReadStatus(s.Worker.PID); err != nil || worker.UID == main.UID {
+	if worker, err := procfs.ReadStatus(s.forks[0]); err != nil || worker.UID == main.UID {
 		return ""
 	}
 	return main.UID
 }
 
-// hasLookalikeWorkers reports whether workers that outlive their master would pass for it. Those of gunicorn end with it.
-func (s Service) hasLookalikeWorkers() bool {
-	return s.Worker.PID != 0 && s.Main.masterTitle() == "" && s.masterUser() == "" && s.Main.title() != "gunicorn"
+// hasLookalikeWorker reports whether a worker that outlives its master would pass for it.
+// Several are known for orphans, and those of gunicorn end with it.
+func (s Service) hasLookalikeWorker() bool {
+	return len(s.forks) == 1 && s.Main.masterTitle() == "" && s.masterUser() == "" && s.Main.title() != "gunicorn"
 }
