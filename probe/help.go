@@ -48,7 +48,7 @@ func SharedHelp() config.Help {
 			"protocol":         "`h2` insists on HTTP/2; for an `http://` URL, by prior knowledge.",
 			"listens":          "Ports or addresses, as in `80`, `\"127.0.0.1:80\"`, `\"udp:53\"` or `\"unix:/PATH\"`, whose listeners must exist and be its own.",
 			"current":          "It must run no program or library that has been replaced, and its unit must need no `daemon-reload`.",
-			"newer_than":       "Files and folders that it must have started after.",
+			"newer_than":       "Files, folders, or patterns such as `/srv/shop/**/*.py`, that it must have started after.",
 			"reloaded":         "Files and folders that it must have reloaded, or started, after.",
 			"loaded_by":        "Which processes must have started after `newer_than`: `workers` for a server whose reload loads the code anew.",
 			"workers":          "The least number of children of its main process; replacing one of them counts as a restart.",

@@ -256,7 +256,7 @@ reloaded = ["/etc/nginx"]`,
 			"enabled": "It must also start at boot.",
 			"manager": "What runs it; `auto` is systemd if the machine booted with it and `name` is set.",
 			"script":  "The init script, which is not used under systemd.",
-			"pidfile": "A file that must name a live process as well.",
+			"pidfile": "A file that must name a live process as well; without systemd, by default the one that the script names.",
 		},
 		Defaults: map[string]string{
 			"script": "`/etc/init.d/NAME`",
