@@ -36,6 +36,8 @@ type daemon struct {
 	deaths   *procs.Follower
 	holders  map[uint64][]sockets.Owner // by a listener's inode
 	measured memoryReading
+	// mainIsEnough means that the last run needed to look at no process but the main one.
+	mainIsEnough bool
 	// master is the main process of the last run that had all its workers.
 	master procfs.Stat
 	// recycles is the setting by which it replaces sound workers, or "".
@@ -106,6 +108,11 @@ func (d *daemon) needsAllProcesses() bool {
 	return key != "" && (key != "newer_than" || d.loadedByWorkers)
 }
 
+// onlyListens reports whether listens is the one key that looks at processes.
+func (d *daemon) onlyListens() bool {
+	return len(d.listens) > 0 && !d.current && d.workers == 0 && !d.memory.isSet() && len(d.reloaded)+len(d.newerThan) == 0
+}
+
 func (d *daemon) watch(wake func()) (stop func()) {
 	d.host.daemons.setRetired(d, false)
 	stopDeaths := d.deaths.Watch(wake)
@@ -143,14 +150,18 @@ func runningProcess(what string, main procfs.Stat) *running {
 // With alone, one process and its descendants would be enough.
 func (d *daemon) judgeTree(ctx context.Context, in Input, what string, alone bool, matches ...procfs.Stat) Result {
 	parts := []*running{runningProcess(what, matches[0])}
-	if d.needsAllProcesses() {
+	d.mainIsEnough = d.onlyListens() && len(procs.Roots(matches)) == 1 && d.holdsEveryListener(matches[0])
+	if d.needsAllProcesses() && !d.mainIsEnough {
 		all, r := d.withDescendants(ctx, matches...)
 		if r.Outcome != readiness.Pass {
 			return r
 		}
 		parts = families(what, all, alone)
 	}
-	r := d.prove(ctx, in, what, parts...)
+	r := Pass()
+	if !d.mainIsEnough {
+		r = d.prove(ctx, in, what, parts...)
+	}
 	up := parts[0]
 	r.Instance, r.Restart = up.instance, d.wordRestart(up, what+" restarted")
 	d.deaths.Follow(slices.Concat(up.workers, matches[:min(len(matches), maxFollowed)]))

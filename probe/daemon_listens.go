@@ -72,6 +72,16 @@ func (d *daemon) judgeListens(ctx context.Context, what string, own []procfs.Sta
 	return Pass()
 }
 
+// holdsEveryListener reports whether one process is enough to pass listens, which spares a scan for its descendants.
+func (d *daemon) holdsEveryListener(main procfs.Stat) bool {
+	wanted, silent, err := d.listeners()
+	if err != nil || len(silent) > 0 {
+		return false
+	}
+	_, others, _ := sockets.HeldBy([]procfs.Stat{main}, wanted)
+	return len(others) == 0
+}
+
 // insteadOf words which other address an endpoint's port is bound to, if any.
 func insteadOf(e sockets.Endpoint) string {
 	if !e.Addr.IsValid() {

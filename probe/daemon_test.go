@@ -30,6 +30,14 @@ func TestListens(t *testing.T) {
 	seesIt.with(t, "", processType, named, fmt.Sprintf("listens = [%d, %q]", port, l.Addr()))
 	seesAMess.with(t, fmt.Sprintf("nothing listens on 0.0.0.0:%d, only on %s", port, l.Addr()), processType, named, fmt.Sprintf("listens = '0.0.0.0:%d'", port))
 	seesAMess.with(t, fmt.Sprint("(pid ", os.Getpid()), processType, named, fmt.Sprintf("listens = [%d, %q]", port, stranger))
+
+	ready := newSubject(t, processType, named, keyIs("listens", l.Addr().String()))
+	ready.in.Span.Stage = Sliding
+	if first := ready.passes(t).Instance; first == "" || ready.passes(t).Instance != first {
+		t.Error("a run without a scan has another instance")
+	}
+	endProcess(daemon)
+	ready.gives(t, readiness.Fail, "is held by")
 	seesItIsNot.with(t, "is running; "+stranger+" is held by", processType, "name = 'absent'", keyIs("listens", stranger))
 }
 
@@ -87,6 +95,7 @@ func BenchmarkListensAndSnapshot(b *testing.B) {
 		"listens":  newSubject(b, processType, keyIs("name", name), keyIs("listens", l.Addr().String())),
 		"snapshot": snapshot,
 	} {
+		s.in.Span.Stage = Sliding
 		b.Run(label, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -86,6 +86,9 @@ func (p *processProbe) Check(ctx context.Context, in Input) Result {
 		p.deployment, p.beganAt = in.Deployment, in.BeganAt
 		p.found, p.absent, p.known = nil, false, knownService{}
 	}
+	if in.Span.Stage != Sliding {
+		p.mainIsEnough = false // until the role is ready, a second copy may yet start and fail to bind
+	}
 	find := p.search
 	if p.pidfile != "" {
 		find = p.fromPidfile
@@ -117,7 +120,7 @@ func (p *processProbe) fromPidfile(context.Context) ([]procfs.Stat, Result) {
 // search passes if it finds enough matches, and returns them oldest first.
 func (p *processProbe) search(ctx context.Context) ([]procfs.Stat, Result) {
 	// An old HAProxy runs on beside the one that has taken over.
-	if !p.needsAllProcesses() && p.filter.StillRunning(p.found) && p.found[0].Name != "haproxy" {
+	if (!p.needsAllProcesses() || p.mainIsEnough) && p.filter.StillRunning(p.found) && p.found[0].Name != "haproxy" {
 		p.known.seen = procfs.SinceBoot()
 		return p.found, Pass()
 	}

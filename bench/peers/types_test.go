@@ -23,7 +23,6 @@ func startPostgres(t *testing.T, node *lab.Node) {
 
 // TestCostOfEachType has no limit to reach. It tells an operator what a probe costs.
 func TestCostOfEachType(t *testing.T) {
-	const probes = 20
 	node, dir := startTarget(t).node, lab.Dir(t)
 	startPostgres(t, node)
 	node.Start(t, "redis-server", "--bind", "127.0.0.1", "--save", "")
@@ -48,15 +47,36 @@ func TestCostOfEachType(t *testing.T) {
 	} {
 		name := strings.Split(keys, "'")[1]
 		t.Run(name, func(t *testing.T) {
-			toml := "[role.r]\nsettle = 0\n"
-			for i := range probes {
-				toml += fmt.Sprintf("probe.p%d = { %s, interval = '500ms' }\n", i, keys)
-			}
-			a := runReadyd(t, node, toml, "r")
-			a.prepare()
-			a.await(t, true)
-			time.Sleep(time.Second)
-			fmt.Fprintf(w, "%s\t%.0f\n", name, 1000*measureFamily(t, node, a, "readyd", 2*probes, 8*time.Second)/(2*probes))
+			fmt.Fprintf(w, "%s\t%.0f\n", name, microsecondsPerRun(t, node, keys))
 		})
 	}
+}
+
+func TestCostOfListensAndSnapshot(t *testing.T) {
+	const limit = 1000
+	node := startTarget(t).node
+	w := table("probe\tCPU per run, µs")
+	defer w.Flush()
+	for name, keys := range map[string]string{"listens": "type = 'process', name = 'nginx', listens = [8080]", "snapshot": "type = 'snapshot'"} {
+		t.Run(name, func(t *testing.T) {
+			cost := microsecondsPerRun(t, node, keys)
+			fmt.Fprintf(w, "%s\t%.0f\n", name, cost)
+			if cost > limit {
+				t.Errorf("a run takes %.0f µs, and the limit is %d", cost, limit)
+			}
+		})
+	}
+}
+
+func microsecondsPerRun(t *testing.T, node *lab.Node, keys string) float64 {
+	const probes = 20
+	toml := "[role.r]\nsettle = 0\n"
+	for i := range probes {
+		toml += fmt.Sprintf("probe.p%d = { %s, interval = '500ms' }\n", i, keys)
+	}
+	a := runReadyd(t, node, toml, "r")
+	a.prepare()
+	a.await(t, true)
+	time.Sleep(time.Second)
+	return 1000 * measureFamily(t, node, a, "readyd", 2*probes, 8*time.Second) / (2 * probes)
 }
