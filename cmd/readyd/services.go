@@ -38,8 +38,8 @@ To have a change compared with what ran before it, call this with --compare --pr
 before the change, and with --compare after it. With no change, that judges nothing anew.
 
 With - for the names, read a JSON list. Each item has a name, and may have started (the
-caller found it stopped), restarted, compare, pidfile, script, status (a shell command)
-and probe (more keys for its probe).`,
+caller found it stopped), restarted, compare, pidfile, script, status (a shell command),
+probe (more keys for its probe) and skip (only keep its role).`,
 		Example: `  readyd services nginx shop
   readyd services shop --compare --prepare
   echo '[{"name": "shop", "started": true}]' | readyd services - --as chef --prune --json`,

@@ -31,7 +31,7 @@ func TestValuesArriveIntactAndSecretsStayHidden(t *testing.T) {
 	manifest := func(secret, more string) string {
 		return `
 		$text = ` + awkwardPuppet + `
-		class { 'readyd': agent => { 'labels' => { 'a "b".c' => 'é', 'unset' => undef } } }
+		class { 'readyd': strict => false, agent => { 'labels' => { 'a "b".c' => 'é', 'unset' => undef } } }
 		readyd::role { 'web':
 		  settle => 0.1,
 		  probes => { 'record' => {
@@ -127,9 +127,9 @@ func TestOnlyValidConfigurationStays(t *testing.T) {
 	// This is valid, but the machine has no such address.
 	rejected("class { 'readyd': agent => { 'listen' => '192.0.2.1:7323' } }\n"+base+web+gate, "the agent did not take the configuration", "192.0.2.1")
 
-	// A stand-in for the first release: it has no such command, and lists none.
-	m.write(t, "/usr/bin/old", "#!/bin/sh\n[ \"$1\" = version ] || exit 2\necho '{\"version\": \"0.1.0\"}'\n")
-	rejected("class { 'readyd': binary => '/usr/bin/old' }\n"+base+web+gate, "readyd 0.1.0 is too old for this module")
+	// A stand-in for an earlier release.
+	m.write(t, "/usr/bin/old", "#!/bin/sh\necho '{\"version\": \"0.2.0\"}'\n")
+	rejected("class { 'readyd': binary => '/usr/bin/old' }\n"+base+web+gate, "readyd 0.2.0 is too old for this module")
 
 	m.hiera(t, "role", "readyd::roles: { extra: { probes: { a: { type: mark } } } }\nreadyd::reports: { local: { type: file, dir: /run/readyd/roles } }")
 	m.hiera(t, "node", "readyd::roles: { extra: { ensure: absent } }\nreadyd::reports: { local: { ensure: absent } }")
@@ -156,7 +156,7 @@ func TestMistakesInManifestsAreNamed(t *testing.T) {
 	}
 }
 
-func TestLikelyMistakesWarnOrFail(t *testing.T) {
+func TestLikelyMistakesFailOrWarn(t *testing.T) {
 	t.Parallel()
 	m, _ := withAgent(t)
 	m.hiera(t, "role", `readyd::roles:
@@ -173,12 +173,11 @@ func TestLikelyMistakesWarnOrFail(t *testing.T) {
 		"role.web.probe.health.json.version is undef", "role.web.probe.up.timeout is undef", "role.web.requires is undef",
 	}
 
-	m.hiera(t, "node", "readyd::strict: true")
 	m.apply(t, manifest).Expect(t, failed, append(doubts, "Readyd_wait[web]: Skipping")...)
 	if m.has(dropIn) {
 		t.Fatal("the drop-in was written")
 	}
 	m.hiera(t, "node", "readyd::strict: false")
-	result := m.apply(t, manifest).Expect(t, changed, append(doubts, "Warning: ", "web is ready")...)
+	result := m.apply(t, manifest).Expect(t, changed, append(doubts, "Warning: /Stage[main]/Readyd::Config/Readyd_config[readyd]", "web is ready")...)
 	expectNo(t, result.Stderr, "web2")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/readyd/readyd/e2e/lab"
 )
@@ -45,6 +46,7 @@ func TestFactHonoursExpiryAndBoot(t *testing.T) {
 		t.Helper()
 		lab.Eventually(t, fmt.Sprintf("the fact to be %v", want), func() error {
 			if got := m.fact(t)["Web-1"]; got != want {
+				time.Sleep(2 * time.Second) // each look costs a second of CPU
 				return fmt.Errorf("it is %v", got)
 			}
 			return nil

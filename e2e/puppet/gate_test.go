@@ -32,16 +32,17 @@ func TestLyingInitScriptFailsEveryRunUntilRepaired(t *testing.T) {
 	m.write(t, "/etc/shop.broken", "")
 	m.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
 	m.hiera(t, "node", "readyd::roles: { web: { deadline: 4s, settle: 0.2 } }")
-	impatient := manifest + "Readyd_wait <| |> { fail_fast => true }"
+	const wayOut = "readyd begin web --deployment 1.4.2"
 
 	for _, code := range []int{changedAndFailed, failed} {
-		m.apply(t, impatient).Expect(t, code, "Readyd_wait[web]", "never_ready", "/run/shop.pid", "File["+inService+"]: Skipping because of failed dependencies")
+		m.apply(t, manifest).Expect(t, code, "Readyd_wait[web]", "never_ready", "/run/shop.pid", wayOut,
+			"File["+inService+"]: Skipping because of failed dependencies")
 		if m.has(inService) {
 			t.Fatal("the resource behind the gate was applied")
 		}
 	}
 
-	m.run(t, "sh", "-c", "rm /etc/shop.broken; /etc/init.d/shop restart").Expect(t, 0)
+	m.run(t, "sh", "-c", "rm /etc/shop.broken; /etc/init.d/shop restart; "+wayOut+" --deadline 3m").Expect(t, 0)
 	m.apply(t, manifest).Expect(t, changed)
 	if got := m.read(t, inService); got != "1.4.2" {
 		t.Fatalf("the resource behind the gate wrote %q", got)
@@ -54,7 +55,7 @@ func TestRoleThatNeedsTwoRuns(t *testing.T) {
 	m.write(t, "/usr/local/bin/migrate", "#!/bin/sh\ntouch /var/lib/migrated-7\n")
 	twoRuns := example(t, "readyd_mark { 'db/schema'")
 
-	m.apply(t, "$version = '7'\n"+twoRuns).Expect(t, changed, "began 7")
+	m.apply(t, "$version = '7'\n"+twoRuns).Expect(t, changed, "began 7", "db is pending (waiting) on deployment 7, and this run does not wait for it")
 	m.expectRole(t, "db", readiness.Pending, "7")
 	lab.Eventually(t, "the fact to tell of the deployment", func() error {
 		if !m.has(factFile) || !strings.Contains(m.read(t, factFile), `"deployment": "7"`) {
@@ -89,9 +90,10 @@ func TestOrderAndDeployments(t *testing.T) {
 	network := lab.NewNetwork(t, 2)
 	m := newMachine(t, network.Nodes[0])
 	m.startAgent(t)
-	peer := network.Nodes[1].StartAgent(t, "[role.db]\nsettle = 0\nprobe.up = { type = 'exec', command = 'true' }")
+	peer := network.Nodes[1].StartAgent(t, "[role.db]\nsettle = 0\nprobe.up = { type = 'exec', command = 'true', interval = '1s' }")
 	peer.Readyd(t, "begin", "db", "--deployment", "1").Expect(t, 0)
 	peer.SaveKey(t, m.path("/etc/readyd/keys"))
+	m.run(t, "sh", "-c", "cd /etc/readyd/keys && mv *.jwk db1.example.com.jwk").Expect(t, 0)
 	m.write(t, "/etc/hosts", network.Nodes[1].IP+" db1.example.com\n")
 
 	m.write(t, "/etc/readyd/conf.d/old.toml", `
@@ -105,13 +107,14 @@ func TestOrderAndDeployments(t *testing.T) {
 	}
 
 	result := m.apply(t, `
-		include readyd
+		class { 'readyd': strict => false }
 		['web', 'once', 'old deployment', 'old deployment elsewhere', 'stale'].each |$gate| {
 		  Readyd_wait[$gate] -> notify { "passed ${gate}.": }
 		}
 		readyd_wait { 'web': }
 		readyd_mark { 'base/done': }
-		readyd_begin { ['web', 'base']: deployment => '2' }
+		readyd_begin { 'base': deployment => '2' }
+		readyd_begin { 'web': deployment => '2', trial => '100ms', accept => ['host', 'cpu'] }
 		service { 'app': ensure => running, provider => base, start => 'touch /run/app', status => 'test -e /run/app' }
 		readyd::role { 'web': settle => 0, requires => 'base' }
 		readyd::probe { 'web/unit': type => 'Service', settings => { 'Name' => 'app', 'script' => '/etc/init.d/procps' }, optional => true }
@@ -120,10 +123,15 @@ func TestOrderAndDeployments(t *testing.T) {
 
 		readyd_wait { 'old deployment': role => 'behind', deployment => '2', timeout => 5 }
 		readyd_wait { 'old deployment elsewhere': role => 'db', deployment => '2', nodes => 'db1.example.com', insecure => true, timeout => 5 }
+		readyd_wait { 'under another name': role => 'db', nodes => 'db2=db1.example.com', trust => '/etc/readyd/keys', match_names => false }
 		readyd_wait { 'once': max_age => '1h', timeout => 10 }
 		readyd_wait { 'doomed': fail_fast => true, timeout => '1h' }
 		readyd_wait { 'stale': timeout => 1 }
 		exec { '/bin/false': } -> readyd_begin { 'stale': deployment => '2' }
+
+		readyd::role { ['ungated', 'unawaited']: deadline => 0, probes => { 'up' => { 'type' => 'exec', 'command' => 'false' } } }
+		readyd_begin { 'ungated': deployment => '2' }
+		readyd_begin { 'unawaited': deployment => '2', wait => false }
 
 		readyd::role { 'vetoed': settle => 0, probes => { 'veto' => { 'type' => 'mark', 'negate' => true } } }
 		readyd_mark { 'vetoed/veto': }
@@ -134,19 +142,24 @@ func TestOrderAndDeployments(t *testing.T) {
 	`+example(t, "the first database node"))
 
 	result.Expect(t, changedAndFailed, "passed web.", "passed once.", "doomed: failed", "Service[mariadb]/ensure: ensure changed", "Readyd_wait[stale]: Skipping",
-		"behind: on deployment 1, not 2", "db1.example.com")
+		"behind: on deployment 1, not 2", "db1.example.com", "Error: /Readyd_wait[ungated, as begun]", "Readyd_begin[unawaited]: unawaited is ")
 	expectNo(t, result.Stdout, "Notice: passed old", "Notice: passed stale")
+	expectNo(t, result.Stderr, "Readyd_wait[unawaited", "Readyd_wait[the first database node]", "Readyd_wait[under another name]")
 	if started, begun := strings.Index(result.Stdout, "Service[app]/ensure"), strings.Index(result.Stdout, "Readyd_begin[web]"); started < 0 || begun < started {
 		t.Error("the deployment began before its service had started")
 	}
 	m.expectRole(t, "web", readiness.Ready, "2")
+	m.run(t, "readyd", "history", "web").Expect(t, 0, "pending (trial)")
+	if got := m.statement(t, "web").Accepted; len(got) != 2 {
+		t.Errorf("the deployment accepts %q", got)
+	}
 	m.expectRole(t, "stale", readiness.Ready, "1")
 	m.expectRole(t, "again", readiness.Pending, "1")
 	m.run(t, "readyd", "mark", "vetoed", "veto", "--json").Expect(t, 0, `"changed": false`)
 
 	// The deployment begins elsewhere between this run's begin and its mark and gate.
 	m.apply(t, `
-		readyd_begin { ['stale', 'again']: deployment => '3' }
+		readyd_begin { ['stale', 'again']: deployment => '3', wait => false }
 		-> exec { '/usr/bin/readyd begin stale --deployment 4 && /usr/bin/readyd begin again --deployment 4': }
 		-> [readyd_wait { 'stale': timeout => 5 }, readyd_mark { 'again/done': }]`).
 		Expect(t, changedAndFailed, "Error: /Stage[main]/Main/Readyd_wait[stale]", "Error: /Stage[main]/Main/Readyd_mark[again/done]")

@@ -31,7 +31,11 @@ const dropIn = "/etc/readyd/conf.d/puppet.toml"
 
 // machine has its own network, mounts and processes, so Puppet and readyd use
 // their default paths, reach nothing, and leave nothing behind. No systemd runs in it.
-type machine struct{ pid int }
+type machine struct {
+	pid int
+	// modules is the module path of `puppet apply`.
+	modules string
+}
 
 func newMachine(t *testing.T, node *lab.Node) *machine {
 	t.Helper()
@@ -45,7 +49,7 @@ func newMachine(t *testing.T, node *lab.Node) *machine {
 		}
 		return nil
 	})
-	return &machine{first.PID()}
+	return &machine{first.PID(), filepath.Dir(module(t))}
 }
 
 // withAgent returns a machine whose agent the test runs, and Puppet only configures.
@@ -125,7 +129,7 @@ func (m *machine) apply(t *testing.T, manifest string, flags ...string) lab.Resu
 	t.Helper()
 	m.write(t, "/etc/puppet/site.pp", manifest)
 	result := m.run(t, append([]string{
-		"puppet", "apply", "/etc/puppet/site.pp", "--modulepath", filepath.Dir(module(t)),
+		"puppet", "apply", "/etc/puppet/site.pp", "--modulepath", m.modules, "--certname", "node.example.com",
 		"--detailed-exitcodes", "--color=false", "--strict=error", "--strict_variables",
 	}, flags...)...)
 	if !slices.Contains(flags, "--debug") {

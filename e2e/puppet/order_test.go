@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/readiness"
 )
 
 func expectInOrder(t *testing.T, output string, texts ...string) {
@@ -30,6 +29,7 @@ func TestGatesWithoutArrows(t *testing.T) {
 		  readyd::role { $role: settle => 0, grace => 0, probes => { 'up' => { 'type' => 'exec', 'command' => "test ! -e /run/${role}.dead" } } }
 		}
 		`
+	m.hiera(t, "node", "readyd::strict: false")
 	// The gate of db holds up a change, so it goes before that of web.
 	result := m.apply(t, roles+`
 		class gate { readyd_begin { 'web': deployment => '1' } readyd_wait { 'web': } }
@@ -47,11 +47,11 @@ func TestGatesWithoutArrows(t *testing.T) {
 		Expect(t, changedAndFailed, "the gate had passed, but then Exec[/bin/touch /run/web.dead] changed: web is failed (regressed) on deployment 2")
 	expectInOrder(t, result.Stdout, "Readyd_prepare[web]/state: prepared", "declared first", "began 2")
 
-	m.hiera(t, "node", "readyd::strict: true")
+	m.hiera(t, "node", "{}")
 	m.apply(t, roles+`
 		readyd_begin { 'web': deployment => '3' }
 		readyd_wait { 'db': deployment => 'none', timeout => 1 } -> exec { '/bin/true deploy': }`).
-		Expect(t, changedAndFailed, "failed: timed out", "Exec[/bin/true deploy] was skipped, and may be part", "readyd::strict makes this an error")
+		Expect(t, changedAndFailed, "failed: timed out", "Exec[/bin/true deploy] was skipped, and may be part", "nothing was changed")
 	if s := m.statement(t, "web"); s.Deployment != "2" {
 		t.Fatalf("the deployment is %q", s.Deployment)
 	}
@@ -72,16 +72,24 @@ func TestRollingExample(t *testing.T) {
 
 	m.write(t, "/var/log/shop.log", "FATAL before the change\n")
 	result := deploy("2").Expect(t, changed)
-	expectInOrder(t, result.Stdout, "prepared, and out of service", "put web back into service", "web is ready on deployment 2")
-	m.run(t, "readyd", "history", "web").Expect(t, 0, "Puppet is deploying", "trial")
+	expectInOrder(t, result.Stdout, "prepared, and out of service", "began 2", "web is ready on deployment 2")
+	m.run(t, "readyd", "history", "web").Expect(t, 0, "held", "trial")
 	if s := m.statement(t, "web"); s.LastGood != "1" {
 		t.Errorf("the last good deployment is %q", s.LastGood)
 	}
 	m.apply(t, "$version = '2'\n"+example(t, "readyd_prepare { 'web'")).Expect(t, unchanged)
 
-	m.run(t, "readyd", "hold", "web", "--why", "a new disk").Expect(t, 0)
-	m.apply(t, "readyd_prepare { 'web': hold => true } readyd_begin { 'web': deployment => '3' }").Expect(t, changed)
-	if s := m.statement(t, "web"); s.Reason != readiness.Held || s.Hold.Why != "a new disk" {
-		t.Fatalf("the operator's hold became %+v", s.Hold)
+	// An operator's hold stays, even with the words of the module's own in 0.2. The module's hold for a change that was called off goes.
+	m.run(t, "readyd", "hold", "web", "--why", "Puppet is deploying").Expect(t, 0)
+	m.write(t, "/etc/readyd/conf.d/job.toml", "role.job = { settle = 0, probe.up = { type = 'exec', command = 'true' } }")
+	m.run(t, "sh", "-ec", "readyd begin job --deployment 1; readyd prepare job --deployment 2 --as puppet").Expect(t, 0)
+	m.apply(t, `
+		readyd_prepare { 'web': hold => true }
+		readyd_begin { 'web': deployment => '3' }
+		readyd_wait { 'web': timeout => 1 }
+		readyd_begin { 'job': deployment => '1' }`).
+		Expect(t, changedAndFailed, "web is pending (held) on deployment 3", "readyd release web", "put back into service on 1", "job is ready on deployment 1")
+	if holds := m.statement(t, "web").Holds; len(holds) != 1 || holds[0].By != "hold" {
+		t.Fatalf("the holds are %+v", holds)
 	}
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// The manual's example, from a node without readyd, with the real DEB and its SysV script.
+// The manual's example, from a node without readyd, with the module's tarball, the real DEB and its SysV script.
 func TestLifeOfAGoodNode(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, lab.Isolated(t))
 	m.run(t, "install", "-D", lab.DEB(t), "/srv/packages/readyd.deb").Expect(t, 0)
+	m.modules = "/srv/modules"
+	m.run(t, "puppet", "module", "install", tarball(t), "--ignore-dependencies", "--target-dir", m.modules).Expect(t, 0)
 	manifest := m.installShop(t, "1.4.2")
 	m.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
 	m.hiera(t, "node", "readyd::roles: { web: { settle: 200ms } }")

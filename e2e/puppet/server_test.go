@@ -5,6 +5,7 @@ package puppet
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/readyd/readyd/e2e/lab"
 )
 
-const environments = "/etc/puppet/code/environments/"
+const production = "/etc/puppet/code/environments/production"
 
 // startServer starts Debian's puppetserver. The function that it returns waits until that serves.
 func (m *machine) startServer(t *testing.T) (await func()) {
@@ -42,11 +43,10 @@ func TestSiteWithAServer(t *testing.T) {
 	}
 	await := server.startServer(t)
 
-	const production = environments + "production"
-	server.run(t, "puppet", "module", "install", tarball(t), "--ignore-dependencies", "--target-dir", production+"/modules").Expect(t, 0)
+	server.installWithR10k(t, production)
 	server.write(t, production+"/hiera.yaml", "version: 5\n")
 	server.write(t, production+"/data/common.yaml", example(t, "readyd::verify_services: true")+
-		"readyd::verify_timeout: 10s\nreadyd::package_source: /srv/packages/readyd.deb\n")
+		"readyd::verify_timeout: 15s\nreadyd::package_source: /srv/packages/readyd.deb\n")
 	// The gate comes first, has no arrow, and has no probe that knows of the service.
 	site := func(version, deadline, change string) {
 		server.write(t, production+"/manifests/site.pp", `
@@ -57,23 +57,21 @@ func TestSiteWithAServer(t *testing.T) {
 			}
 			class deploy { `+change+` service { 'shop': ensure => running } }
 			include gate, deploy
-			Integer[1, 50].each |$i| { service { "svc${i}": ensure => running } }`)
+			Integer[1, 8].each |$i| { service { "svc${i}": ensure => running } }`)
 	}
 	site("1.4.2", "3m", "")
-	server.installFromGit(t, environments+"from_git")
-	server.write(t, environments+"from_git/manifests/site.pp", `
-		class { 'readyd': roles => { 'git' => { 'settle' => 0, 'probes' => { 'up' => { 'type' => 'exec', 'command' => 'true' } } } } }
-		readyd_wait { 'git': }`)
 
 	web.write(t, "/etc/puppet/puppet.conf", "[main]\nserver = puppet.example.com\ncertname = web1.example.com\n")
 	web.run(t, "sh", "-c", example(t, "resubmit_facts true")).Expect(t, 0)
 	web.run(t, "install", "-D", lab.DEB(t), "/srv/packages/readyd.deb").Expect(t, 0)
 	web.installShop(t, "1.4.2")
-	web.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
-	web.addServices(t, "50")
-	web.write(t, "/etc/svc17.broken", "")
-	run := func(flags ...string) lab.Result {
-		result := web.run(t, append([]string{"puppet", "agent", "--test", "--color=false"}, flags...)...)
+	web.startShop(t)
+	web.addServices(t, "8")
+	web.write(t, "/etc/svc6.broken", "")
+	web.write(t, "/etc/svc7.life", "5")
+	web.write(t, "/etc/svc8.life", "30")
+	run := func() lab.Result {
+		result := web.run(t, "puppet", "agent", "--test", "--color=false")
 		t.Log(result)
 		return result
 	}
@@ -95,19 +93,29 @@ func TestSiteWithAServer(t *testing.T) {
 	}
 	await()
 
-	result := run().Expect(t, changedAndFailed, "Service[svc17]/ensure: ensure changed 'stopped' to 'running'", "Service[svc17] never came up, though Puppet started it")
-	if named := regexp.MustCompile(`(Service\[\w+\]) (never|was up)`).FindAllStringSubmatch(result.Stderr, -1); named[0][1] != named[len(named)-1][1] {
-		t.Errorf("sound services were named too: %q", named)
-	}
-	expectOnServer("puppet_services", "failed", "", "Service[svc17] never came up")
+	result := run().Expect(t, changedAndFailed, "Service[svc6]/ensure: ensure changed 'stopped' to 'running'",
+		"Service[svc6] never came up, though this run started it")
+	expectFailed(t, result, "svc6", "svc7")
+	expectOnServer("service-svc6", "failed", "", "Service[svc6] never came up")
 	expectOnServer("web", "ready", "1.4.2", "web is ready on deployment 1.4.2")
-	run().Expect(t, failed, "Service[svc17] never came up: ")
 
-	web.run(t, "sh", "-c", "kill $(cat /run/svc3.pid)").Expect(t, 0)
+	web.run(t, "sh", "-c", "kill $(cat /run/svc3.pid); tail --pid $(cat /run/svc8.pid) -f /dev/null").Expect(t, 0)
 	site("1.4.3", "2s", "file { '/etc/shop.broken': content => '' } ~>")
-	run().Expect(t, changedAndFailed, "Service[svc3] was up, and was stopped since", "Readyd_prepare[web]")
+	result = run().Expect(t, changedAndFailed, "Service[svc8]/ensure: ensure changed 'stopped' to 'running'", "Service[svc8] keeps dying: it lasted 3",
+		"Service[svc3] was up, and was stopped since", "Service[svc6] never came up: ", "Readyd_prepare[web]")
+	expectFailed(t, result, "svc3", "svc6", "svc7", "svc8")
 	expectOnServer("web", "failed", "1.4.3", "web is failed (never_ready) on deployment 1.4.3")
+}
 
-	web.run(t, "rm", "-r", "/var/cache/puppet/lib").Expect(t, 0)
-	run("--environment", "from_git").Expect(t, changed, "git is ready")
+// expectFailed checks that a run's errors name these services, and no others.
+func expectFailed(t *testing.T, result lab.Result, want ...string) {
+	t.Helper()
+	var named []string
+	for _, match := range regexp.MustCompile(`Service\[(\w+)\] [a-z]`).FindAllStringSubmatch(result.Stderr, -1) {
+		named = append(named, match[1])
+	}
+	slices.Sort(named)
+	if named = slices.Compact(named); !slices.Equal(named, want) {
+		t.Errorf("the run failed for %q, not for %q", named, want)
+	}
 }

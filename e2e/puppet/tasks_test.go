@@ -97,17 +97,20 @@ func TestTasks(t *testing.T) {
 		t.Errorf("the peers that leave too were counted: %v", together)
 	}
 
-	if answer := m.task(t, "prepare", params{"role": "db"}, ""); answer["changed"] != true {
+	if answer := m.task(t, "prepare", params{"role": "db", "deployment": "1.4.3"}, ""); answer["changed"] != true {
 		t.Errorf("the answer is %v", answer)
 	}
 	m.task(t, "drain", params{"role": "db", "_noop": true}, "")
 	m.expectRole(t, "db", readiness.Ready, "1.4.2")
-	m.task(t, "drain", params{"role": "db"}, "")
+	m.task(t, "drain", params{"role": "db", "as": "bolt"}, "")
 	if s := m.statement(t, "db"); s.Reason != readiness.Held {
 		t.Fatalf("after the drain the role is %s (%s)", s.State, s.Reason)
 	}
+	if answer := m.task(t, "release", params{"role": "db", "as": "another"}, ""); answer["changed"] != false {
+		t.Errorf("another holder lifted the drain: %v", answer)
+	}
 	for _, want := range []bool{true, false} {
-		if answer := m.task(t, "release", params{"role": "db"}, ""); answer["changed"] != want {
+		if answer := m.task(t, "release", params{"role": "db", "as": "bolt"}, ""); answer["changed"] != want {
 			t.Errorf("want changed to be %v in %v", want, answer)
 		}
 	}

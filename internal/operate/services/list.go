@@ -21,6 +21,8 @@ type Service struct {
 	Started bool `json:"started"`
 	// Restarted means that the caller restarted or reloaded it on purpose.
 	Restarted bool `json:"restarted"`
+	// Skip keeps its role as it is, and leaves it out of the report.
+	Skip bool `json:"skip"`
 	// Compare has its changes judged by the comparison.
 	Compare bool   `json:"compare"`
 	Pidfile string `json:"pidfile"`

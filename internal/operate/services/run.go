@@ -134,6 +134,12 @@ func (r Run) install(ctx context.Context, list []Service) (all []watched, change
 	declared := r.declared()
 	for _, s := range list {
 		old, own := earlier[s.Role()].(table)
+		if s.Skip {
+			if own {
+				roles[s.Role()] = old
+			}
+			continue
+		}
 		w := watch(s, old, systemd.Booted())
 		all = append(all, w)
 		r.File.Needs = append(r.File.Needs, s.Role())

@@ -22,7 +22,7 @@ class readyd::config {
       unset  => $unset.flatten,
     }
 
-    if $readyd::verify_services {
+    if $readyd::verify_services or !$readyd::compare.empty {
       file { $readyd::services_drop_in:
         owner => $readyd::config_owner,
         mode  => '0600',
@@ -35,6 +35,9 @@ class readyd::config {
       pidfiles => $readyd::verify_pidfiles,
       settle   => $readyd::verify_settle,
       timeout  => $readyd::verify_timeout,
+      compare  => $readyd::compare,
+      trial    => $readyd::compare_trial,
+      accept   => $readyd::compare_accept,
     }
   } else {
     # The agent is going, so no other file's need of a role may keep these in place.

@@ -1,7 +1,7 @@
 # @summary Installs readyd, writes its configuration and runs the agent.
 #
 # All roles, probes and reports of the catalog go into one drop-in,
-# `conf.d/puppet.toml`. `verify_services` adds `conf.d/puppet-services.toml`.
+# `conf.d/puppet.toml`. `verify_services` and `compare` add `conf.d/puppet-services.toml`.
 #
 # @example
 #   class { 'readyd':
@@ -16,9 +16,12 @@
 # @param strict Whether a likely mistake, such as a key that is undef, fails the run.
 # @param verify_services Whether to end each run by checking every service that should be running.
 # @param verify_ignore The services to leave out of that, by title or name. `*` stands for any text.
-# @param verify_pidfiles The pidfile of a service, by its title or name, where the module does not find it.
-# @param verify_settle How long the services must stay up after Puppet has started one.
-# @param verify_timeout How long they have to come up.
+# @param verify_pidfiles The pidfile of a service, by its title or name, where readyd does not find it.
+# @param verify_settle How long a service must stay up after a start, if not readyd's default.
+# @param verify_timeout How long it has to come up, if not readyd's default.
+# @param compare The services whose changes are compared with what ran before, by title or name.
+# @param compare_trial How long each change is compared, if not readyd's default.
+# @param compare_accept The signals whose change is meant.
 # @param fact Whether the agent keeps the `readyd` fact up to date.
 # @param fact_dir The external facts folder that it writes to.
 # @param package_manage Whether to manage the package.
@@ -40,12 +43,15 @@ class readyd (
   Readyd::Table                     $agent            = {},
   Hash[Readyd::Name, Readyd::Table] $roles            = {},
   Hash[Readyd::Name, Readyd::Table] $reports          = {},
-  Boolean                           $strict           = false,
+  Boolean                           $strict           = true,
   Boolean                           $verify_services  = false,
   Array[String[1]]                  $verify_ignore    = [],
   Hash[String[1], Readyd::Path]     $verify_pidfiles  = {},
-  Readyd::Duration                  $verify_settle    = '2s',
-  Readyd::Duration                  $verify_timeout   = '30s',
+  Optional[Readyd::Duration]        $verify_settle    = undef,
+  Optional[Readyd::Duration]        $verify_timeout   = undef,
+  Array[String[1]]                  $compare          = [],
+  Optional[Readyd::Duration]        $compare_trial    = undef,
+  Array[String[1]]                  $compare_accept   = [],
   Boolean                           $fact             = true,
   Readyd::Path                      $fact_dir         = '/etc/facter/facts.d',
   Boolean                           $package_manage   = true,

@@ -26,8 +26,7 @@ Facter.add(:readyd_roles) do
         verdict.update('state' => 'unknown', 'reason' => 'expired', 'cause' => 'the agent has stopped reporting')
       end
       ready = verdict['state'] == 'ready'
-      # The first release has no `serving`.
-      serving = verdict['state'] != 'unknown' && role.fetch('serving', ready) == true
+      serving = verdict['state'] != 'unknown' && role['serving'] == true
       [key.delete_prefix('role_'), verdict.merge('ready' => ready, 'serving' => serving)]
     end
   end

@@ -9,8 +9,8 @@ require_relative '../../puppet_x/readyd/document'
 class Puppet::Provider::Readyd < Puppet::Provider
   # An init script may return before the agent has opened its socket.
   STARTUP_SECONDS = 30
-  # Tells the module's own hold from an operator's.
-  HOLD = { 'by' => 'hold', 'why' => 'Puppet is deploying' }.freeze
+  # The name under which the module holds a role. It lifts no other holder's hold.
+  HOLDER = 'puppet'
 
   private
 
@@ -32,13 +32,14 @@ class Puppet::Provider::Readyd < Puppet::Provider
   def doubt(sentences)
     return if sentences.empty?
 
-    refuse("#{sentences.join("\n")}\nreadyd::strict makes this an error, and nothing was changed") if declared.config&.[](:strict)
+    strict = declared.config.nil? || declared.config[:strict]
+    refuse("#{sentences.join("\n")}\nnothing was changed; with readyd::strict false, this is only a warning") if strict
     sentences.each { |sentence| resource.warning(sentence) }
   end
 
   def cli
     config = declared.config || {}
-    PuppetX::Readyd::Cli.new(binary: resource[:binary] || config[:binary], socket: resource[:socket] || config[:socket])
+    @cli ||= PuppetX::Readyd::Cli.new(binary: resource[:binary] || config[:binary], socket: resource[:socket] || config[:socket])
   end
 
   # The deployment that a mark or gate is about, or nil for any.
@@ -70,11 +71,6 @@ class Puppet::Provider::Readyd < Puppet::Provider
   def poll(seconds)
     deadline = Process.clock_gettime(Process::CLOCK_MONOTONIC) + seconds
     sleep 0.1 until yield || Process.clock_gettime(Process::CLOCK_MONOTONIC) >= deadline
-  end
-
-  # readyd adds up the parts of a duration, but takes plain seconds and days only on their own.
-  def sum(*durations)
-    durations.map { |duration| duration.to_s.sub(/[\d.]\z/, '\0s').sub(/\A\d+ ?d\z/i) { |days| "#{days.to_i * 24}h" } }.join
   end
 
   def run!(command, *arguments, **flags)

@@ -15,7 +15,8 @@ Puppet::Type.newtype(:readyd_prepare) do
   DOC
 
   text_param :role, helpers::NAME, 'The role.', namevar: true
-  flag_param :hold, 'Whether to hold the role until its begin, and wait for its traffic to leave.'
+  flag_param :hold, 'Whether to take the role out of service until its begin, by a drain if it has a drain table.'
+  text_param :timeout, helpers::DURATION, "How long that drain may take, if not the table's own time."
   agent_params
 
   newproperty(:state) do

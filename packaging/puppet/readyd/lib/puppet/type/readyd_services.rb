@@ -6,17 +6,18 @@ Puppet::Type.newtype(:readyd_services) do
   helpers = PuppetX::Readyd::TypeHelpers
   extend helpers
 
-  @doc = <<~DOC
-    Private: ends the run by making a role of the services that should be running,
-    and waiting for it. Passing is not a change.
-  DOC
+  @doc = 'Private: ends the run by verifying the services that should be running. Passing is not a change.'
 
-  newparam(:name, namevar: true) { desc 'Always `readyd`.' }
-  flag_param :verify, 'If false, it only removes the role.'
-  text_param :path, helpers::TEXT, "The role's drop-in."
+  newparam(:name, namevar: true) { desc 'A label.' }
+  flag_param :verify, 'If false, only the services to compare are verified.'
+  flag_param :prepare, 'This one starts the run instead, by noting how the services to compare stand.'
+  text_param :path, helpers::TEXT, "The drop-in of the services' roles."
   text_param :ignore, helpers::TEXT, 'Patterns of the titles or names to leave out.', list: true
-  text_param :settle, helpers::DURATION, "The role's settle."
-  text_param :timeout, helpers::DURATION, "The role's deadline."
+  text_param :compare, helpers::TEXT, 'Patterns of those whose changes are compared.', list: true
+  text_param :accept, helpers::TEXT, 'The signals whose change is meant.', list: true
+  text_param :trial, helpers::DURATION, 'How long a change is compared.'
+  text_param :settle, helpers::DURATION, 'How long a service must stay up after a start.'
+  text_param :timeout, helpers::DURATION, 'How long it has to come up.'
   agent_params
 
   newparam(:pidfiles) do
@@ -34,5 +35,5 @@ Puppet::Type.newtype(:readyd_services) do
     end
   end
 
-  comes_after { |declared, _resource| declared.agent }
+  comes_after { |declared, resource| resource[:prepare] ? [] : declared.agent }
 end

@@ -19,7 +19,7 @@ Puppet::Type.newtype(:readyd_wait) do
   newparam(:name, namevar: true) { desc 'The role, unless that is given as a parameter.' }
   text_param(:role, helpers::NAME, 'The role.').defaultto { @resource[:name] }
   text_param :deployment, helpers::DEPLOYMENT, "Accept no other one. Defaults to the role's `readyd_begin`."
-  text_param :timeout, helpers::DURATION, 'How long to wait; by default 5 minutes, plus any trial.'
+  text_param :timeout, helpers::DURATION, "How long to wait; by default, long enough for the role's deadline, settle and trial."
   text_param :max_age, helpers::DURATION, 'Accept evidence this old.'
   flag_param :fail_fast, 'Fail at once if the role has already failed.'
   text_param :nodes, helpers::TEXT, 'Ask these nodes instead of this one.', list: true
@@ -27,7 +27,7 @@ Puppet::Type.newtype(:readyd_wait) do
   text_param :count, helpers::COUNT, 'How many of them must be ready; all by default.'
   text_param :agree, helpers::TEXT, 'Each PROBE.VALUE that they must share.', list: true
   text_param :trust, helpers::TEXT, 'Files or folders with their keys or CA.', list: true
-  flag_param :match_names, 'Trust a node only if its certificate names the host that was asked.'
+  flag_param :match_names, 'If false, any trusted node may answer for another.'
   flag_param :insecure, 'Accept any key.'
   text_param :token_file, helpers::TEXT, 'A file with the token that they ask for.'
   flag_param :tls, 'Reach them over TLS. Each `tls_` parameter implies it.'
@@ -36,6 +36,7 @@ Puppet::Type.newtype(:readyd_wait) do
   text_param :tls_key, helpers::TEXT, "That certificate's key."
   text_param :tls_server_name, helpers::TEXT, "The name to expect in TLS certificates, if not each node's own."
   flag_param :tls_insecure, 'Accept any TLS certificate; statements are still verified.'
+  flag_param :implied, 'Private: a `readyd_begin` has brought this gate.'
   agent_params
 
   newproperty(:state) do

@@ -8,10 +8,12 @@ module PuppetX
     # Runs the readyd program, with no shell in between. The tasks use it too, so
     # it needs nothing from Puppet.
     class Cli
+      OLDEST = [0, 3].freeze
+
       # The program cannot be run.
       class Missing < StandardError; end
 
-      # The program lacks a command that the module needs.
+      # The program is older than OLDEST.
       class TooOld < Missing; end
 
       # How a command ended. The code is nil if a signal ended it.
@@ -44,27 +46,32 @@ module PuppetX
         @socket = socket
       end
 
-      # Each flag is left out if nil or false, and repeated if a list.
-      def run(command, *arguments, input: '', **flags)
-        words = { socket: @socket, json: true, **flags }.flat_map do |name, values|
-          flag = "--#{name.to_s.tr('_', '-')}"
-          [values].flatten.select(&:itself).map { |value| value == true ? flag : "#{flag}=#{value}" }
-        end
-        stdout, stderr, status = Open3.capture3(@binary, *command.split, *words, '--', *arguments, stdin_data: input, binmode: true)
-        Result.new(status.exitstatus, utf8(stdout), utf8(stderr)).tap { |result| check_age(command) if result.code == 2 && !result.json }
-      rescue Errno::ENOENT, Errno::EACCES => e
-        raise Missing, "cannot run readyd (#{e.message}); install it, or set binary to its path"
+      # Each flag is left out if nil, and repeated if a list.
+      def run(command, *arguments, **options)
+        check_version
+        capture(command, *arguments, **options)
       end
 
       private
 
-      # The first release lists no commands.
-      def check_age(command)
-        about = run('version').json if %w[config prepare].include?(command.split.first)
-        return if !about.is_a?(Hash) || Array(about['commands']).include?(command.split.first)
+      def capture(command, *arguments, input: '', **flags)
+        words = { socket: @socket, json: true, **flags }.flat_map do |name, values|
+          # False is the default of every switch but one.
+          given = [values].flatten.compact.reject { |value| value == false && name != :match_names }
+          given.map { |value| "--#{name.to_s.tr('_', '-')}=#{value}" }
+        end
+        stdout, stderr, status = Open3.capture3(@binary, *command.split, *words, '--', *arguments, stdin_data: input, binmode: true)
+        Result.new(status.exitstatus, utf8(stdout), utf8(stderr))
+      rescue Errno::ENOENT, Errno::EACCES => e
+        raise Missing, "cannot run readyd (#{e.message}); install it, or set binary to its path"
+      end
 
-        raise TooOld, "readyd #{about['version']} is too old for this module: it has no `readyd #{command}`. " \
-                      'Upgrade it to 0.2.0 or later, as with readyd::package_ensure'
+      def check_version
+        @version ||= capture('version').json.to_h['version'].to_s
+        release = @version.match(/(\d+)\.(\d+)/)
+        return unless release && (release.captures.map(&:to_i) <=> OLDEST).negative?
+
+        raise TooOld, "readyd #{@version} is too old for this module. Upgrade it to 0.3.0 or later, as with readyd::package_ensure"
       end
 
       def utf8(text)

@@ -26,12 +26,22 @@ module PuppetX
         [config, *all(:service).select { |service| service.tags.include?('readyd_agent') }].compact
       end
 
+      # The services that should be running, but for the agent's.
+      def running_services
+        all(:service).select { |service| service.should(:ensure) == :running && service.provider } - agent
+      end
+
       def begins(roles)
         all(:readyd_begin).select { |resource| roles.include?(resource[:role]) }
       end
 
       def prepare(role)
         all(:readyd_prepare).find { |resource| resource[:role] == role }
+      end
+
+      # A gate on this node's role, or nil.
+      def gate(role)
+        all(:readyd_wait).find { |resource| resource[:role] == role && !resource.remote? }
       end
 
       def marks(roles)
@@ -60,11 +70,6 @@ module PuppetX
       def roles_in_use
         named = %i[readyd_begin readyd_mark readyd_wait].flat_map { |type| all(type) }.map { |resource| resource[:role] }
         named | roles.flat_map { |role| with_required(role).drop(1) }
-      end
-
-      # The length of the role's trial, or nil.
-      def trial(role)
-        setting(tables.fetch("role.#{role}", {}), 'trial')
       end
 
       # The deployment that this catalog begins for the role, or nil.

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require 'set'
+require_relative 'declared'
 
 module PuppetX
   module Readyd
@@ -30,14 +31,24 @@ module PuppetX
         return if catalog.is_a?(Listed)
 
         of = ->(*types) { catalog.resources.select { |resource| types.include?(resource.type) } }
-        of.call(:readyd_begin).each { |start| add_prepare(catalog, start) }
-        of.call(:readyd_services).each do |check|
+        of.call(:readyd_begin).each do |start|
+          declared = Declared.new(catalog)
+          role = start[:role]
+          add(catalog, :readyd_prepare, start) unless declared.prepare(role)
+          add(catalog, :readyd_wait, start, name: "#{role}, as begun", implied: true) if start[:wait] && !declared.gate(role)
+        end
+        checks = of.call(:readyd_services)
+        first = of.call(:readyd_prepare)
+        checks.each do |check|
           # Inside its class, the check would precede the services that require the class.
           catalog.adjacent(check, direction: :in, type: :edges).each { catalog.remove_edge!(_1) }
-          follow_tags(check, of.call(:service))
+          follow_tags(check, Declared.new(catalog).running_services)
+          next if Array(check[:compare]).empty?
+
+          shared = %i[path compare pidfiles settle timeout].to_h { |name| [name, check[name]] }.compact
+          first << add(catalog, :readyd_services, check, name: 'before the change', prepare: true, **shared)
         end
-        first = of.call(:readyd_prepare)
-        last = ranked(catalog, of.call(*LATE)) + of.call(:readyd_services)
+        last = ranked(catalog, of.call(*LATE)) + checks
         catalog.extend(Listed)
         catalog.readyd_first = first
         catalog.readyd_last = last
@@ -45,21 +56,21 @@ module PuppetX
 
       # A run that --tags confines to some services must still verify those.
       def follow_tags(check, services)
-        return unless check[:verify]
-
-        running = services.select { |service| service.should(:ensure) == :running }
-        Puppet[:tags].to_s.split(',').map(&:strip).each { |tag| check.tag(tag) if running.any? { |service| service.tagged?(tag) } }
+        run_tags.each { |tag| check.tag(tag) if services.any? { |service| service.tagged?(tag) } }
       end
 
-      # The prepare is in no class, so that it waits for nothing.
-      def add_prepare(catalog, start)
-        return if catalog.resource(:readyd_prepare, start[:role])
+      def run_tags
+        Puppet[:tags].to_s.split(',').map(&:strip)
+      end
 
-        shared = %i[role binary socket schedule].to_h { |name| [name, start[name]] }.compact
-        prepare = Puppet::Type.type(:readyd_prepare).new(noop: start.noop?, **shared)
-        prepare.merge_tags_from(start)
-        catalog.add_resource(prepare)
-        prepare.finish
+      # What a resource brings is in no class, so that a prepare waits for nothing, and a gate makes no cycle.
+      def add(catalog, type, bringer, **parameters)
+        names = %i[role binary socket schedule].select { |name| bringer.class.valid_parameter?(name) }
+        shared = names.to_h { |name| [name, bringer[name]] }.compact
+        added = Puppet::Type.type(type).new(noop: bringer.noop?, **shared, **parameters)
+        added.merge_tags_from(bringer)
+        catalog.add_resource(added)
+        added.tap(&:finish)
       end
 
       # Not every gate can be last. Those that hold up a change go before those that may be judging it.

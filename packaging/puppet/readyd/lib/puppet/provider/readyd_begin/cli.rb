@@ -1,16 +1,20 @@
 # frozen_string_literal: true
 
 require_relative '../readyd'
+require_relative '../../../puppet_x/readyd/verdict'
 
 Puppet::Type.type(:readyd_begin).provide(:cli, parent: Puppet::Provider::Readyd) do
   desc 'Runs `readyd begin`.'
 
+  include PuppetX::Readyd::Verdict
+
   def deployment
     now = statement
     id = now['deployment'].to_s
-    @held = now['hold'] == self.class::HOLD
-    # An earlier run was killed after its begin, or the deployment was called off.
-    release if id == resource.should(:deployment) && !resource.noop?
+    # The change that the role was taken out for has been called off, and only a begin brings it back.
+    return :held if id == resource.should(:deployment) && now.fetch('holds', []).any? { |hold| hold['by'] == self.class::HOLDER }
+
+    tell_if_ungated(now) if id == resource.should(:deployment)
     id.empty? ? :absent : id
   end
 
@@ -27,8 +31,13 @@ Puppet::Type.type(:readyd_begin).provide(:cli, parent: Puppet::Provider::Readyd)
   def start(if_new:)
     @started = true
     doubt(failures.map { |failure| "#{failure}, and may be part of this deployment; if so, make the begin require it" })
-    run!('begin', role, deployment: resource.should(:deployment), deadline: resource[:deadline], if_new: if_new)
-    release
+    judging = %i[deadline trial accept].to_h { |name| [name, resource[name]] }
+    answer = run!('begin', role, deployment: resource.should(:deployment), if_new: if_new, as: self.class::HOLDER, **judging)
+    tell_if_ungated(answer['statement'])
+  end
+
+  def tell_if_ungated(now)
+    warn_of(now) unless now['state'] == 'ready' || declared.gate(role)
   end
 
   # A failure that this resource depends on would have skipped it. Another role's gate counts only by the changes that it held up.
@@ -38,13 +47,5 @@ Puppet::Type.type(:readyd_begin).provide(:cli, parent: Puppet::Provider::Readyd)
 
     changes = PuppetX::Readyd::Order::DEPLOYING.flat_map { |type| declared.all(type) }.map(&:ref)
     changes.select { |ref| outcomes[ref]&.dependency_failed? }.map { |ref| "#{ref} was skipped" }
-  end
-
-  def release
-    return unless @held
-
-    @held = false
-    run!('release', role)
-    resource.notice("put #{role} back into service")
   end
 end

@@ -1,143 +1,145 @@
 # frozen_string_literal: true
 
-require 'time'
 require_relative '../readyd'
-require_relative '../../../puppet_x/readyd/drop_in'
 require_relative '../../../puppet_x/readyd/verdict'
-require_relative '../../../puppet_x/readyd/watched_service'
 
 Puppet::Type.type(:readyd_services).provide(:cli, parent: Puppet::Provider::Readyd) do
-  desc 'Runs `readyd config install` or `remove`, `readyd begin` and `readyd wait`.'
+  desc 'Runs `readyd services`.'
 
-  include PuppetX::Readyd::DropIn
   include PuppetX::Readyd::Verdict
-
-  attr_reader :summary
 
   # The work is done while Puppet reads the state, so that passing is no change.
   def state
-    changed = write_role
-    @complaints = resource[:verify] && !resource.noop? ? verify(changed) : []
+    @complaints = []
+    return prepare if resource[:prepare]
+
+    @complaints = misnamed.map { |name| "readyd::compare names #{name}, which is no service with ensure => running that readyd can see" }
+    changed = verify if !services.empty? || File.exist?(resource[:path])
     return :not_verified unless @complaints.empty?
 
     changed ? :outdated : :verified
   rescue PuppetX::Readyd::Cli::Missing
-    resource.noop? ? :outdated : raise
+    raise unless resource.noop? || resource[:prepare]
+
+    resource[:prepare] ? :verified : :outdated
   end
 
   def state=(_verified)
     refuse(@complaints.join("\n")) unless @complaints.empty?
   end
 
+  def summary
+    services.empty? ? 'now watches no service' : "now watches #{services.map { |service| service[:name] }.join(', ')}"
+  end
+
   private
 
-  def role
-    'puppet_services'
+  # A refusal fails nothing, as this run may be the one that brings the agent or mends the configuration.
+  def prepare
+    return :verified if resource.noop? || cli.run('status').no_answer?
+
+    result = run(services.select { |service| compared?(service) && due?(service) }.filter_map { |service| entry(service) }, prepare: true)
+    resource.warning("readyd services --prepare exited with #{result.code}, so a change is compared with nothing") unless result.success?
+    :verified
   end
 
-  def services
-    @services ||= (resource[:verify] ? declared.all(:service) : []).select { |service| due?(service) }.map do |service|
-      pidfile = resource[:pidfiles].values_at(service.title, service[:name]).compact.first
-      PuppetX::Readyd::WatchedService.new(service, pidfile, memory[:pidfiles] ||= {})
-    end.uniq(&:name)
-  end
-
-  def probed
-    services.select(&:probe)
-  end
-
-  # One that a tag or schedule has left out is not this run's to judge. One that a failure has is.
-  def due?(service)
-    outcome = outcomes[service.ref]
-    names = [service.title, service[:name], service[:name].delete_suffix('.service')]
-    return false if service.should(:ensure) != :running || !service.provider || service.tags.include?('readyd_agent')
-    return false if (service.noop? && !resource.noop?) || (outcome&.skipped && !outcome.dependency_failed?)
-
-    Array(resource[:ignore]).product(names).none? { |pattern, name| File.fnmatch?(pattern, name) }
-  end
-
-  # Returns whether the role changed. Between runs its probes are rare, since each may be a script.
-  def write_role
-    return false if probed.empty? && !File.exist?(resource[:path])
-
-    tables = probed.to_h { |service| ["role.#{role}.probe.#{service.probe_name}", service.probe.merge('interval' => 60, 'timeout' => 30)] }
-    tables["role.#{role}"] = { 'settle' => sum(resource[:settle]), 'deadline' => sum(resource[:timeout]), 'flap_limit' => 0 }
-    answer = probed.empty? ? remove : install(PuppetX::Readyd::Document.new(tables))
-    @summary = probed.empty? ? "removed the role #{role}" : "the role #{role} now watches #{probed.map(&:name).join(', ')}"
+  # Returns whether the roles changed.
+  def verify
+    seen, unseen = services.partition { |service| entry(service) }
+    result = run(seen.map { |service| entry(service) }, prune: true, trial: resource[:trial], accept: resource[:accept])
+    answer = result.json || refuse(result.complaint)
+    answer['services'].each { |word| take(seen.find { |service| unit(service) == word['name'] }, word) }
+    unless resource.noop?
+      unseen.select { |service| due?(service) }.each { |service| ask_provider(service) }
+      await_fact { |roles| answer['services'].all? { |word| (roles.dig("role_#{word['role']}", 'state') == 'ready') == word['ok'] } }
+      resource.notice("verified the services that should be running: #{services.count { |service| due?(service) }}") if @complaints.empty?
+    end
     answer['changed']
   end
 
-  # Returns what is wrong.
-  def verify(changed)
-    result = wait(changed) unless probed.empty?
-    statement = awaited(result) if result
-    down = causes(statement)
-    tell_of_witnesses(services - down.keys)
-    complaints = down.map { |service, cause| "#{service.resource.ref} #{history(service)}: #{cause}" }
-    remember(down) if statement || probed.empty?
-    if result && !result.success?
-      [verdict(statement), *(failing(statement).empty? ? result.complaint : nil), *complaints].compact
-    else
-      resource.notice("verified the services that should be running: #{services.size}") if complaints.empty?
-      complaints
-    end
+  def run(list, **flags)
+    folder = File.dirname(File.expand_path('..', resource[:path]))
+    cli.run('services', '-', input: JSON.generate(list), as: self.class::HOLDER, config: folder, owner: declared.config[:owner],
+                             settle: resource[:settle], timeout: resource[:timeout], dry_run: resource.noop?, **flags)
   end
 
-  # A service that has just been started must outlast the settle, which only a begin demands.
-  def wait(changed)
-    status
-    run!('begin', role, deployment: Time.now.utc.iso8601) if changed || probed.any? { |service| started?(service) }
-    cli.run('wait', role, timeout: sum(resource[:timeout], resource[:settle], '10s'))
+  def take(service, word)
+    word['notes'].each { |note| resource.notice("#{service.ref} #{note}") }
+    return if word['ok']
+
+    @complaints << "#{service.ref} #{word['message']}"
+    resource.warning(@complaints.last) if resource.noop?
   end
 
-  # Maps each service that is not known to be up to the cause.
-  def causes(statement)
-    failed = failing(statement).to_h { |probe| probe.values_at('name', 'cause') }
-    @unknown = failing(statement).reject { |probe| probe['result'] == 'fail' }.map { |probe| probe['name'] }
-    services.to_h do |service|
-      [service, service.probe ? failed[service.probe_name] : ("Puppet's provider finds it stopped" unless running?(service))]
-    end.compact
+  def ask_provider(service)
+    running = service.provider.status == :running
+    word = { 'ok' => running, 'message' => "is stopped, says Puppet's provider", 'notes' => [] }
+    word['notes'] << "has only the word of Puppet's #{service.provider.class.name} provider; a pidfile would add proof" if running
+    take(service, word)
+  rescue Puppet::Error => e
+    @complaints << "#{service.ref} could not be checked: #{e.message}"
   end
 
-  def history(service)
-    return 'could not be checked' if @unknown.include?(service.probe_name)
-    return 'never came up, though Puppet started it' if started?(service)
-
-    # The second is a service that Puppet found running earlier in this run.
-    outcome = outcomes[service.resource.ref]
-    was_up = seen_up.include?(service.name) || (outcome && !outcome.skipped && !outcome.failed && !running?(service))
-    was_up ? 'was up, and was stopped since' : 'never came up'
+  def services
+    @services ||= declared.running_services.select { |service| wanted?(service) }.uniq { |service| unit(service) }
   end
 
-  def started?(service)
-    outcome = outcomes[service.resource.ref]
-    outcome && (outcome.restarted || outcome.events.any? { |event| event.property == 'ensure' && event.status == 'success' })
+  def wanted?(service)
+    compared?(service) || (resource[:verify] && !named?(service, resource[:ignore]))
   end
 
-  def running?(service)
-    service.resource.provider.status == :running
+  # A pattern may stand for services that only some nodes have.
+  def misnamed
+    visible = services.select { |service| entry(service) }
+    Array(resource[:compare]).reject { |name| name.include?('*') || visible.any? { |service| named?(service, name) } }
+  end
+
+  # What readyd is told of a service, or nil if only Puppet's provider can look at it.
+  def entry(service)
+    pidfile = resource[:pidfiles].values_at(service.title, service[:name]).compact.first
+    evidence = evidence(service, pidfile) or return
+    outcome = outcomes[service.ref]
+    started = outcome&.events&.any? { |event| event.property == 'ensure' && event.status != 'failure' }
+    { name: service[:name], started: started, restarted: outcome&.restarted, skip: !due?(service), compare: compared?(service),
+      pidfile: pidfile, **evidence }.compact
+  end
+
+  def evidence(service, pidfile)
+    manager = service.provider.class.name
+    script = service.provider.respond_to?(:initscript)
+    return { status: service[:status] } if service[:status]
+    return {} if manager == :systemd || (script && File.directory?('/run/systemd/system'))
+    return { script: init_script(service) } if script && service[:hasstatus].to_s == 'true'
+
+    { probe: { type: 'process' } } if pidfile
+  end
+
+  def init_script(service)
+    service.provider.initscript
   rescue Puppet::Error
-    false
+    nil # readyd says that it is missing
   end
 
-  # Puppet keeps this between runs, in its state file.
-  def memory
-    Puppet::Util::Storage.cache(resource)
+  # One that a tag or schedule leaves out is not this run's to judge. One that a failure has left out is.
+  def due?(service)
+    return false if service.noop? && !resource.noop?
+
+    outcome = outcomes[service.ref]
+    return !outcome.skipped || outcome.dependency_failed? if outcome
+
+    tags = PuppetX::Readyd::Order.run_tags
+    tags.empty? || service.tagged?(*tags)
   end
 
-  # The services that a run has seen up since Puppet last started them.
-  def seen_up
-    Array(memory[:seen_up])
+  def compared?(service)
+    named?(service, resource[:compare])
   end
 
-  def remember(down)
-    kept = services.select { |service| !down.key?(service) || (seen_up.include?(service.name) && !started?(service)) }
-    memory[:seen_up] = kept.map(&:name)
+  def named?(service, patterns)
+    Array(patterns).product([service.title, service[:name], unit(service)]).any? { |pattern, name| File.fnmatch?(pattern, name) }
   end
 
-  def tell_of_witnesses(running)
-    running.select(&:sole_witness).group_by(&:sole_witness).each do |witness, unseen|
-      resource.notice("there is only the word of #{witness} for #{unseen.map(&:name).join(', ')}; readyd::verify_pidfiles can add proof")
-    end
+  def unit(service)
+    service[:name].delete_suffix('.service')
   end
 end

@@ -21,6 +21,7 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
   # The waiting happens while Puppet reads the state, so that passing is no change.
   def state
     return cli.run('status', role, **goal).success? ? :ready : :not_ready if resource.noop?
+    return :ready if left_for_a_later_run?
     return :not_ready unless wait
 
     @earlier = outcomes.keys
@@ -50,6 +51,18 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
 
   private
 
+  # Only the gate that a begin has brought lets a role stay pending, and only for a mark that this run does not set.
+  def left_for_a_later_run?
+    return false unless resource[:implied]
+
+    now = statement
+    marks = failing(now).select { |probe| probe['type'] == 'mark' }.map { |probe| probe['name'] }
+    return false if now['state'] != 'pending' || (marks - declared.marks([role]).map { |mark| mark[:probe] }).empty?
+
+    warn_of(now)
+    true
+  end
+
   def wait
     @result = cli.run('wait', role, **goal, **limits)
     @statement = awaited(@result) unless resource.remote?
@@ -69,8 +82,6 @@ Puppet::Type.type(:readyd_wait).provide(:cli, parent: Puppet::Provider::Readyd) 
   end
 
   def limits
-    trial = declared.trial(role)
-    timeout = resource[:timeout] || (sum('5m', trial) if trial.is_a?(String) || trial.is_a?(Numeric))
-    { timeout: timeout, max_age: resource[:max_age], fail_fast: resource[:fail_fast] }
+    { timeout: resource[:timeout], max_age: resource[:max_age], fail_fast: resource[:fail_fast] }
   end
 end
