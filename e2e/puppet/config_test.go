@@ -122,7 +122,7 @@ func TestOnlyValidConfigurationStays(t *testing.T) {
 		m.expectRole(t, "web", readiness.Ready, "")
 	}
 	// Both mistakes show only across files: a role that the other one requires is gone, and its probe is defined twice.
-	rejected(web+gate+"readyd::probe { 'local/up': type => 'mark' }", foreign+`:2: [role.local] there is no role "base"`, "already defined at "+foreign)
+	rejected(web+gate+"readyd::role { 'local': probes => { 'up' => { 'type' => 'mark' } } }", foreign+`:2: [role.local] there is no role "base"`, "already defined at "+foreign)
 
 	// This is valid, but the machine has no such address.
 	rejected("class { 'readyd': agent => { 'listen' => '192.0.2.1:7323' } }\n"+base+web+gate, "the agent did not take the configuration", "192.0.2.1")

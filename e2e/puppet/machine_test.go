@@ -29,6 +29,12 @@ const (
 
 const dropIn = "/etc/readyd/conf.d/puppet.toml"
 
+// Most of a short run is Puppet's own start. These spare it collections of garbage, and the loading of users and groups.
+const (
+	rubyHeap   = "RUBY_GC_HEAP_INIT_SLOTS=1000000"
+	quickStart = "--no-manage_internal_file_permissions"
+)
+
 // machine has its own network, mounts and processes, so Puppet and readyd use
 // their default paths, reach nothing, and leave nothing behind. No systemd runs in it.
 type machine struct {
@@ -78,7 +84,7 @@ func (m *machine) command(args ...string) *exec.Cmd {
 	enter := []string{"--target", fmt.Sprint(m.pid), "--net", "--mount", fmt.Sprintf("--pid=/proc/%d/ns/pid_for_children", m.pid), "--"}
 	cmd := exec.Command("nsenter", append(enter, args...)...)
 	// The C locale is the hard case for non-ASCII text, and what cron gives.
-	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LC_ALL=C"}
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LC_ALL=C", rubyHeap}
 	return cmd
 }
 
@@ -130,7 +136,7 @@ func (m *machine) apply(t *testing.T, manifest string, flags ...string) lab.Resu
 	m.write(t, "/etc/puppet/site.pp", manifest)
 	result := m.run(t, append([]string{
 		"puppet", "apply", "/etc/puppet/site.pp", "--modulepath", m.modules, "--certname", "node.example.com",
-		"--detailed-exitcodes", "--color=false", "--strict=error", "--strict_variables",
+		"--detailed-exitcodes", "--color=false", "--strict=error", "--strict_variables", quickStart,
 	}, flags...)...)
 	if !slices.Contains(flags, "--debug") {
 		t.Log(result)

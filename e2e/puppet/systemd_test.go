@@ -33,7 +33,7 @@ func TestUnderSystemd(t *testing.T) {
 		/srv/add-services 2 && touch /etc/svc2.broken`)
 
 	// Installing the DEB makes systemd read the new services too.
-	result := g.Try(t, "puppet apply /srv/site.pp --modulepath /srv/modules --detailed-exitcodes --color=false")
+	result := g.Try(t, rubyHeap+" puppet apply /srv/site.pp --modulepath /srv/modules --detailed-exitcodes --color=false "+quickStart)
 	t.Log(result)
 	result.Expect(t, changedAndFailed, "web is ready on deployment 1", "Service[svc2] never came up, though this run started it")
 	expectNo(t, result.String(), "Service[nginx] never", "Service[once.service] never", "Service[svc1] never", "only the word")
