@@ -28,8 +28,8 @@ type eventRule struct {
 	// period is the unit of a rate, and otherwise 0.
 	period time.Duration
 	window time.Duration
-	// own is set for a ratio.
-	own *ownRequests
+	// users is set for a ratio of phase trial.
+	users *trialUsers
 }
 
 func readWindow(t *Keys) time.Duration { return t.Duration("window", 5*time.Minute, time.Second) }
@@ -37,9 +37,13 @@ func readWindow(t *Keys) time.Duration { return t.Duration("window", 5*time.Minu
 func (e *eventRule) readSamples(t *Keys, isRatio bool) {
 	samples := t.Int("samples", 100, 1)
 	if isRatio {
-		e.samples, e.own = float64(samples), &t.host.requests
+		e.samples = float64(samples)
 	} else if t.Has("samples") {
 		t.Errorf("samples", "samples counts the events that per selects; set per to those, or remove samples")
+	}
+	if isRatio && isOfTrial(t) {
+		e.users = &trialUsers{own: &t.host.requests, isShare: countsEvents(t)}
+		t.Declare(Traits{RunsBeforeTrial: true})
 	}
 }
 
@@ -54,7 +58,8 @@ type eventCount struct {
 	figure Figure
 	// alarm is the window as it was when it last failed, for the memo.
 	alarm alarm
-	own   ownShare
+	// unsure is judged beside sum, until it is known whether it belongs there.
+	unsure tally.Count
 }
 
 // alarm lets a window that fails outlast the agent.
@@ -79,28 +84,26 @@ func (c *eventCount) add(more tally.Count) {
 	c.recent.Add(time.Now(), more)
 }
 
-// judgeSpan judges the whole span, or its window. It reports whether c.alarm has changed.
-func (e *eventRule) judgeSpan(c *eventCount, in Input) (r Result, alarmed bool) {
+// judgeSpan judges the whole span, or its window.
+func (e *eventRule) judgeSpan(c *eventCount, in Input) Result {
 	now := time.Now()
-	seen, over := c.sum, now.Sub(c.began)
+	seen, over := c.sum.Plus(c.unsure), now.Sub(c.began)
 	if in.Span.Stage == Sliding {
 		seen, over = c.recent.Sum(now), min(over, e.window)
 	}
-	r = e.judgeCount(seen, over, in)
+	r := e.forUsers(e.judgeCount(seen, over, in), seen, in)
 	if r.Figure.Of != "" {
 		c.figure = r.Figure
 	}
-	r = e.withoutOwn(r, c, in)
 	r.Figure = c.figure
 	if in.Span.Stage != Sliding || r.Outcome != readiness.Fail {
-		return r, false
+		return r
 	}
 	r.Cause += ", in the last " + text.Duration(e.window)
-	alarmed = now.Sub(c.alarm.At) > e.window/4 && seen.Hits > 0 && seen.Hits != c.alarm.Hits
-	if alarmed {
+	if now.Sub(c.alarm.At) > e.window/4 && seen.Hits > 0 && seen.Hits != c.alarm.Hits {
 		c.alarm = alarm{seen, now}
 	}
-	return r, alarmed
+	return r
 }
 
 func (e *eventRule) judgeCount(seen tally.Count, over time.Duration, in Input) Result {
@@ -192,7 +195,7 @@ func refuseNegate(t *Keys, instead string) {
 	}
 }
 
-// memoVersion is the format of the memos of metric and log. One of another version is ignored.
+// memoVersion is the format of memoKey. A memo whose key has another is ignored.
 const memoVersion = 1
 
 // memoKey stands for settings in a memo, which is of no use once they are edited.

@@ -2,100 +2,118 @@ package probe
 
 import (
 	"maps"
-	"sort"
+	"math"
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 
-// Many services count and log a request of readyd's as they do any other. A trial
-// with no traffic would then find its samples, all of them good.
+// maxTargets bounds what is kept for a role whose redirects lead somewhere new each time.
+const maxTargets = 64
 
-// ownRequests counts the HTTP requests of each probe, in the roles where a trial asks.
+// ownRequests counts readyd's requests, in the roles where a trial asks.
 type ownRequests struct{ roles sync.Map }
 
 type roleRequests struct {
-	mu      sync.Mutex
-	byProbe map[string]float64
+	mu   sync.Mutex
+	made map[tally.Target]float64
 }
 
-func (o *ownRequests) note(role, probe string) {
-	if found, ok := o.roles.Load(role); ok {
-		r := found.(*roleRequests)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.byProbe[probe]++
+func (o *ownRequests) note(role string, target tally.Target) {
+	found, ok := o.roles.Load(role)
+	if !ok {
+		return
 	}
-}
-
-func (o *ownRequests) of(role string) map[string]float64 {
-	found, _ := o.roles.LoadOrStore(role, &roleRequests{byProbe: map[string]float64{}})
 	r := found.(*roleRequests)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return maps.Clone(r.byProbe)
-}
-
-// inFlight is how far the service's count may lag behind a probe's.
-const inFlight = 2
-
-// suspect is a probe whose requests may be among the samples.
-type suspect struct {
-	start, last float64 // of its count
-	// missing is how many of its latest requests the samples have not risen by.
-	missing float64
-	cleared bool
-}
-
-// ownShare follows the requests of a role's probes through one trial.
-type ownShare struct {
-	suspects map[string]*suspect
-	total    float64
-}
-
-// advance takes in the probes' counts and the samples, and returns how many of those may be readyd's.
-func (s *ownShare) advance(counts map[string]float64, total float64) (own float64) {
-	first := s.suspects == nil
-	if first {
-		s.suspects, s.total = map[string]*suspect{}, total
+	if r.made[target] == 0 && len(r.made) >= maxTargets {
+		target = tally.Target{}
 	}
-	var sums []float64
-	for name, count := range counts {
-		p := s.suspects[name]
-		if p == nil {
-			p = new(suspect)
-			if first {
-				p.start, p.last = count, count
-			}
-			s.suspects[name] = p
-		}
-		p.missing, p.last = max(p.missing+count-p.last-(total-s.total), 0), count
-		p.cleared = p.cleared || p.missing > inFlight
-		if !p.cleared {
-			sums = append(sums, count-p.start)
-		}
-	}
-	s.total = total
-	// The service may count some paths and not others, so take those that fit.
-	sort.Slice(sums, func(i, j int) bool { return sums[i] > sums[j] })
-	for _, sum := range sums {
-		if own+sum <= total+inFlight {
-			own += sum
-		}
-	}
-	return min(own, total)
+	r.made[target]++
 }
 
-// withoutOwn keeps a trial from passing until it has enough samples that cannot be readyd's own.
-func (e *eventRule) withoutOwn(r Result, c *eventCount, in Input) Result {
-	if e.own == nil || in.Span.Stage != OnTrial && in.Span.Stage != TrialOver {
+func (o *ownRequests) of(role string) map[tally.Target]float64 {
+	found, _ := o.roles.LoadOrStore(role, &roleRequests{made: map[tally.Target]float64{}})
+	r := found.(*roleRequests)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.made)
+}
+
+func isOfTrial(t *Keys) bool { return t.String("phase", "") == string(config.Trial) }
+
+// trialUsers counts the samples of a trial that are not health checks. A nil one does nothing.
+type trialUsers struct {
+	own *ownRequests
+	// isShare means that each health check is a sample that did not fail, and so thins the failures out.
+	isShare bool
+
+	users   tally.Users
+	beganAt time.Time
+	count   float64
+}
+
+// startSpan keeps what was learnt before the trial of the same deployment.
+func (u *trialUsers) startSpan(in Input) {
+	if u == nil {
+		return
+	}
+	if !u.beganAt.Equal(in.BeganAt) {
+		u.forget()
+	}
+	u.users.StartSpan()
+	u.beganAt, u.count = in.BeganAt, 0
+}
+
+func (u *trialUsers) forget() {
+	if u != nil {
+		u.users, u.count = tally.Users{}, 0
+	}
+}
+
+func (u *trialUsers) note(in Input, more tally.Requests) {
+	if u != nil {
+		u.beganAt, u.count = in.BeganAt, u.users.Note(time.Now(), more, u.own.of(in.Role), in.OutOfPool)
+	}
+}
+
+// paths lists those that readyd asks for.
+func (u *trialUsers) paths(in Input) (paths []string) {
+	for target := range u.own.of(in.Role) {
+		paths = append(paths, target.Path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// forUsers keeps a trial from passing on health checks.
+func (e *eventRule) forUsers(r Result, seen tally.Count, in Input) Result {
+	u := e.users
+	if u == nil || in.Span.Stage == Sliding {
 		return r
 	}
-	own := c.own.advance(e.own.of(in.Role), c.sum.Total)
-	if r.Outcome != readiness.Pass || c.sum.Total-own >= e.samples {
+	users := math.Floor(min(u.count, seen.Total))
+	checks := seen.Total - users
+	if users < e.samples || in.Span.Stage == Starting {
+		r.Figure = Figure{}
+	}
+	if r.Outcome == readiness.Fail || checks < 1 {
 		return r
 	}
-	return overrule(r, NotYet("only %s of %s samples so far, since %s may be readyd's own requests; leave their paths out of per",
-		text.Number(c.sum.Total-own), text.Number(e.samples), text.Number(own)))
+	r = withValue(r, "samples", text.Number(users))
+	if users < e.samples {
+		return overrule(r, NotYet("only %s of %s samples so far, since %s may be readyd's own requests or a load balancer's health checks",
+			text.Number(users), text.Number(e.samples), text.Number(checks)))
+	}
+	low, high := e.bounds(in)
+	if r.Outcome == readiness.Pass && u.isShare && (seen.Hits/users > high.value && high.value < 1 || 1-(seen.Total-seen.Hits)/users < low.value) {
+		return overrule(r, NotYet("%s is within its limit only with %s samples that may be health checks; leave their paths out of per", e.words, text.Number(checks)))
+	}
+	return r
 }

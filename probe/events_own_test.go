@@ -1,85 +1,109 @@
 package probe
 
 import (
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/readyd/readyd/internal/traffic/tally"
 )
 
-func TestReadydsOwnRequestsAreNoSamples(t *testing.T) {
-	for name, c := range map[string]struct {
-		countsHealth, countsScrapes bool
-		clients                     func(dice *rand.Rand) float64
-		least, most                 float64 // of the samples that are left, as a share of the clients' requests
-	}{
-		"no clients, all counted":    {true, true, func(*rand.Rand) float64 { return 0 }, 0, 0},
-		"no clients, health counted": {true, false, func(*rand.Rand) float64 { return 0 }, 0, 0},
-		"clients, all counted":       {true, true, func(d *rand.Rand) float64 { return float64(d.IntN(4)) }, 1, 1},
-		"few clients, none counted":  {false, false, func(d *rand.Rand) float64 { return float64(d.IntN(3)) }, 1, 1},
-		"many clients, none counted": {false, false, func(*rand.Rand) float64 { return 100 }, 0.9, 1},
-	} {
-		var share ownShare
-		dice, counts := rand.New(rand.NewPCG(1, 1)), map[string]float64{"health": 40, "errors": 7}
-		total, clients, own := 0.0, 0.0, share.advance(counts, 0)
-		for range 120 {
-			health, more := float64(2+dice.IntN(2)), c.clients(dice)
-			counts["health"], counts["errors"], clients, total = counts["health"]+health, counts["errors"]+1, clients+more, total+more
-			if c.countsHealth {
-				total += health
-			}
-			if c.countsScrapes {
-				total++
-			}
-			own = share.advance(counts, total)
-		}
-		if left := total - own; left < c.least*clients || left > c.most*clients {
-			t.Errorf("%s: %v samples are left of %v, for %v real requests", name, left, total, clients)
-		}
+// accessLog is a probe of phase trial on a log that is flushed every three seconds.
+type accessLog struct {
+	watchedLog
+	buffered string
+	seconds  int
+}
+
+func newAccessLog(t *testing.T, limit string) *accessLog {
+	l := &accessLog{watchedLog: newWatchedLog(t, "phase = 'trial'", "forbid = ' 500 '", "per = 'GET'", "samples = 20", limit)}
+	l.gets("")
+	l.in.Span.Stage = Sliding
+	l.is("pass", "")
+	return l
+}
+
+// second lets one pass, in which readyd asks for path so often, and others add these lines.
+func (l *accessLog) second(path string, own int, others string) Result {
+	for range own {
+		l.host.requests.note(l.in.Role, tally.Target{Path: path})
+		l.buffered += "GET " + path + " 200 -\n"
 	}
+	l.buffered += others
+	l.seconds++
+	if l.seconds%3 == 0 {
+		l.gets(l.buffered)
+		l.buffered = ""
+	}
+	time.Sleep(time.Second)
+	return l.run()
+}
+
+func (l *accessLog) enters(stage Stage, outOfPool bool) {
+	l.in.Span, l.in.OutOfPool = Span{ID: l.in.Span.ID + 1, Stage: stage}, outOfPool
+	if stage == Starting {
+		l.in.BeganAt = time.Now()
+	}
+	l.run()
 }
 
 func TestATrialDoesNotPassOnHealthChecks(t *testing.T) {
-	l := newWatchedLog(t, "forbid = ' 500'", "per = 'GET'", "max = '1%'", "samples = 10")
-	requests := l.Probe.checker.(*logProbe).rule.own
-	l.gets("")
-	l.in.Span.Stage = OnTrial
-	l.is("not yet", "only 0 of 10")
-	for range 50 {
-		requests.note(l.in.Role, "health")
-		l.gets("GET /healthz 200\n")
+	const check, user = "GET /ping 200 -\n", "GET / 200 -\n"
+	for name, c := range map[string]struct {
+		path          string
+		own, balancer int
+	}{
+		"readyd's own":                  {"/healthz", 10, 0},
+		"its own, on the users' path":   {"/", 10, 0},
+		"a balancer's":                  {"/healthz", 0, 2},
+		"a balancer's on readyd's path": {"/ping", 2, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l, checks := newAccessLog(t, "max = '1%'"), strings.Repeat(check, c.balancer)
+				for range 2 {
+					l.second(c.path, c.own, checks)
+				}
+				l.enters(Starting, c.balancer > 0)
+				for range 9 {
+					l.second(c.path, c.own, checks)
+				}
+				l.enters(TrialOver, false)
+				for range 600 {
+					if r := l.second(c.path, c.own/2, checks); outcomeOf(r) != "not yet" {
+						t.Fatalf("after %d s it gave %+v", l.seconds, r)
+					}
+				}
+				l.is("not yet", "may be readyd's own requests or a load balancer's health checks")
+				for range 6 {
+					l.second(c.path, c.own/2, checks+strings.Repeat(user, 15))
+				}
+				l.is("pass", "")
+			})
+		})
 	}
-	l.in.Span.Stage = TrialOver
-	l.is("not yet", "only 0 of 10 samples so far, since 50 may be readyd's own")
-	l.gets(strings.Repeat("GET / 200\n", 10))
-	l.is("pass", "")
 }
 
-func TestARollbackIsNotBlamedForWhatTheBadReleaseKeptLogging(t *testing.T) {
+func TestALogThatShowsTheUserAgentIsCountedExactly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newWatchedLog(t, "forbid = 'ERROR'")
-		l.gets("")
-		l.prepare()
-		l.gets("12:00:00 ERROR no licence\n12:00:00 ERROR no licence\n")
-		l.is("fail", "all came between prepare and begin")
-		for range 2 {
-			time.Sleep(time.Second)
-			l.gets(time.Now().Format(time.TimeOnly) + " ERROR lost order 17\n")
-			l.is("fail", "over max")
-		}
-		l.prepare()
-		l.gets("12:00:09 ERROR lost order 18\n")
+		l := newAccessLog(t, "max = '1%'")
+		l.enters(TrialOver, false)
+		l.host.requests.note(l.in.Role, tally.Target{Path: "/"})
+		l.run()
+		l.gets(strings.Repeat(`"GET / HTTP/1.1" 200 "readyd"`+"\n", 50) + strings.Repeat(`"GET / HTTP/1.1" 200 "curl"`+"\n", 19))
+		l.is("not yet", "only 19 of 20 samples so far, since 50 may be")
+		l.gets(`"GET / HTTP/1.1" 200 "curl"` + "\n")
 		l.is("pass", "")
-		l.reload()
-		l.is("pass", "")
-		l.gets("12:00:10 ERROR lost order 19\n")
-		l.is("fail", "is 1,")
+	})
+}
 
-		// What was logged only at a start is never passed over.
-		l.prepare()
-		l.gets("12:00:20 ERROR no licence\n")
-		l.is("fail", "is 1,")
+func TestHealthChecksDoNotThinOutErrors(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newAccessLog(t, "max = '1%'")
+		l.enters(TrialOver, false)
+		l.gets(strings.Repeat(`GET /healthz 200 "readyd"`+"\n", 1000) + strings.Repeat("GET / 200 -\n", 20) + strings.Repeat("GET / 500 -\n", 5))
+		l.is("not yet", "within its limit only with 1000 samples that may be health checks")
 	})
 }
 

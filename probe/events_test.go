@@ -1,6 +1,8 @@
 package probe
 
 import (
+	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/readyd/readyd/internal/traffic/tail"
 	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
@@ -109,16 +112,16 @@ func TestWindowForgetsAndKeepsItsFigure(t *testing.T) {
 		in := Input{Span: Span{Stage: Sliding}}
 		c := rule.newCount(in.Span, time.Now(), tally.Count{}, alarm{})
 		c.add(tally.Count{Hits: 50, Total: 100})
-		if r, alarmed := rule.judgeSpan(&c, in); r.Outcome != readiness.Fail || !alarmed {
+		if r := rule.judgeSpan(&c, in); r.Outcome != readiness.Fail || c.alarm.Hits != 50 {
 			t.Fatalf("gave %+v", r)
 		}
 		time.Sleep(4 * time.Minute)
 		resumed := rule.newCount(in.Span, time.Now(), tally.Count{}, c.alarm)
-		if r, alarmed := rule.judgeSpan(&resumed, in); r.Outcome != readiness.Fail || alarmed {
+		if r := rule.judgeSpan(&resumed, in); r.Outcome != readiness.Fail || resumed.alarm != c.alarm {
 			t.Errorf("after a restart of the agent it gave %+v", r)
 		}
 		time.Sleep(time.Minute)
-		if r, _ := rule.judgeSpan(&resumed, in); r.Outcome != readiness.Pass || r.Figure.Value != 0.5 {
+		if r := rule.judgeSpan(&resumed, in); r.Outcome != readiness.Pass || r.Figure.Value != 0.5 {
 			t.Errorf("once all was quiet it gave %+v", r)
 		}
 	})
@@ -131,13 +134,33 @@ func TestStoredMemosOpen(t *testing.T) {
 		return Input{Span: Span{Memo: string(memo)}}
 	}
 	metric := newSubject(t, "type = 'metric'\nurl = 'http://shop/metrics'\nsocket = '/run/x'\nselect = 'bad'\nper = 'all'\nmax = 0.01").checker.(*counterProbe)
-	metric.resume(stored("metric-1.json").Span)
-	if metric.count.sum != (tally.Count{Hits: 30, Total: 100}) || metric.possible.Hits != 25 || metric.counters.Last.Started != 1700000900 {
-		t.Errorf("metric goes on from %+v", metric.saved)
+	for _, name := range []string{"metric-1.json", "metric-2.json"} {
+		metric.resume(stored(name))
+		if s := metric.span; s.count.sum != (tally.Count{Hits: 30, Total: 100}) || s.less.Hits != 5 || s.counters.Last.Started != 1700000900 || !s.named {
+			t.Errorf("%s goes on from %+v", name, s.saved)
+		}
 	}
-	log := newSubject(t, "type = 'log'\npath = '/var/log/shop.log'\nexpect = 'up'\nforbid = 'bad'").checker.(*logProbe)
-	succeeds(t, log.resume(t.Context(), stored("log-1.json")))
-	if !log.matched || log.count.sum.Hits != 1 || log.saved.Start.File.Offset != 4 || log.saved.At.File.Inode != 10018995 {
-		t.Errorf("log goes on from %+v", log.saved)
+	for _, name := range []string{"log-1.json", "log-2.json"} {
+		log := newSubject(t, "type = 'log'\npath = '/var/log/shop.log'\nexpect = 'up'\nforbid = 'bad'").checker.(*logProbe)
+		succeeds(t, log.resume(t.Context(), stored(name)))
+		if s := log.span; !s.matched() || s.count.sum.Hits != 1 || s.saved.From.Files[0].Offset != 4 || s.saved.To.Files[0].Inode != 10018995 {
+			t.Errorf("%s goes on from %+v", name, s.saved)
+		}
+	}
+}
+
+func TestLogGoesOnFromAMemoOfVersion1(t *testing.T) {
+	l := newWatchedLog(t, "expect = 'up'", "forbid = 'bad'", "max = 5")
+	l.gets("old\nup bad\nbad\n")
+	sample, err := os.ReadFile("../testdata/stored/log-1.json")
+	succeeds(t, err)
+	end, err := tail.End(t.Context(), tail.Log{Path: l.path})
+	succeeds(t, err)
+	l.in.Span.Memo = strings.NewReplacer(
+		"1:ff85ec644b33", memoKey(l.path), "10018995", fmt.Sprint(end.Files[0].Inode), "1798205147612639099", fmt.Sprint(end.Files[0].Born),
+		"897828930", fmt.Sprint(crc32.ChecksumIEEE([]byte("old\nup bad\n"))),
+	).Replace(string(sample))
+	if r := l.is("pass", ""); r.Values["forbidden"] != "2" {
+		t.Errorf("the values are %v", r.Values)
 	}
 }

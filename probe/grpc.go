@@ -7,6 +7,7 @@ import (
 
 	"github.com/readyd/readyd/internal/remote/grpchealth"
 	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/traffic/tally"
 )
 
 // newGRPC makes a probe that passes when the standard health service says SERVING.
@@ -16,11 +17,12 @@ func newGRPC(k *Keys) Checker {
 	if service != "" {
 		subject = "the service " + service
 	}
-	return CheckFunc(func(ctx context.Context, _ Input) Result {
+	return CheckFunc(func(ctx context.Context, in Input) Result {
 		answer, err := grpchealth.Check(ctx, server.Access, service)
 		if err != nil {
 			return server.failure(ctx, err)
 		}
+		k.host.requests.note(in.Role, tally.Target{Address: server.Address})
 		r := judgeHealth(server.Address, subject, answer)
 		r.Output = answer.Message
 		return r

@@ -116,12 +116,14 @@ func logHelp() config.Help {
 expect = 'shop ${deployment} is listening'
 forbid = 'ERROR|panic'`,
 		Keys: map[string]string{
-			"path":   "The log file; give this or `unit`.",
-			"unit":   "The systemd unit whose journal is read; systemd's own lines do not count.",
-			"expect": "A regexp that one line of this deployment must match.",
-			"forbid": "A regexp that at most `max` lines may match.",
-			"max":    "A number of lines or, with `per`, a share.",
-			"per":    "A regexp; the figure is then the lines that match `forbid`, divided by those that match this.",
+			"path":          "The log file, or a pattern such as `/var/log/shop/*.log`; give this or `unit`.",
+			"unit":          "The systemd unit whose journal is read; systemd's own lines do not count.",
+			"expect":        "A regexp that one line of this deployment must match.",
+			"forbid":        "A regexp that at most `max` lines may match.",
+			"max":           "A number of lines or, with `per`, a share.",
+			"ignore":        "Regexps for known harmless lines, which count for neither `forbid` nor `per`.",
+			"may_be_silent": "With `forbid` alone, pass although the log has no new line and the service does not have it open.",
+			"per":           "A regexp; the figure is then the lines that match `forbid`, divided by those that match this.",
 		},
 		Defaults: map[string]string{
 			"max": "0",
@@ -143,11 +145,12 @@ select = 'http_requests_total{code=~"5.."}'
 per = "http_requests_total"
 max = "1%"`,
 		Keys: map[string]string{
-			"url":    "A page in Prometheus's text format.",
-			"select": "A selector, as in PromQL; the figure is the sum of the series that match.",
-			"per":    "Another selector, or a duration; the figure is then the increase of `select`, divided by the increase of this.",
-			"min":    "The least figure that passes.",
-			"max":    "The greatest figure that passes.",
+			"url":            "A page in Prometheus's text format.",
+			"select":         "A selector, as in PromQL; the figure is the sum of the series that match.",
+			"per":            "Another selector, or a duration; the figure is then the increase of `select`, divided by the increase of this.",
+			"min":            "The least figure that passes.",
+			"max":            "The greatest figure that passes.",
+			"absent_is_zero": "With `per`, count a metric that the page does not mention as 0, for one that appears only with its first event.",
 		},
 	}
 }

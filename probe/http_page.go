@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"strings"
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/remote/netclient"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -15,13 +17,11 @@ const maxRedirects = 10
 // page holds the keys that say how to reach a URL: url, socket, method, headers,
 // send, user, password, tls, follow_redirects, protocol and proxy_protocol.
 type page struct {
-	request *requestTemplate
-	tls     *config.TLS
-	follow  bool
-	h2      bool
-	buffers *replyPool
-	// name is the probe's, under which requests are counted.
-	name     string
+	request  *requestTemplate
+	tls      *config.TLS
+	follow   bool
+	h2       bool
+	buffers  *replyPool
 	requests *ownRequests
 
 	secure *tls.Config // of the present run, if the URL is https or tls is set
@@ -29,12 +29,12 @@ type page struct {
 
 func readPage(k *Keys) *page {
 	p := &page{
-		request: readRequestTemplate(k),
-		tls:     k.TLS("tls"),
-		follow:  k.Bool("follow_redirects", false),
-		h2:      k.Choice("protocol", "http/1.1", "http/1.1", "h2") == "h2",
-		buffers: &k.host.buffers,
-		name:    k.probe.Name, requests: &k.host.requests,
+		request:  readRequestTemplate(k),
+		tls:      k.TLS("tls"),
+		follow:   k.Bool("follow_redirects", false),
+		h2:       k.Choice("protocol", "http/1.1", "http/1.1", "h2") == "h2",
+		buffers:  &k.host.buffers,
+		requests: &k.host.requests,
 	}
 	u := p.request.url
 	if u == nil {
@@ -68,10 +68,9 @@ func (p *page) fetch(ctx context.Context, role string, judge func(*response) Res
 		return Unknown("%v", err)
 	}
 	request := first
-	p.requests.note(role, p.name)
 	for range 1 + maxRedirects {
 		var next *httpRequest
-		r := p.exchange(ctx, request, func(answer *response) (r Result) {
+		r := p.exchange(ctx, role, request, func(answer *response) (r Result) {
 			if !p.follow || !answer.isRedirect() {
 				return judge(answer)
 			}
@@ -89,9 +88,15 @@ func (p *page) fetch(ctx context.Context, role string, judge func(*response) Res
 	return Fail("redirected more than %d times", maxRedirects)
 }
 
+// counted is what a request is counted as, among readyd's own.
+func (r *httpRequest) counted() tally.Target {
+	path, _, _ := strings.Cut(r.target, "?")
+	return tally.Target{Address: r.to.Address, Path: path}
+}
+
 // exchange uses a connection of its own. For HTTP/1.1 it speaks the protocol
 // itself, which costs a fraction of an http.Client.
-func (p *page) exchange(ctx context.Context, request *httpRequest, judge func(*response) Result) Result {
+func (p *page) exchange(ctx context.Context, role string, request *httpRequest, judge func(*response) Result) Result {
 	to := netclient.Access{Server: request.to}
 	if request.scheme == "https" {
 		to.TLS = request.tlsSettings(p.secure)
@@ -107,6 +112,7 @@ func (p *page) exchange(ctx context.Context, request *httpRequest, judge func(*r
 			return networkFailure(ctx, request.label, err)
 		}
 		defer conn.Close()
+		p.requests.note(role, request.counted())
 		if got, err = conn.RoundTrip(request.forHTTP2(ctx)); err != nil {
 			return answer.failure(err)
 		}
@@ -117,6 +123,7 @@ func (p *page) exchange(ctx context.Context, request *httpRequest, judge func(*r
 			return networkFailure(ctx, request.label, err)
 		}
 		defer conn.Close()
+		p.requests.note(role, request.counted())
 		if _, err := conn.Write(request.encode()); err != nil {
 			return networkFailure(ctx, request.label, err)
 		}

@@ -1,17 +1,17 @@
 package probe
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/readyd/readyd/internal/remote/netclient"
-	"github.com/readyd/readyd/internal/traffic/tally"
+	"github.com/readyd/readyd/internal/traffic/tail"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -20,230 +20,151 @@ import (
 // Its causes quote neither lines nor patterns: a cause is logged, perhaps to the very
 // log that is being read, where it would match.
 type logProbe struct {
-	source              logSource
-	expect, forbid, per *linePattern // nil if not set
-	rule                eventRule
+	host        *Host
+	name        string
+	source      logSource
+	patterns    linePatterns
+	rule        eventRule
+	mayBeSilent bool
+	onTrial     bool
+	// keepOpen is how long the log is followed after a run.
+	keepOpen time.Duration
 
-	count   eventCount
-	matched bool
-	judged  bool // it has read a line of this span
-	// searching means that it is reading lines of unknown age, for expect alone.
-	searching bool
-	lastSeen  time.Time // when the log was last there; zero if never
-	forbidden []byte    // the first such line, or in a window the latest
-	saved     logMemo
-	recurring recurrences
-	// early is the count of forbidden lines that were written before begin.
-	early float64
-	// lines counts those of the span that are not empty, and withNUL those of them that are no text.
-	lines, withNUL int
+	span    logSpan
+	retired atomic.Bool
 }
 
-// logMemo is a moment of a span from which reading can go on.
-type logMemo struct {
-	Source string `json:"source"`
-	// Start is where the span began, for patterns that have been edited since.
-	Start logPlace `json:"start"`
-	// The rest is what Expect and Forbid found up to At.
-	At      logPlace    `json:"at,omitzero"`
-	Expect  string      `json:"expect,omitempty"`
-	Forbid  string      `json:"forbid,omitempty"`
-	Matched bool        `json:"matched,omitempty"`
-	Count   tally.Count `json:"count,omitzero"`
-	Alarm   alarm       `json:"alarm,omitzero"`
-	Lost    string      `json:"lost,omitempty"`
-	// Prepared means that the lines from At on have not been read yet, and may be the
-	// earlier release's. Leftovers are the shapes of the errors that it kept logging.
-	Prepared  bool     `json:"prepared,omitempty"`
-	Leftovers []string `json:"leftovers,omitempty"`
-}
-
-func (p *logProbe) Prepare(ctx context.Context, _ Input) (string, error) {
-	end, err := p.source.end(ctx)
-	if err != nil {
-		return "", err
+func (p *logProbe) watch(func()) (stop func()) {
+	p.retired.Store(false)
+	return func() {
+		p.retired.Store(true)
+		p.host.logs.closeOf(p)
 	}
-	return encodeMemo(logMemo{Source: memoKey(p.source.String()), Start: end, Prepared: true, Leftovers: p.recurring.shapes()}), nil
-}
-
-// resume takes up a span, from its memo if it has one.
-func (p *logProbe) resume(ctx context.Context, in Input) error {
-	source, expect, forbid := memoKey(p.source.String()), memoKey(sourceOf(p.expect)), memoKey(sourceOf(p.forbid), sourceOf(p.per))
-	var memo logMemo
-	stored := json.Unmarshal([]byte(in.Span.Memo), &memo) == nil && memo.Source == source
-	sliding := in.Span.Stage == Sliding
-	var end logPlace
-	if !stored || sliding {
-		var err error
-		if end, err = p.source.end(ctx); err != nil {
-			return err
-		}
-	}
-	if !stored {
-		memo = logMemo{Source: source, Start: end}
-	}
-	// An expect that is new to a ready role is about a line that was written long ago.
-	p.searching = sliding && p.expect != nil && !(memo.Expect == expect && memo.Matched)
-	from := memo.At
-	switch edited := memo.Expect != expect || memo.Forbid != forbid; {
-	case p.searching && !stored:
-		memo.Start = end.rewound()
-		from = memo.Start
-	case p.searching:
-		from = memo.Start
-	case sliding: // what has been written since the memo cannot be dated
-		from = end
-	case edited:
-		from, memo.Count, memo.Lost = memo.Start, tally.Count{}, ""
-	}
-	if memo.Expect != expect {
-		memo.Matched = false
-	}
-	if memo.Forbid != forbid {
-		memo.Alarm = alarm{}
-	}
-	if memo.Expect != expect || memo.Forbid != forbid {
-		memo.Expect, memo.Forbid, memo.At = expect, forbid, from
-	}
-	p.source.follow(from, memo.Lost)
-	p.count = p.rule.newCount(in.Span, time.Now(), memo.Count, memo.Alarm)
-	p.saved, p.matched, p.forbidden, p.lastSeen = memo, memo.Matched, nil, time.Time{}
-	p.recurring, p.early, p.lines, p.withNUL = recurrences{}, 0, 0, 0
-	p.judged = memo.Matched || memo.Count != tally.Count{}
-	if memo.At.exists() {
-		p.lastSeen = time.Now()
-	}
-	return nil
 }
 
 func (p *logProbe) Check(ctx context.Context, in Input) Result {
-	if !p.count.isOf(in.Span) {
-		if err := p.resume(ctx, in); err != nil {
-			return cannotRead(err)
+	defer func() {
+		if p.retired.Load() { // a last run may outlast that
+			p.host.logs.closeOf(p)
 		}
-	}
+	}()
 	// Stop in time to say what has been found so far.
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
 		defer cancel()
 	}
-	var more tally.Count
-	run, prepared := time.Now(), p.saved.Prepared
-	at, lost, err := p.source.read(ctx, func(line []byte) { p.take(line, &more, in.Span.Stage, run) })
-	p.count.add(more)
-	if prepared {
-		p.early = p.count.sum.Hits
+	if err := p.enter(ctx, in); err != nil {
+		return cannotRead(err)
 	}
-	if err == nil {
-		p.lastSeen, p.searching, p.saved.Prepared, p.saved.Leftovers = time.Now(), false, false, nil
+	s, read := &p.span, p.read(ctx, in)
+
+	r := Pass()
+	if p.patterns.forbid != nil {
+		r = p.rule.judgeSpan(&s.count, in)
+	}
+	if r.Outcome == readiness.Fail {
+		r = p.accuse(r, in)
+	} else if obstacle := p.obstacle(ctx, read, in); obstacle.Outcome != readiness.Pass {
+		r = overrule(r, obstacle)
 	}
 
-	r, alarmed := Pass(), false
-	if p.forbid != nil {
-		r, alarmed = p.rule.judgeSpan(&p.count, in)
+	now := s.saved
+	now.To, now.Old, now.InUse = read.At, s.old, s.inUse
+	now.Matched, now.Count, now.Alarm = s.matched(), s.count.sum.Plus(s.unsure.Count), s.count.alarm
+	if p.hasNews(now, r.Outcome == readiness.Fail, in) {
+		s.saved = now
 	}
-	if r.Outcome != readiness.Fail {
-		r = p.qualify(r, lost, err, in)
-	} else if in.Span.Stage == Starting && p.early > 0 && p.early == p.count.sum.Hits {
-		r.Cause += "; all came between prepare and begin, so if they are the earlier release's, deploy again"
-	}
-	if r.Outcome != readiness.Pass {
-		r.Output = string(p.forbidden)
-	}
-	if alarmed || prepared != p.saved.Prepared || p.matched != p.saved.Matched || p.hasNews(r, at, lost, in) {
-		s := &p.saved
-		s.At, s.Matched, s.Count, s.Alarm, s.Lost = at, p.matched, p.count.sum, p.count.alarm, lost
-	}
-	return withMemo(r, encodeMemo(p.saved), in.Span)
+	return withMemo(r, encodeMemo(s.saved), in.Span)
 }
 
-func (p *logProbe) take(line []byte, more *tally.Count, stage Stage, run time.Time) {
-	p.judged, p.matched = true, p.matched || p.expect.finds(line)
-	if len(line) > 0 {
-		p.lines++
+// accuse adds a forbidden line to a failure, and says whether that is certain.
+func (p *logProbe) accuse(r Result, in Input) Result {
+	found := p.span.found
+	found.Add(p.span.unsure)
+	if in.Span.Stage == Sliding {
+		r.Output = string(found.Latest)
+		return r
 	}
-	if bytes.IndexByte(line, 0) >= 0 {
-		p.withNUL++
-	}
-	if p.forbid == nil || p.searching {
-		return
-	}
-	if p.per.finds(line) {
-		more.Total++
-	}
-	if !p.forbid.finds(line) {
-		return
-	}
-	// In a flood, the first few of each run show what recurs.
-	if len(p.saved.Leftovers) > 0 || more.Hits < maxShapes {
-		shape := shapeOf(line)
-		if slices.Contains(p.saved.Leftovers, shape) {
-			return // if the new release has the same fault, that recurs too
-		}
-		p.recurring.note(shape, run)
-	}
-	more.Hits++
-	if p.forbidden == nil || stage == Sliding {
-		p.forbidden = append(p.forbidden[:0], line[:min(len(line), maxOutput)]...)
-	}
-}
-
-// qualify keeps a result from passing on part of the log, or without the expected line.
-func (p *logProbe) qualify(r Result, lost string, err error, in Input) Result {
-	sliding := in.Span.Stage == Sliding
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && sliding && time.Since(p.lastSeen) < p.rule.window: // it is being rotated
-	case missing && !sliding:
-		return overrule(r, NotYet("%v", err))
-	case errors.Is(err, context.DeadlineExceeded) && sliding:
-		return overrule(r, Blind("%s grows faster than readyd has read it", p.source))
-	case errors.Is(err, context.DeadlineExceeded):
-		return overrule(r, NotYet("readyd has not yet read %s to its end", p.source))
-	case err != nil:
-		return overrule(r, cannotRead(err))
-	}
-	if !p.judged && p.expect == nil {
-		r = withValue(r, "lines", "none judged yet: only new ones count")
-	}
-	if lost != "" {
-		r = withValue(r, "lines_lost", "true")
-	}
-	if file, ok := p.source.(*fileLog); ok && file.touched() {
-		r = withValue(r, "rewritten", "perhaps: it was modified without growing, so lines that repeat the old ones are not judged")
-	}
-	garbled := p.withNUL > p.lines/2
-	if garbled {
-		r = withValue(r, "lines", "most hold NUL bytes, and are not text")
-	}
-	switch waiting := p.expect != nil && !p.matched; {
-	case garbled && !sliding: // later, one odd line in a quiet log must not take a pool out
-		return overrule(r, Unknown("most new lines of %s hold NUL bytes, as in UTF-16 or a binary file; have the log written in UTF-8", p.source))
-	case lost != "" && !sliding && (waiting || p.forbid != nil && p.per == nil):
-		return overrule(r, Unknown("lines of %s may have been missed: %s", p.source, lost))
-	case waiting && (in.Span.Stage == OnTrial || in.Span.Stage == TrialOver):
-		return overrule(r, NotYet("no line of %s has matched expect in this trial", p.source))
-	case waiting:
-		return overrule(r, Fail("no new line of %s matches expect; one from before prepare, or without that before begin, does not count", p.source))
-	}
+	r.Output = string(found.First)
+	_, high := p.rule.bounds(in)
+	r.Final = p.patterns.per == nil && p.span.count.sum.Hits > high.value
 	return r
 }
 
-// hasNews reports whether a memo is worth a write. Lines can be counted again from
-// an older one, but only while the log still holds them.
-func (p *logProbe) hasNews(r Result, at logPlace, lost string, in Input) bool {
-	if at.exists() && !p.saved.At.exists() {
-		return true
+// obstacle keeps a result from passing on part of the log, on the wrong one, or without the expected line.
+func (p *logProbe) obstacle(ctx context.Context, read tail.Progress, in Input) Result {
+	s, log, sliding := &p.span, p.source.of(in.Deployment), in.Span.Stage == Sliding
+	err := read.Err
+	counts := p.source.pathRule(in.Deployment)
+	if counts != nil && (err == nil || errors.Is(err, fs.ErrNotExist)) && !slices.ContainsFunc(read.Paths, counts) {
+		err = fmt.Errorf("cannot read %s: %w", log, syscall.ENOENT)
 	}
-	if in.Span.Stage == Sliding {
-		return false
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case err == nil:
+		s.lastSeen = time.Now()
+	case missing && sliding && time.Since(s.lastSeen) < p.rule.window: // it is being rotated
+	case missing && !sliding:
+		return NotYet("%v", err)
+	case errors.Is(err, context.DeadlineExceeded) && sliding:
+		return Blind("%s grows faster than readyd has read it", log)
+	case errors.Is(err, context.DeadlineExceeded):
+		return NotYet("readyd has not yet read %s to its end", log)
+	default:
+		return cannotRead(err)
 	}
-	hits, savedHits := p.count.sum.Hits, p.saved.Count.Hits
-	_, high := p.rule.bounds(in)
-	doubled := hits > 0 && hits >= 2*savedHits
-	return lost != p.saved.Lost || !at.follows(p.saved.At) ||
-		doubled && (p.per == nil || r.Outcome == readiness.Fail) ||
-		p.per == nil && hits > high.value && savedHits <= high.value
+	// In a ready role, one odd line in a quiet log must not take a pool out.
+	const fewestOdd = 5
+	waiting := p.patterns.expect != nil && !s.matched()
+	needsAll := waiting || p.patterns.forbid != nil
+	inSpan := func(at time.Time) bool { return !sliding || time.Since(at) < p.rule.window }
+	switch {
+	case s.found.WithNUL > s.found.Lines/2 && (!sliding || s.found.WithNUL >= fewestOdd):
+		return Unknown("most new lines of %s hold NUL bytes, as in UTF-16 or a binary file; have the log written in UTF-8", log)
+	case needsAll && s.lost != "" && !sliding:
+		return Unknown("lines of %s may have been missed: %s", log, s.lost)
+	case needsAll && s.lost != "" && inSpan(s.lostAt):
+		return Blind("lines of %s may have been missed: %s", log, s.lost)
+	case needsAll && s.doubt != "" && inSpan(s.doubtAt):
+		return Blind("lines of %s may be missing: %s", log, s.doubt)
+	case waiting && (in.Span.Stage == OnTrial || in.Span.Stage == TrialOver):
+		return NotYet("no line of %s has matched expect in this trial", log)
+	case waiting:
+		return Fail("no new line of %s matches expect; one from before prepare, or without that before begin, does not count", log)
+	case sliding || p.mayBeSilent || p.patterns.expect != nil || p.patterns.per != nil:
+		return Pass()
+	}
+	return p.checkInUse(ctx, in)
+}
+
+// checkInUse is for forbid alone, which any file would pass that the service never writes to.
+func (p *logProbe) checkInUse(ctx context.Context, in Input) Result {
+	s, log := &p.span, p.source.of(in.Deployment)
+	s.inUse = s.inUse || s.found.Lines > 0
+	if !s.inUse && !s.oldHasWritten && s.unsure.Lines == 0 {
+		since := time.Unix(0, s.saved.From.Since)
+		if s.saved.Late { // what it logged as it started came earlier
+			since = since.Add(-p.rule.window)
+		}
+		written, err := tail.WrittenSince(ctx, log, since)
+		if err != nil {
+			return cannotRead(err)
+		}
+		s.inUse = written
+	}
+	if !s.inUse {
+		service, err := p.host.processesOf(ctx, in.Role)
+		if err == nil {
+			s.inUse, err = tail.IsOpen(ctx, log, service)
+		}
+		if err != nil {
+			return cannotRead(err)
+		}
+	}
+	if !s.inUse {
+		return NotYet("%s has no new line, and the service does not have it open; if it is the right log all the same, set may_be_silent = true", log)
+	}
+	return Pass()
 }
 
 func cannotRead(err error) Result {

@@ -1,17 +1,28 @@
 package probe
 
-import "github.com/readyd/readyd/internal/traffic/grep"
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/readyd/readyd/internal/traffic/tail"
+)
 
 func newLog(t *Keys) Checker {
 	t.RetrySlowly()
 	refuseNegate(t, "use forbid")
-	p := &logProbe{source: readLogSource(t), expect: readLinePattern(t, "expect"), forbid: readLinePattern(t, "forbid"), per: readLinePattern(t, "per")}
-	m := measure{name: "forbidden", words: "the number of lines that match forbid", of: []string{p.source.String(), sourceOf(p.forbid), sourceOf(p.per)}}
-	if p.per != nil {
+	p := &logProbe{
+		host: t.host, name: t.probe.Name, source: readLogSource(t), patterns: readLinePatterns(t),
+		mayBeSilent: t.Bool("may_be_silent", false), onTrial: isOfTrial(t), keepOpen: time.Minute + 2*t.probe.Interval,
+	}
+	hasForbid, hasPer := t.Has("forbid"), t.Has("per")
+	m := measure{name: "forbidden", words: "the number of lines that match forbid", of: append([]string{p.source.String()}, p.patterns.ofFigure()...)}
+	if hasPer {
 		m.words = "the share of lines that match forbid"
 	}
 	p.rule = eventRule{limits: readLimits(t, "", "max", m), window: readWindow(t)}
-	p.rule.readSamples(t, p.per != nil)
+	p.rule.readSamples(t, hasPer)
 	if !p.rule.max.isSet() {
 		p.rule.max.fixed = []float64{0}
 	}
@@ -19,49 +30,74 @@ func newLog(t *Keys) Checker {
 		switch {
 		case n < 0:
 			t.Errorf("max", "max is negative, so nothing could pass; use 0 or more")
-		case p.per != nil && n >= 1:
+		case hasPer && n >= 1:
 			t.Errorf("max", `with per, max is a share; write it as in 0.01 or "1%%"`)
-		case p.per == nil && n != float64(int64(n)):
+		case !hasPer && n != float64(int64(n)):
 			t.Errorf("max", "max is a number of lines; for a share, add per")
 		}
 	}
-	if p.forbid == nil && p.expect == nil {
+	if !hasForbid && !t.Has("expect") {
 		t.Errorf("expect", "there is nothing to look for; add expect or forbid")
 	}
-	for _, key := range []string{"max", "per", "window"} {
-		if p.forbid == nil && t.Has(key) {
+	for _, key := range []string{"max", "per", "window", "ignore"} {
+		if !hasForbid && t.Has(key) {
 			t.Errorf(key, "%s is about the lines that match forbid; add forbid, or remove %s", key, key)
 		}
+	}
+	if p.mayBeSilent && (hasPer || t.Has("expect")) {
+		t.Errorf("may_be_silent", "expect and per need lines, so may_be_silent has no effect; remove it")
 	}
 	return p
 }
 
-func sourceOf(p *linePattern) string {
-	if p == nil {
-		return ""
+// logSource is a log as it is configured: its path may hold ${deployment}.
+type logSource struct{ tail.Log }
+
+func readLogSource(t *Keys) logSource {
+	refuseEmpty(t, "path", "unit")
+	log := tail.Log{Path: t.PathText("path").Value(), Unit: strings.TrimSpace(t.String("unit", ""))}
+	_, err := filepath.Match(withDeployment(log.Path, "*"), "")
+	switch {
+	case t.Has("path") == t.Has("unit"):
+		t.Errorf("path", "set either path, for a file, or unit, for the journal")
+	case err != nil:
+		t.Errorf("path", `path is not a valid pattern; for a bracket, write \[`)
+	case strings.Contains(log.Path, "**"):
+		t.Errorf("path", "** does not reach into folders; write one * for each of them")
+	case t.Has("unit"):
+		if t.Bool("publish_output", false) {
+			t.Errorf("publish_output", "the output of a log probe with unit holds journal lines, which are never published; remove publish_output")
+		}
+		t.Declare(Traits{Script: true})
 	}
-	return p.source
+	return logSource{log}
 }
 
-// linePattern is a Pattern that is tried on every line of a log.
-type linePattern struct {
-	*Pattern
-	matcher *grep.Matcher
+// of returns the log of one deployment.
+func (s logSource) of(id string) tail.Log {
+	if tail.IsPattern(s.Path) || tail.IsPattern(id) {
+		id = regexp.MustCompile(`[*?[\\]`).ReplaceAllString(id, `\$0`)
+	}
+	return tail.Log{Path: withDeployment(s.Path, id), Unit: s.Unit}
 }
 
-func readLinePattern(t *Keys, key string) *linePattern {
-	if p := t.Pattern(key); p != nil {
-		return &linePattern{Pattern: p}
-	}
-	return nil
+// followed returns what to follow for a deployment, or for "" if its id is not yet known.
+// That is every release's file, since one may start as a copy of another.
+func (s logSource) followed(id string) tail.Log {
+	return tail.Log{Path: withDeployment(s.Path, strings.Repeat("*/", strings.Count(id, "/"))+"*"), Unit: s.Unit}
 }
 
-func (p *linePattern) finds(line []byte) bool {
-	if p == nil {
-		return false
+// pathRule says which of the files that are followed are a deployment's. It is nil if all are.
+func (s logSource) pathRule(id string) func(path string) bool {
+	if !usesDeployment(s.Path) {
+		return nil
 	}
-	if p.matcher == nil || p.matcher.Regexp != p.compiled {
-		p.matcher = grep.New(p.compiled)
+	pattern, last, matched := s.of(id).Path, "", false
+	return func(path string) bool {
+		if path != last {
+			last = path
+			matched, _ = filepath.Match(pattern, path) // the pattern was tried as it was read
+		}
+		return matched
 	}
-	return p.matcher.Match(line) && p.hasWholeID(line)
 }

@@ -1,12 +1,14 @@
 package probe
 
 import (
-	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 type watchedLog struct {
@@ -25,6 +27,23 @@ func (l watchedLog) gets(text string) {
 	defer f.Close()
 	_, err = f.WriteString(text)
 	succeeds(l.t, err)
+}
+
+// shell runs a script in the log's folder.
+func (l watchedLog) shell(script string) {
+	l.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = filepath.Dir(l.path)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		l.t.Fatal(err, string(output))
+	}
+}
+
+// awaitRead waits until the agent would have read the log between a prepare and its begin.
+func (l watchedLog) awaitRead() {
+	for _, open := range l.host.logs.all {
+		open.CatchUp(l.t.Context())
+	}
 }
 
 func TestLogJudgesOnlyThisDeploymentsLines(t *testing.T) {
@@ -123,32 +142,132 @@ func TestLogThatCannotBeReadNeverPasses(t *testing.T) {
 	}
 }
 
-func TestLogSaysWhenLinesWereLost(t *testing.T) {
-	l := newWatchedLog(t, "forbid = 'bad'")
-	l.gets("old\n")
-	l.prepare()
-	l.gets("bad\n")
-	saveFile(t, l.path+".1.gz", strings.Repeat("z", 100))
-	succeeds(t, os.Truncate(l.path, 0))
-	l.is("unknown", "delaycompress")
-	l.reload()
-	l.is("unknown", "delaycompress")
-	l.in.Span.Stage = Sliding
-	if r := l.is("pass", ""); r.Values["lines_lost"] == "" {
-		t.Errorf("the values are %v", r.Values)
+func TestLogWithLostLinesIsUnknown(t *testing.T) {
+	for _, keys := range []string{"", "per = '.'\nmax = '1%'\nsamples = 1"} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newWatchedLog(t, "forbid = 'bad'", keys)
+			l.gets("old\n")
+			l.prepare()
+			l.reload()
+			l.gets("bad\n")
+			saveFile(t, l.path, "fine\n")
+			l.is("unknown", "may have been missed: it was emptied")
+			l.reload()
+			l.is("unknown", "may have been missed")
+			l.in.Span.Stage = Sliding
+			for range 5 {
+				l.is("unknown", "may have been missed")
+				time.Sleep(time.Minute)
+			}
+			l.is("pass", "")
+		})
 	}
 }
 
-func TestLogSaysThatItHasJudgedNoLine(t *testing.T) {
+func TestAForbiddenLineIsFinalHoweverItsFileGoes(t *testing.T) {
+	for _, script := range []string{
+		"true",
+		"rm shop.log",
+		"mkdir -p a/b; mv shop.log a/b/c; echo up >shop.log",
+		"mv shop.log shop.1.log; gzip shop.1.log; echo up >shop.log",
+		"gzip <shop.log >shop-2026-01-02.log.gz; : >shop.log",
+	} {
+		l := newWatchedLog(t, "forbid = '^ERROR '")
+		l.gets("old\n")
+		l.prepare()
+		l.shell(`printf '\033[31mERROR\033[0m hunter2\n' >>shop.log; ` + script)
+		if r := l.is("fail", "is 1,"); !r.Final || r.Output != "ERROR hunter2" {
+			t.Errorf("after %s it gave %+v", script, r)
+		}
+	}
+}
+
+func TestAServiceMayEmptyItsLogAsItStarts(t *testing.T) {
+	for _, start := range []string{"up\n", "", "up\nand more than there was\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newWatchedLog(t, "forbid = 'ERROR'")
+			l.gets("up\nERROR\n")
+			l.prepare()
+			time.Sleep(time.Second)
+			saveFile(t, l.path, start)
+			l.is("pass", "")
+		})
+	}
+}
+
+func TestOldLinesStayOldInACopy(t *testing.T) {
+	for _, script := range []string{"cp -r 1 2; ln -sfn 2 current", "cp -a 1 2; ln -sfn 2 current", "sed -i /secret/d 1/shop.log"} {
+		l := newWatchedLog(t, "expect = 'listening'", "forbid = 'ERROR'")
+		l.reload("shop.log", "current/shop.log")
+		l.shell(`mkdir 1; ln -s 1 current; printf 'secret\nlistening\nERROR\n' >1/shop.log`)
+		l.prepare()
+		l.shell(script)
+		l.is("fail", "no new line")
+		l.shell("echo listening >>current/shop.log")
+		l.is("pass", "")
+	}
+}
+
+func TestForbidAloneNeedsASignThatTheLogIsTheServices(t *testing.T) {
+	const unheard = "has no new line, and the service does not have it open"
 	l := newWatchedLog(t, "forbid = 'hunter2'")
 	l.gets("hunter2\n")
-	if r := l.is("pass", ""); !strings.HasPrefix(r.Values["lines"], "none judged") {
-		t.Errorf("the values are %v", r.Values)
-	}
+	l.is("pass", "") // without a prepare, what was written a moment ago is such a sign
+	l.prepare()
+	l.is("not yet", unheard)
 	l.gets("fine\n")
-	if r := l.is("pass", ""); r.Values["lines"] != "" {
-		t.Errorf("after a line, the values are %v", r.Values)
+	l.is("pass", "")
+	l.reload()
+	l.is("pass", "")
+
+	succeeds(t, os.Chtimes(l.path, time.Time{}, time.Now().Add(-time.Hour)))
+	l.in.Span = Span{ID: 7}
+	l.is("not yet", unheard)
+	l.starts("exec sleep 600")
+	l.is("pass", "")
+
+	l = newWatchedLog(t, "forbid = 'hunter2'", "may_be_silent = true")
+	l.gets("")
+	l.prepare()
+	l.is("pass", "")
+}
+
+func TestLogIgnoresKnownHarmlessLines(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'ERROR'", "ignore = ['favicon', '^ERROR ${deployment} is new']")
+	l.prepare()
+	l.gets("ERROR no favicon\nERROR 1.4+2 is new\n")
+	l.is("pass", "")
+	l.gets("ERROR 1.4+20 is new\n")
+	l.is("fail", "is 1,")
+}
+
+func TestLogTakesAPatternAndTheDeploymentInItsPath(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		l := newWatchedLog(t, "expect = 'up'", "forbid = 'ERROR'")
+		l.reload("shop.log", "${deployment}/*.log")
+		l.shell("mkdir 1.3; echo up >1.3/web.log")
+		l.in.Deployment = ""
+		l.prepare()
+		l.in.Deployment = "1.4+2"
+		if restart {
+			l.reload()
+		}
+		l.shell("echo up ERROR >>1.3/web.log")
+		l.is("not yet", "1.4+2/*.log: no such file")
+		l.shell("mkdir 1.4+2; echo now up >1.4+2/web.log")
+		l.is("pass", "")
+		l.shell("echo ERROR >1.4+2/jobs.log")
+		l.is("fail", "is 1,")
 	}
+}
+
+func TestAFloodThatWaitsForTheIDIsReadAgain(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'ERROR in ${deployment}'", "max = 1")
+	l.gets("")
+	l.prepare()
+	l.gets(strings.Repeat("ERROR in 1.3\n", 100_000) + "ERROR in 1.4+2\nERROR in 1.4+2\n")
+	l.awaitRead()
+	l.is("fail", "is 2,")
 }
 
 func TestLogThatIsNoTextDoesNotPass(t *testing.T) {
@@ -162,26 +281,4 @@ func TestLogThatIsNoTextDoesNotPass(t *testing.T) {
 	l.prepare()
 	l.gets("one\nodd \x00 byte\ntwo\n")
 	l.is("pass", "")
-}
-
-func TestLogSaysWhenItMayHaveBeenRewritten(t *testing.T) {
-	l := newWatchedLog(t, "forbid = 'ERROR'")
-	l.gets("ERROR\n")
-	l.prepare()
-	says := func(want bool) {
-		t.Helper()
-		if r := l.is("pass", ""); (r.Values["rewritten"] != "") != want {
-			t.Errorf("the values are %v", r.Values)
-		}
-	}
-	for range 2 { // before the first run, and between two
-		letTicksPass()
-		text, err := os.ReadFile(l.path)
-		succeeds(t, errors.Join(err, os.WriteFile(l.path, text, 0o600)))
-		says(true)
-		says(true)
-		l.gets("more\n")
-		says(false)
-		says(false)
-	}
 }

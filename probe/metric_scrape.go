@@ -2,8 +2,10 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"math"
 	"net/http"
 	"slices"
@@ -35,13 +37,16 @@ func readSelection(t *Keys, key, source string) *selection {
 type matches struct {
 	*selection
 	series int
-	sum    float64
+	// mentioned means that the page has the metric, if only in a TYPE or HELP line.
+	mentioned bool
 	// named counts the series of the metric, whatever their labels, and unseen lists
 	// the selector's labels that none of them has.
 	named  int
 	unseen []string
 	// similar is a name in the body that the selector seems to misspell.
 	similar string
+	// otherNotation is a label that has 2xx where the selector has 500, or the like.
+	otherNotation string
 	// uncountable means that a value is one that no counter has.
 	uncountable bool
 }
@@ -64,12 +69,13 @@ func (m *matches) take(s *promtext.Sample) bool {
 		return false
 	}
 	m.named++
+	m.mentioned = true
 	m.unseen = slices.DeleteFunc(m.unseen, func(label string) bool { return len(s.Label(label)) > 0 })
 	if !m.Matches(s) {
+		m.otherNotation = cmp.Or(m.otherNotation, m.OtherNotation(s))
 		return false
 	}
 	m.series++
-	m.sum += s.Value
 	m.uncountable = m.uncountable || !(s.Value >= 0 && s.Value < 1e100)
 	return true
 }
@@ -77,7 +83,7 @@ func (m *matches) take(s *promtext.Sample) bool {
 // hint is the end of a sentence that says that nothing matches, or "". The name
 // that it takes from the body is all but the same as the configured one.
 func (m *matches) hint() string {
-	if m.named > 0 || m.similar == "" {
+	if m.mentioned || m.similar == "" {
 		return ""
 	}
 	return "; did you mean " + m.similar + "?"
@@ -86,46 +92,60 @@ func (m *matches) hint() string {
 // scraped is what one whole body holds.
 type scraped struct {
 	hits, total matches
+	sheet       tally.Sheet
 	samples     int
-	// started is the process's time of start, or 0.
+	// started is when the process that owns the counters did, or 0.
 	started float64
-	// exporter means that the page has the marks of a process that reports on another.
-	exporter bool
+	// exporter means that the page has the marks of a process that reports on another,
+	// and exporterIsCutOff that it says that it cannot reach that one.
+	exporter, exporterIsCutOff bool
 }
 
-// scrape reads the page, and gives the selected series to counters unless that is
-// nil. It never fails: a page that cannot be read says nothing of the figure, and
-// a failure in a trial is final.
-func (p *metricProbe) scrape(ctx context.Context, role string, counters *tally.Counters) (scraped, Result) {
+func (got *scraped) take(s *promtext.Sample, seed maphash.Seed) {
+	got.samples++
+	// The name has a prefix in some exporters, such as HAProxy's.
+	if bytes.HasSuffix(s.Name, []byte("process_start_time_seconds")) && s.Value > got.started && !math.IsInf(s.Value, 0) {
+		got.started = s.Value
+	}
+	var side tally.Side
+	if got.hits.take(s) {
+		side |= tally.Hits
+	}
+	if got.total.take(s) {
+		side |= tally.Total
+	}
+	if side != 0 {
+		got.sheet.Add(s.ID(seed), side, s.Value, s.Time)
+	}
+	isUp := isExportersUp(s, got.hits.source)
+	got.exporter = got.exporter || isUp || bytes.HasSuffix(s.Name, []byte("_exporter_build_info"))
+	got.exporterIsCutOff = got.exporterIsCutOff || isUp && s.Value == 0
+}
+
+// isExportersUp goes by Prometheus's convention, as in nginx_up. With labels the name must start
+// the selector, as phpfpm_up does, since node_network_up and the like are about other things.
+func isExportersUp(s *promtext.Sample, selector string) bool {
+	name, isUp := bytes.CutSuffix(s.Name, []byte("_up"))
+	return isUp && (len(s.Labels) == 0 || !bytes.Contains(name, []byte("_")) && strings.HasPrefix(selector, string(name)+"_"))
+}
+
+// scrape reads the page. It never fails: a page that cannot be read says nothing
+// of the figure, and a failure in a trial is final.
+func (p *metricProbe) scrape(ctx context.Context, role string) (scraped, Result) {
 	got := scraped{hits: p.hits.start(), total: p.total.start()}
-	if counters != nil {
-		counters.Begin()
-	}
+	selectsUp := false
 	take := func(s *promtext.Sample) {
-		got.samples++
-		// The name has a prefix in some exporters, such as HAProxy's.
-		if bytes.HasSuffix(s.Name, []byte("process_start_time_seconds")) && s.Value > got.started && !math.IsInf(s.Value, 0) {
-			got.started = s.Value
-		}
-		got.exporter = got.exporter || marksAnExporter(s)
-		var side tally.Side
-		if got.hits.take(s) {
-			side |= tally.Hits
-		}
-		if got.total.take(s) {
-			side |= tally.Total
-		}
-		if side != 0 && counters != nil {
-			counters.Add(s.ID(p.seed), side, s.Value)
-		}
+		got.take(s, p.seed)
+		selectsUp = selectsUp || bytes.HasSuffix(s.Name, []byte("_up")) && p.hits.MatchesName(s)
 	}
+	declared := func(family []byte) { got.hits.mentioned = got.hits.mentioned || p.hits.IsOfFamily(family) }
 	r := p.page.fetch(ctx, role, func(answer *response) Result {
 		if answer.status != http.StatusOK {
 			return Unknown("status %d, not 200", answer.status)
 		}
 		body, err := answer.content()
 		if err == nil {
-			err = promtext.Scan(body, take)
+			err = promtext.Scan(body, take, declared)
 		}
 		if wrong, ok := errors.AsType[*promtext.FormatError](err); ok {
 			return Unknown("the body is not in Prometheus's text format: %v", wrong)
@@ -138,18 +158,32 @@ func (p *metricProbe) scrape(ctx context.Context, role string, counters *tally.C
 		r.Outcome, r.clearNo = readiness.Unknown, false
 		return got, r
 	}
+	switch {
+	case got.exporterIsCutOff && !selectsUp:
+		return got, Unknown("the exporter cannot reach its service: the page's NAME_up is 0")
+	case got.sheet.Overflowed:
+		return got, Unknown("over %d series match; narrow the selectors", tally.MaxSeries)
+	case got.exporter:
+		got.started = 0 // it outlives its service, and may restart without it
+	}
 	for _, m := range []matches{got.hits, got.total} {
 		switch {
 		case m.named > 0 && len(m.unseen) > 0:
 			return got, Unknown("%s asks for the label %s, which no series of that metric has", m.key, m.unseen[0])
-		case counters != nil && m.uncountable:
-			return got, Unknown("%s matches a series that is NaN, infinite or negative, so it is no counter", m.key)
+		case m.series == 0 && m.otherNotation != "":
+			return got, Unknown("%s writes the status in the label %s unlike the page: one has codes such as 500, and one classes such as 5xx", m.key, m.otherNotation)
 		}
 	}
 	return got, r
 }
 
-// marksAnExporter goes by Prometheus's conventions, as in nginx_up and redis_exporter_build_info.
-func marksAnExporter(s *promtext.Sample) bool {
-	return len(s.Labels) == 0 && bytes.HasSuffix(s.Name, []byte("_up")) || bytes.HasSuffix(s.Name, []byte("_exporter_build_info"))
+// scrapeCounters is scrape for series that must be counters.
+func (p *metricProbe) scrapeCounters(ctx context.Context, role string) (scraped, Result) {
+	got, r := p.scrape(ctx, role)
+	for _, m := range []matches{got.hits, got.total} {
+		if r.Outcome == readiness.Pass && m.uncountable {
+			return got, Unknown("%s matches a series that is NaN, infinite or negative, so it is no counter", m.key)
+		}
+	}
+	return got, r
 }

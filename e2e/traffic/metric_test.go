@@ -74,7 +74,7 @@ func scan(t *testing.T, body string) map[string]string {
 			}
 		}
 		series[fmt.Sprintf("%q", labels)] = fmt.Sprint(s.Value)
-	})
+	}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

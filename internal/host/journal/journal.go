@@ -29,6 +29,12 @@ var ErrNoJournalctl = errors.New("journalctl is not installed")
 type Query struct {
 	// Unit selects what a unit wrote, and what systemd wrote about it.
 	Unit string
+	// Members are further units.
+	Members []string
+	// Namespace is "" for the default one, and "*" for all.
+	Namespace string
+	// Since and Until, unless zero, bound the entries' times.
+	Since, Until time.Time
 	// After is the Cursor of the last entry that is not wanted.
 	After string
 	// Last, unless 0, keeps only so many of the newest entries.
@@ -40,6 +46,10 @@ type Entry struct {
 	Cursor  string
 	Time    time.Time
 	Message string
+	// Unit and PID are its writer's.
+	Unit     string
+	PID      int
+	Priority int
 	// FromManager means that systemd wrote it about the unit.
 	FromManager bool
 	// Dropped counts the messages that journald's rate limit threw away before this entry.
@@ -52,10 +62,22 @@ type Entry struct {
 
 func (q Query) args() []string {
 	// Without --all, a message over 4,096 bytes is null.
-	args := []string{"--output=json", "--all", "--quiet", "--no-pager", "--output-fields=MESSAGE,N_DROPPED,_PID"}
+	args := []string{"--output=json", "--all", "--quiet", "--no-pager", "--output-fields=MESSAGE,N_DROPPED,_PID,_SYSTEMD_UNIT,PRIORITY"}
 	args = append(args, "--output-fields=INVOCATION_ID,_SYSTEMD_INVOCATION_ID,EXIT_CODE,EXIT_STATUS,UNIT_RESULT")
 	if q.Unit != "" {
 		args = append(args, "--unit="+q.Unit)
+	}
+	for _, member := range q.Members {
+		args = append(args, "--unit="+member)
+	}
+	if q.Namespace != "" {
+		args = append(args, "--namespace="+q.Namespace)
+	}
+	if !q.Since.IsZero() {
+		args = append(args, "--since="+timestamp(q.Since))
+	}
+	if !q.Until.IsZero() {
+		args = append(args, "--until="+timestamp(q.Until))
 	}
 	if q.After != "" {
 		// Before systemd 255, --after-cursor skips one entry too many if the cursor's own is gone.
@@ -67,9 +89,35 @@ func (q Query) args() []string {
 	return args
 }
 
+func timestamp(t time.Time) string { return fmt.Sprintf("@%d.%06d", t.Unix(), t.Nanosecond()/1000) }
+
+// Holds reports whether the journal still has the entry of a cursor.
+func Holds(ctx context.Context, namespace, cursor string) (bool, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var first string
+	err := run(ctx, Query{Namespace: namespace, After: cursor}, func(e Entry) {
+		first = cmp.Or(first, e.Cursor)
+		cancel()
+	})
+	if first != "" {
+		return first == cursor, nil
+	}
+	return false, err
+}
+
 // Read calls each for the entries that q selects, oldest first. After an error,
 // those that it was called for are still whole, and without a gap.
 func Read(ctx context.Context, q Query, each func(Entry)) error {
+	return run(ctx, q, func(e Entry) {
+		if e.Cursor != q.After {
+			each(e)
+		}
+	})
+}
+
+// run is Read with the entry of q.After.
+func run(ctx context.Context, q Query, each func(Entry)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "journalctl", q.args()...)
@@ -88,11 +136,7 @@ func Read(ctx context.Context, q Query, each func(Entry)) error {
 	}
 	// A journalctl that is stuck on a disk outlives SIGKILL, and keeps the pipe open.
 	defer context.AfterFunc(ctx, func() { out.Close() })()
-	err = decode(out, func(e Entry) {
-		if e.Cursor != q.After {
-			each(e)
-		}
-	})
+	err = decode(out, each)
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
@@ -144,7 +188,12 @@ func parse(line string) (e Entry, ok bool) {
 		case "MESSAGE":
 			e.Message = fieldText(value)
 		case "_PID":
-			e.FromManager = value.Str == "1"
+			e.PID = int(value.Int())
+			e.FromManager = e.PID == 1
+		case "_SYSTEMD_UNIT":
+			e.Unit = value.Str
+		case "PRIORITY":
+			e.Priority = int(value.Int())
 		case "N_DROPPED":
 			e.Dropped = int(value.Int())
 		}

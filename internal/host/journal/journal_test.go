@@ -3,14 +3,15 @@ package journal
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestParse(t *testing.T) {
 	for fields, want := range map[string]Entry{
-		`"MESSAGE":"up \"now\"","_PID":"17"`:  {Message: `up "now"`},
+		`"MESSAGE":"up \"now\"","_PID":"17"`:  {Message: `up "now"`, PID: 17},
 		`"MESSAGE":[27,91,109,255]`:           {Message: "\x1b[m\xff"},
 		`"MESSAGE":["one",[116,119,111]]`:     {Message: "one\ntwo"},
-		`"MESSAGE":"Started shop","_PID":"1"`: {Message: "Started shop", FromManager: true},
+		`"MESSAGE":"Started shop","_PID":"1"`: {Message: "Started shop", PID: 1, FromManager: true},
 		`"MESSAGE":null,"N_DROPPED":"12"`:     {Dropped: 12},
 	} {
 		want.Cursor = "c"
@@ -23,6 +24,33 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s gave %+v", line, got)
 		}
 	}
+}
+
+func TestLimiterDoubtsUntilALineGetsThrough(t *testing.T) {
+	units := parseUnits("Id=shop.service\nLoadState=loaded\nLogRateLimitBurst=5\nLogRateLimitIntervalUSec=1min 30s\n")
+	l, at := NewLimiter(units), time.Unix(1000, 0)
+	write := func(lines, priority int) {
+		for range lines {
+			at = at.Add(time.Second)
+			l.Note(Entry{Unit: "shop.service", Time: at, Priority: priority})
+		}
+	}
+	doubts := func(want bool) {
+		t.Helper()
+		if l.MayDrop(at.Add(time.Millisecond)) != want {
+			t.Errorf("want %t", want)
+		}
+	}
+	write(4, 6)
+	write(4, 3)
+	doubts(false)
+	write(1, 5)
+	doubts(true)
+	at = at.Add(l.Interval())
+	write(1, 3)
+	doubts(true)
+	write(1, 6)
+	doubts(false)
 }
 
 func FuzzDecode(f *testing.F) {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/readyd/readyd/probe"
 )
@@ -42,6 +44,11 @@ func logEntry() Entry {
 	return Entry{
 		Sound: func(t *testing.T) string { return watching(Save(t, Secret+" of an earlier release\n")) },
 		Unclear: map[string]Keys{
+			"abandoned": func(t *testing.T) string {
+				path := Save(t, "")
+				must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+				return watching(path)
+			},
 			"missing": Fixed(watching("/no/such/log")),
 			"device":  Fixed(watching("/dev/zero")),
 			"pipe": func(t *testing.T) string {

@@ -24,6 +24,9 @@ type Matcher struct {
 type word struct {
 	text    []byte
 	anyCase bool // text is then ASCII, in lower case
+	// first and last mean that it is at that end of its part of the regexp, and
+	// startsWord and endsWord that \b is there.
+	first, last, startsWord, endsWord bool
 }
 
 // New returns a Matcher for re.
@@ -39,23 +42,41 @@ func New(re *regexp.Regexp) *Matcher {
 func (m *Matcher) Match(line []byte) bool { return m.mayMatch(line) && m.Regexp.Match(line) }
 
 func (m *Matcher) mayMatch(line []byte) bool {
-	m.lower = m.lower[:0]
-	for _, w := range m.words {
-		text := line
+	lowered, foldsToASCII := false, false
+	for i := range m.words {
+		w, text := &m.words[i], line
+		if w.anyCase && !lowered {
+			lowered, m.lower = true, appendLower(m.lower[:0], line)
+			// These two are the only letters outside ASCII that are cases of ones in it.
+			foldsToASCII = bytes.Contains(line, []byte("\u212A")) || bytes.Contains(line, []byte("\u017F"))
+		}
 		if w.anyCase {
-			// Some letters outside ASCII, such as the Kelvin sign, are cases of those in it.
-			if len(m.lower) == 0 && !isASCII(line) {
-				return true
-			} else if len(m.lower) == 0 {
-				m.lower = appendLower(m.lower, line)
-			}
 			text = m.lower
 		}
-		if bytes.Contains(text, w.text) {
+		if foldsToASCII || w.isIn(text) {
 			return true
 		}
 	}
 	return m.words == nil
+}
+
+func (w *word) isIn(text []byte) bool {
+	for from := 0; ; from++ {
+		i := bytes.Index(text[from:], w.text)
+		if i < 0 {
+			return false
+		}
+		from += i
+		if (!w.startsWord || isBoundary(text, from)) && (!w.endsWord || isBoundary(text, from+len(w.text))) {
+			return true
+		}
+	}
+}
+
+func isBoundary(text []byte, at int) bool {
+	before := at > 0 && syntax.IsWordChar(rune(text[at-1]))
+	after := at < len(text) && syntax.IsWordChar(rune(text[at]))
+	return before != after
 }
 
 func needed(re *syntax.Regexp) (words []word) {
@@ -64,15 +85,20 @@ func needed(re *syntax.Regexp) (words []word) {
 		text, anyCase := []byte(string(re.Rune)), re.Flags&syntax.FoldCase != 0
 		switch {
 		case anyCase && isASCII(text):
-			return []word{{appendLower(nil, text), true}}
+			return []word{{text: appendLower(nil, text), anyCase: true, first: true, last: true}}
 		case !anyCase && !bytes.ContainsRune(text, utf8.RuneError): // that matches any invalid byte too
-			return []word{{text, false}}
+			return []word{{text: text, first: true, last: true}}
 		}
-	case syntax.OpCapture, syntax.OpPlus:
+	case syntax.OpCapture:
 		return needed(re.Sub[0])
+	case syntax.OpPlus:
+		words = needed(re.Sub[0])
+		for i := range words {
+			words[i].first, words[i].last = false, false
+		}
 	case syntax.OpConcat:
-		for _, part := range re.Sub {
-			if other := needed(part); shortest(other) > shortest(words) {
+		for i := range re.Sub {
+			if other := neededInPart(re.Sub, i); shortest(other) > shortest(words) {
 				words = other
 			}
 		}
@@ -84,6 +110,19 @@ func needed(re *syntax.Regexp) (words []word) {
 			}
 			words = append(words, more...)
 		}
+	}
+	return words
+}
+
+// neededInPart returns the words of one of the parts that follow each other.
+func neededInPart(parts []*syntax.Regexp, at int) []word {
+	words := needed(parts[at])
+	isFirst, isLast := at == 0, at == len(parts)-1
+	for i := range words {
+		w := &words[i]
+		w.startsWord = w.startsWord || w.first && !isFirst && parts[at-1].Op == syntax.OpWordBoundary
+		w.endsWord = w.endsWord || w.last && !isLast && parts[at+1].Op == syntax.OpWordBoundary
+		w.first, w.last = w.first && isFirst, w.last && isLast
 	}
 	return words
 }
@@ -100,11 +139,12 @@ func isASCII(text []byte) bool {
 }
 
 func appendLower(to, text []byte) []byte {
-	for _, c := range text {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
+	to = append(to, text...)
+	added := to[len(to)-len(text):]
+	for i, c := range added {
+		if c-'A' <= 'Z'-'A' {
+			added[i] = c + ('a' - 'A')
 		}
-		to = append(to, c)
 	}
 	return to
 }

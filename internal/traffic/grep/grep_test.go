@@ -6,8 +6,8 @@ import (
 )
 
 func FuzzMatchAgreesWithRegexp(f *testing.F) {
-	for _, pattern := range []string{`ERROR|panic`, `" 5\d\d |(?i)error|kill`, `(a|bc)+d?`, `x*|y`, `^(?i:É)t\b`, `\x{FFFD}`, `er(ror|red){0,2}`} {
-		for _, line := range []string{"", "an Error", "\u212Aill", `" 502 `, "bcd", "ét", "\xff", "er"} {
+	for _, pattern := range []string{`ERROR|panic`, `" 5\d\d |(?i)error|kill`, `(a|bc)+d?`, `x*|y`, `^(?i:É)t\b`, `\x{FFFD}`, `er(ror|red){0,2}`, `(?i)\b(error|exception|kill)\b`, `\b(bc)+d\b`, `\b-er\b`} {
+		for _, line := range []string{"", "an Error", "\u212Aill", `" 502 `, "bcd", "ét", "\xff", "er", "errors=0 ERROR", "bcbcd", "a-er", "é error"} {
 			f.Add(pattern, line)
 		}
 	}
@@ -19,7 +19,12 @@ func FuzzMatchAgreesWithRegexp(f *testing.F) {
 }
 
 func TestMostLinesNeverReachTheRegexp(t *testing.T) {
-	if New(regexp.MustCompile(`" 5\d\d |(?i)error|panic`)).mayMatch([]byte(`"GET /" 200 5123`)) {
-		t.Error("this one did")
+	for pattern, line := range map[string]string{
+		`" 5\d\d |(?i)error|panic`: `"GET /" 200 5123`,
+		`(?i)\b(error|fatal)\b`:    "café done, errors=0 last_error=none nonfatal",
+	} {
+		if New(regexp.MustCompile(pattern)).mayMatch([]byte(line)) {
+			t.Errorf("%s did", line)
+		}
 	}
 }

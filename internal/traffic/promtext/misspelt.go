@@ -22,6 +22,33 @@ func (sel *Selector) Misspells(s *Sample) bool {
 	return oneSlipApart(strings.ToLower(written), strings.ToLower(string(s.Name)))
 }
 
+// OtherNotation returns a label that the selector compares with a status code, such as 500, where
+// s has a class of them, such as 2xx, or the other way round. It is "" if there is none.
+func (sel *Selector) OtherNotation(s *Sample) (label string) {
+	for _, m := range sel.labels {
+		if m.pattern != nil || m.negated {
+			continue
+		}
+		ours, theirs := notation(m.value), notation(string(s.Label(m.label)))
+		if ours != "" && theirs != "" && ours != theirs {
+			return m.label
+		}
+	}
+	return ""
+}
+
+// notation returns "00" for a status code, "xx" or "XX" for a class, and otherwise "".
+func notation(status string) string {
+	switch {
+	case len(status) != 3 || status[0] < '1' || status[0] > '5':
+	case status[1:] == "xx" || status[1:] == "XX":
+		return status[1:]
+	case strings.Trim(status, "0123456789") == "":
+		return "00"
+	}
+	return ""
+}
+
 // oneSlipApart is narrower than an edit distance, since the names of sibling metrics
 // are close on purpose: 4xx and 5xx, rx and tx, get and set, http and https.
 func oneSlipApart(a, b string) bool {

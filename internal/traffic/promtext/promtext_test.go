@@ -12,7 +12,7 @@ import (
 
 func dump(r io.Reader) (string, error) {
 	var all []string
-	err := Scan(r, func(s *Sample) { all = append(all, fmt.Sprintf("%s%q=%v", s.Name, s.Labels, s.Value)) })
+	err := Scan(r, func(s *Sample) { all = append(all, fmt.Sprintf("%s%q=%v", s.Name, s.Labels, s.Value)) }, nil)
 	return strings.Join(all, " "), err
 }
 
@@ -45,7 +45,7 @@ func TestScan(t *testing.T) {
 
 func TestIDs(t *testing.T) {
 	seed, ids := maphash.MakeSeed(), map[uint64]int{}
-	_ = Scan(strings.NewReader("a{x=\"1\",y=\"2\"} 1\na{y=\"2\",x=\"1\"} 1\na{x=\"2\",y=\"1\"} 1\nb{x=\"1\",y=\"2\"} 1\n"), func(s *Sample) { ids[s.ID(seed)]++ })
+	_ = Scan(strings.NewReader("a{x=\"1\",y=\"2\"} 1\na{y=\"2\",x=\"1\"} 1\na{x=\"2\",y=\"1\"} 1\nb{x=\"1\",y=\"2\"} 1\n"), func(s *Sample) { ids[s.ID(seed)]++ }, nil)
 	if len(ids) != 3 {
 		t.Errorf("three series have the ids %v", ids)
 	}
@@ -71,9 +71,38 @@ func TestSelector(t *testing.T) {
 			if sel.Matches(s) {
 				sum += s.Value
 			}
-		})
+		}, nil)
 		if fmt.Sprint(sum) != want {
 			t.Errorf("%s gave %v, want %s", text, sum, want)
+		}
+	}
+}
+
+func TestSelectorTakesOtherSpellings(t *testing.T) {
+	for _, c := range []struct {
+		selector, line string
+		want           bool
+	}{
+		{`a{le="1"}`, `a{le="1.0"}`, true},
+		{`a{le="1.0"}`, `a{le="1"}`, true},
+		{`a{le!="1"}`, `a{le="1.0"}`, false},
+		{`a{le="1000000"}`, `a{le="1e+06"}`, true},
+		{`a{le=~"0.5|1"}`, `a{le="1.0"}`, true},
+		{`a{le="1"}`, `a{le="10"}`, false},
+		{`a{quantile="0.90"}`, `a{quantile="0.9"}`, true},
+		{`a{version="1"}`, `a{version="1.0"}`, false},
+		{`a{"error.type"!=""}`, `a{error_type="500"}`, true},
+		{`a{"error.type"!=""}`, `a{"error.type"="500"}`, true},
+		{`a{"error.type"!=""}`, `a{errorstype="500"}`, false},
+		{`{"http.server.é"}`, `http_server__`, true},
+	} {
+		sel, err := ParseSelector(c.selector)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := !c.want
+		if err := Scan(strings.NewReader(c.line+" 1\n"), func(s *Sample) { got = sel.Matches(s) }, nil); err != nil || got != c.want {
+			t.Errorf("%s on %s gave %t, %v", c.selector, c.line, got, err)
 		}
 	}
 }
@@ -94,7 +123,7 @@ func FuzzScan(f *testing.F) {
 				fmt.Fprintf(&again, `,"%s"="%s"`, quote(string(l.Name)), quote(string(l.Value)))
 			}
 			fmt.Fprintln(&again, "}", s.Value)
-		})
+		}, nil)
 		if got, err := dump(strings.NewReader(again.String())); got != want || err != nil {
 			t.Errorf("%s became %s, %v", want, got, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"hash/maphash"
 	"io"
 	"strconv"
+	"unicode/utf8"
 )
 
 const maxLine = 256 << 10
@@ -20,22 +21,48 @@ type Sample struct {
 	Name   []byte
 	Labels []Label
 	Value  float64
+	// Time is its timestamp, in the page's unit, or 0.
+	Time float64
 }
 
 // Label is a name and its value, without escapes.
 type Label struct{ Name, Value []byte }
 
-// Label returns a label's value, which is empty if there is no such label.
+// Label returns a label's value, which is empty if there is no such label. name may have
+// characters for which the server has written _.
 func (s *Sample) Label(name string) []byte {
 	if name == nameLabel {
 		return s.Name
 	}
 	for _, l := range s.Labels {
-		if string(l.Name) == name {
+		if sameName(l.Name, name) {
 			return l.Value
 		}
 	}
 	return nil
+}
+
+// sameName reports whether a page spells a name as it was written, or as servers do for
+// a client that has not asked for UTF-8: error.type as error_type.
+func sameName(spelt []byte, written string) bool {
+	if string(spelt) == written {
+		return true
+	}
+	at := 0
+	for _, r := range written {
+		if r >= utf8.RuneSelf || !isNameByte(byte(r)) {
+			r = '_'
+		}
+		if at == len(spelt) || rune(spelt[at]) != r {
+			return false
+		}
+		at++
+	}
+	return at == len(spelt)
+}
+
+func isNameByte(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_' || c == ':'
 }
 
 // ID tells a series from the others, in whatever order its labels come.
@@ -55,9 +82,9 @@ type FormatError struct {
 
 func (e *FormatError) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Problem) }
 
-// Scan calls each for every sample. Unless it returns nil, the samples so far
-// are not all that there are.
-func Scan(r io.Reader, each func(*Sample)) error {
+// Scan calls each for every sample, and declared, unless it is nil, for every metric that
+// a TYPE or HELP line names. Unless it returns nil, the samples so far are not all that there are.
+func Scan(r io.Reader, each func(*Sample), declared func(name []byte)) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 16<<10), maxLine)
 	lines.Split(withLineEnd)
@@ -80,12 +107,28 @@ func Scan(r io.Reader, each func(*Sample)) error {
 			return &FormatError{n, "has no end, so the text may be cut short"}
 		case isSample:
 			each(&s)
+		case declared != nil && len(line) > 0:
+			if name := declaredIn(line[1:]); len(name) > 0 {
+				declared(name)
+			}
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return &FormatError{n, "is over the limit of 256 KiB"}
 	}
 	return lines.Err()
+}
+
+func declaredIn(comment []byte) (name []byte) {
+	word, rest := cutWord(comment)
+	if string(word) != "TYPE" && string(word) != "HELP" {
+		return nil
+	}
+	if name, _, quoted := cutQuoted(rest); quoted {
+		return name
+	}
+	name, _ = cutWord(rest)
+	return name
 }
 
 func withLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
@@ -100,7 +143,7 @@ func withLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) 
 
 // parse reads `name{label="v",} value [time] [# exemplar]`, and overwrites line as it does.
 func (s *Sample) parse(line []byte) (ok bool) {
-	s.Labels = s.Labels[:0]
+	s.Labels, s.Time = s.Labels[:0], 0
 	s.Name, line = cutName(line)
 	if rest := skipBlanks(line); len(rest) > 0 && rest[0] == '{' {
 		if line, ok = s.parseLabels(rest[1:]); !ok {
@@ -116,7 +159,7 @@ func (s *Sample) parse(line []byte) (ok bool) {
 	}
 	word, line := cutWord(line)
 	if len(word) > 0 && word[0] != '#' {
-		if _, err := strconv.ParseFloat(string(word), 64); err != nil {
+		if s.Time, err = strconv.ParseFloat(string(word), 64); err != nil {
 			return false
 		}
 		word, _ = cutWord(line)
@@ -178,7 +221,7 @@ func cutWord(b []byte) (word, rest []byte) {
 
 func cutName(b []byte) (name, rest []byte) {
 	for i, c := range b {
-		if !('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_' || c == ':' || i > 0 && '0' <= c && c <= '9') {
+		if !isNameByte(c) || i == 0 && '0' <= c && c <= '9' {
 			return b[:i], b[i:]
 		}
 	}

@@ -23,11 +23,32 @@ type matcher struct {
 	pattern *regexp.Regexp // nil for = and !=
 }
 
-func (m *matcher) matches(value []byte) bool {
-	if m.pattern != nil {
-		return m.pattern.Match(value) != m.negated
+func (m *matcher) matches(value []byte) bool { return m.finds(value) != m.negated }
+
+func (m *matcher) finds(value []byte) bool {
+	switch {
+	case m.pattern != nil && m.pattern.Match(value), m.pattern == nil && string(value) == m.value:
+		return true
+	case m.label == nameLabel:
+		return m.pattern == nil && sameName(value, m.value)
+	case m.label == "le" || m.label == "quantile":
+		return m.findsNumber(value)
 	}
-	return (string(value) == m.value) != m.negated
+	return false
+}
+
+// findsNumber is for the labels that one library writes as 1, and another as 1.0.
+func (m *matcher) findsNumber(value []byte) bool {
+	number, err := strconv.ParseFloat(string(value), 64)
+	if err != nil {
+		return false
+	}
+	if m.pattern == nil {
+		written, err := strconv.ParseFloat(m.value, 64)
+		return err == nil && written == number
+	}
+	short := strconv.FormatFloat(number, 'f', -1, 64)
+	return m.pattern.MatchString(short) || !strings.Contains(short, ".") && m.pattern.MatchString(short+".0")
 }
 
 func matchAll(matchers []matcher, s *Sample) bool {
@@ -41,6 +62,13 @@ func matchAll(matchers []matcher, s *Sample) bool {
 
 // MatchesName reports whether s is of the metric that the selector names.
 func (sel *Selector) MatchesName(s *Sample) bool { return matchAll(sel.name, s) }
+
+// IsOfFamily reports whether the selector names a metric of the family that a TYPE or HELP line declares.
+func (sel *Selector) IsOfFamily(family []byte) bool {
+	return slices.ContainsFunc([]string{"", "_total", "_count", "_sum", "_bucket"}, func(suffix string) bool {
+		return sel.MatchesName(&Sample{Name: append(slices.Clip(family), suffix...)})
+	})
+}
 
 // Matches reports whether the selector picks s.
 func (sel *Selector) Matches(s *Sample) bool { return sel.MatchesName(s) && matchAll(sel.labels, s) }

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,7 @@ const (
 	chunk   = 32 << 10
 )
 
-var errRewritten = errors.New("truncated")
+var errEmptied = errors.New("the file no longer holds what was read")
 
 // identity tells files apart. The device is left out, since a reboot may renumber
 // it; the time of birth, where it is known, tells the users of one inode apart.
@@ -31,23 +32,76 @@ type identity struct {
 	Born  int64  `json:"born,omitempty"`
 }
 
-// mark is a place in a file's content.
+// mark is a place in a text, by which that text is known in any file.
 type mark struct {
 	Offset int64 `json:"offset,omitempty"`
 	// Sum is the checksum of the overlap before Offset.
 	Sum uint32 `json:"sum,omitempty"`
 }
 
-// file is an open log, and how far it has been read.
-type file struct {
-	*os.File
+// position is how far one file has been read.
+type position struct {
+	// Path is the name that the file was found under, and Real that name without links.
+	Path string `json:"path,omitempty"`
+	Real string `json:"real,omitempty"`
 	identity
 	mark
-	size, modified int64
-	// lastRead is when it last had anything new.
-	lastRead int64
-	// unfinished means that it was rotated, and has yet to be read to its end.
-	unfinished bool
+	// Head is the end of the first line. A copy that is too short for mark is known by it.
+	Head mark `json:"head,omitzero"`
+	// Size and Modified are as they were when it was last read.
+	Size     int64 `json:"size,omitempty"`
+	Modified int64 `json:"modified,omitempty"`
+	// Done means that the log's path no longer names it, and that it was read to its end.
+	Done bool `json:"done,omitempty"`
+}
+
+// status is what the kernel says of a file.
+type status struct {
+	identity
+	size, modified, changed int64
+	regular, removed        bool
+}
+
+func statAt(dir int, path string, flags int) (status, error) {
+	var s unix.Stat_t
+	if err := unix.Fstatat(dir, path, &s, flags); err != nil {
+		return status{}, err
+	}
+	found := status{
+		identity: identity{Inode: s.Ino}, size: s.Size, modified: s.Mtim.Nano(), changed: s.Ctim.Nano(),
+		regular: s.Mode&unix.S_IFMT == unix.S_IFREG, removed: s.Nlink == 0,
+	}
+	var x unix.Statx_t
+	if unix.Statx(dir, path, flags, unix.STATX_BTIME, &x) == nil && x.Mask&unix.STATX_BTIME != 0 {
+		found.Born = x.Btime.Sec*1e9 + int64(x.Btime.Nsec)
+	}
+	return found, nil
+}
+
+func stat(path string) (status, error) { return statAt(unix.AT_FDCWD, path, 0) }
+
+func realPath(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// file is an open file of a log.
+type file struct {
+	*os.File // nil until it is found again after a stored place
+	position
+	now status
+	// placed means that it is known where its new lines begin.
+	placed bool
+	// named means that the log's path names it.
+	named bool
+	// lastNews is when it last had anything new.
+	lastNews time.Time
+	// heard is what the kernel has told of it. It is nil if the kernel tells nothing.
+	heard *fileEvents
+	// parentWrites is [oldRelease.parentWrites] after the last two looks, the earlier first.
+	parentWrites [2]int64
 }
 
 func open(path string) (*file, error) {
@@ -55,25 +109,18 @@ func open(path string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{File: handle}
+	f := &file{File: handle, position: position{Path: path, Real: realPath(path)}, lastNews: time.Now()}
 	if err := f.stat(); err != nil {
 		f.Close()
 		return nil, err
 	}
-	var x unix.Statx_t
-	if unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &x) == nil && x.Mask&unix.STATX_BTIME != 0 {
-		f.Born = x.Btime.Sec*1e9 + int64(x.Btime.Nsec)
-	}
+	f.identity = f.now.identity
 	return f, nil
 }
 
-func (f *file) stat() error {
-	var s unix.Stat_t
-	if err := unix.Fstat(int(f.Fd()), &s); err != nil {
-		return err
-	}
-	f.Inode, f.size, f.modified = s.Ino, s.Size, s.Mtim.Nano()
-	return nil
+func (f *file) stat() (err error) {
+	f.now, err = statAt(int(f.Fd()), "", unix.AT_EMPTY_PATH)
+	return err
 }
 
 // clock is the one that the kernel dates files by, which lags time.Now.
@@ -92,49 +139,57 @@ func nextTick() int64 {
 	return clock()
 }
 
-// markAt returns the mark of an offset, or io.EOF if the file is shorter.
-func (f *file) markAt(offset int64) (mark, error) {
+// markAt returns the mark of an offset, or io.EOF if the text is shorter.
+func markAt(text io.ReaderAt, offset int64) (mark, error) {
 	before := make([]byte, min(offset, overlap))
-	_, err := f.ReadAt(before, offset-int64(len(before)))
+	_, err := text.ReadAt(before, offset-int64(len(before)))
 	return mark{offset, crc32.ChecksumIEEE(before)}, err
 }
 
-// holds reports whether the file has the content that m was taken from.
-func (f *file) holds(m mark) bool {
-	got, err := f.markAt(m.Offset)
+// holds reports whether text has the content that m was taken from.
+func holds(text io.ReaderAt, m mark) bool {
+	got, err := markAt(text, m.Offset)
 	return err == nil && got == m
 }
 
-// skipHole passes over the zeros that a writer without O_APPEND leaves after a truncation.
-func (f *file) skipHole() {
-	if data, err := f.Seek(0, unix.SEEK_DATA); err == nil {
-		if m, err := f.markAt(data); err == nil {
-			f.mark = m
-		}
+// headOf marks the first line of the first length bytes.
+func headOf(text io.ReaderAt, length int64) mark {
+	start := make([]byte, min(length, overlap))
+	n, _ := text.ReadAt(start, 0) // what cannot be read has no head
+	if end := bytes.IndexByte(start[:n], '\n'); end >= 0 {
+		n = end + 1
 	}
+	return mark{int64(n), crc32.ChecksumIEEE(start[:n])}
 }
 
-// read passes on each whole line from the mark to the file's size as it is now,
-// and the unended last one too if last is set. It returns ctx's error if it had to stop.
+// skipTo passes over what comes before offset. If the file has shrunk, read finds that out.
+func (f *file) skipTo(offset int64) {
+	f.mark, _ = markAt(f, offset)
+	f.Head, f.Size, f.Modified = headOf(f, offset), f.now.size, f.now.modified
+}
+
+// read passes on each whole line from the mark to the size of the latest stat, and
+// the unended last one too if last is set. It returns ctx's error if it had to stop.
 func (f *file) read(ctx context.Context, last bool, each func(line []byte)) error {
-	if err := f.stat(); err != nil {
-		return err
+	// A writer without O_APPEND leaves a hole after a truncation.
+	if f.Offset == 0 && f.now.size > 0 {
+		if data, err := f.Seek(0, unix.SEEK_DATA); err == nil {
+			f.skipTo(data)
+		}
 	}
-	if f.Offset == 0 {
-		f.skipHole()
-	}
-	for buffer := make([]byte, overlap+min(max(f.size-f.Offset, 0), chunk)); ; {
+	for buffer := make([]byte, overlap+min(max(f.now.size-f.Offset, 0), chunk)); ; {
 		// One read has the overlap and the new text, so no truncation can come between them.
 		seen := int(min(f.Offset, overlap))
 		start := f.Offset - int64(seen)
-		n, err := f.ReadAt(buffer, start)
+		wanted := int(min(int64(len(buffer)), max(f.now.size, f.Offset)-start))
+		n, err := f.ReadAt(buffer[:wanted], start)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if n < seen || crc32.ChecksumIEEE(buffer[:seen]) != f.Sum {
-			return errRewritten
+		if n < wanted || crc32.ChecksumIEEE(buffer[:seen]) != f.Sum {
+			return errEmptied
 		}
-		atEnd := n < len(buffer) || start+int64(n) >= f.size
+		atEnd := start+int64(n) >= f.now.size
 		end := seen + bytes.LastIndexByte(buffer[seen:n], '\n') + 1
 		switch {
 		case atEnd && last, end == seen && n-seen >= maxLine:
@@ -146,20 +201,17 @@ func (f *file) read(ctx context.Context, last bool, each func(line []byte)) erro
 		if end > seen {
 			splitLines(buffer[seen:end], each)
 			f.mark = mark{start + int64(end), crc32.ChecksumIEEE(buffer[max(end-overlap, 0):end])}
-			f.lastRead = clock()
+			f.lastNews = time.Now()
+		}
+		if f.Head.Offset == 0 && f.Offset > 0 {
+			f.Head = headOf(f, f.Offset)
 		}
 		if atEnd {
+			f.Size, f.Modified = f.now.size, f.now.modified
 			return nil
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-	}
-}
-
-func splitLines(text []byte, each func(line []byte)) {
-	for line := range bytes.Lines(text) {
-		line = bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), []byte("\uFEFF"))
-		each(bytes.TrimRight(line, "\r\n"))
 	}
 }

@@ -1,32 +1,18 @@
 package tally
 
-import "maps"
+import (
+	"math"
+	"time"
+)
 
 const (
-	// maxSeries are followed one by one. Any others are followed as one sum.
-	maxSeries = 10_000
 	// forgetAfter is how many readings a series may miss and still be known.
 	forgetAfter = 100
+	// calmReadings is how many it takes to believe counters again that went back and forth.
+	calmReadings = 30
+	// startSlack is how far off a start time may be, since the kernel gives the time of boot in whole seconds.
+	startSlack = 2 * time.Second
 )
-
-// Side says which sums of a Count a series belongs to.
-type Side uint8
-
-// A series may be on both sides.
-const (
-	Hits Side = 1 << iota
-	Total
-)
-
-func (s Side) of(value float64) (c Count) {
-	if s&Hits != 0 {
-		c.Hits = value
-	}
-	if s&Total != 0 {
-		c.Total = value
-	}
-	return c
-}
 
 // Reading sums up counters at one moment. It is made to be stored as JSON.
 type Reading struct {
@@ -35,132 +21,165 @@ type Reading struct {
 	Started float64 `json:"started,omitempty"`
 }
 
-// Rise is how far counters have risen. A counter that was reset and has passed its
-// old value looks like one that was not, so there may be two answers.
+// Rise is how far counters have risen. A reset may look like a worker's share that was
+// dropped, or like no reset at all, so the true rise may be up to More over Count, or Less under it.
 type Rise struct {
-	Likely   Count `json:"likely"`
-	Possible Count `json:"possible"`
-	// Fell means that a counter was seen to fall.
-	Fell bool `json:"-"`
+	Count
+	More, Less Count
+	// Reset means that an earlier Reading is no longer enough to count again from.
+	Reset bool
 }
 
 // Counters works out the rise of a set of counters from one reading to the next.
 type Counters struct {
 	// Last is the latest reading, or nil before the first. It may be set to a stored one.
 	Last *Reading
+	// Since is when that was taken, or else when counting began.
+	Since time.Time
 	// Unwatched, until the next reading, means that the process may have restarted unseen.
 	Unwatched bool
-	// Relayed, until the next reading, means that the start time is an exporter's, and
-	// stays the same when the process behind it restarts.
-	Relayed bool
 
-	series  map[uint64]series // of Last, unless that was a stored one
-	rest    Count             // the sum of the series that did not fit
-	pending map[uint64]series
-	beyond  Count // rest, in the pending reading
-	added   int   // how many of pending are not in series
+	series map[uint64]followed // of Last, unless that was a stored one
+	turns  turns
 }
 
-type series struct {
+type followed struct {
 	value  float64
-	side   Side
 	missed uint8
 }
 
-// Begin starts a reading, and drops one that was not finished.
-func (c *Counters) Begin() {
-	c.pending, c.beyond, c.added = make(map[uint64]series, len(c.series)), Count{}, 0
-}
-
-// Add notes the value of one series in the reading.
-func (c *Counters) Add(id uint64, side Side, value float64) {
-	s, repeated := c.pending[id]
-	_, known := c.series[id]
-	if !known && !repeated {
-		if len(c.series)+c.added >= maxSeries {
-			c.beyond = c.beyond.Plus(side.of(value))
-			return
-		}
-		c.added++
-	}
-	c.pending[id] = series{value: s.value + value, side: side}
-}
-
-// Finish ends a reading. started is the process's time of start, or 0.
-func (c *Counters) Finish(started float64) Rise {
-	now := Reading{Count: c.beyond, Started: started}
-	for _, s := range c.pending {
-		now.Count = now.Plus(s.side.of(s.value))
-	}
+// Next takes in a page that was asked for at a time. started is when the process
+// that owns the counters did, or 0.
+func (c *Counters) Next(page *Sheet, started float64, at time.Time) Rise {
+	now := Reading{page.Sum(), started}
 	var rise Rise
-	restarted := false
-	if c.Last != nil {
-		rise, restarted = c.riseTo(now)
-	} else if c.Unwatched {
-		rise.Possible = now.Count
+	anew := true
+	switch {
+	case c.Last != nil:
+		rise, anew = c.riseTo(now, page)
+	case c.Unwatched && c.startedSince(started):
+		rise.Count = now.Count
+	case c.Unwatched:
+		rise.More = now.Count
 	}
-	// While some do not fit, none may leave: one that took its place would count from zero.
-	full := c.beyond != Count{}
-	if !restarted || full {
-		// A series that comes back must not count from zero again.
-		for id, s := range c.series {
-			if _, here := c.pending[id]; !here {
-				if restarted {
-					s.value = 0
-				}
-				s.missed = min(s.missed, forgetAfter) + 1
-				c.pending[id] = s
-			}
+	if anew || c.series == nil {
+		c.series = make(map[uint64]followed, len(page.series))
+	}
+	// A series that comes back must not count from zero again.
+	for id, s := range c.series {
+		s.missed++
+		c.series[id] = s
+		if s.missed > forgetAfter {
+			delete(c.series, id)
 		}
 	}
-	if !full {
-		maps.DeleteFunc(c.pending, func(_ uint64, s series) bool { return s.missed > forgetAfter })
+	for _, s := range page.series {
+		c.series[s.id] = followed{value: s.value}
 	}
-	*c = Counters{Last: &now, series: c.pending, rest: c.beyond}
+	c.Last, c.Since, c.Unwatched = &now, at, false
 	return rise
 }
 
-func (c *Counters) riseTo(now Reading) (rise Rise, restarted bool) {
-	kept, fell, gone := c.compare(now)
-	dated := now.Started != 0 && c.Last.Started != 0
-	// A new process is unlikely to have stopped at the very same figures.
-	stood := now.Hits == c.Last.Hits && (now.Hits >= 5 || now.Total == c.Last.Total && now.Total > 0)
-	switch {
-	case dated && now.Started != c.Last.Started, !dated && fell:
-		return Rise{now.Count, kept, fell}, true
-	case fell, gone, (!dated || c.Relayed) && c.Unwatched && !stood:
-		return Rise{kept, now.Count, fell}, false
-	}
-	return Rise{kept, kept, false}, false
+func (c *Counters) startedSince(started float64) bool {
+	return started != 0 && started >= float64(c.Since.Add(-startSlack).UnixMilli())/1000
 }
 
-// compare returns the rise if only those counters were reset that fell, and
-// whether any fell or vanished.
-func (c *Counters) compare(now Reading) (kept Count, fell, gone bool) {
-	step := func(side Side, old, value float64) {
-		if value < old {
-			old, fell = 0, true
+// riseTo also reports whether the page is another process's.
+func (c *Counters) riseTo(now Reading, page *Sheet) (rise Rise, anew bool) {
+	last, seen := *c.Last, c.compare(now, page)
+	dated := now.Started != 0 && last.Started != 0
+	// A start time wavers by a second as the clock is adjusted.
+	same := now.Started == last.Started || math.Abs(now.Started-last.Started) == 1 && !seen.broken && !c.Unwatched
+	switch {
+	case dated && same:
+	case now.Started > last.Started && (c.startedSince(now.Started) || dated && c.Unwatched):
+		rise = Rise{Count: now.Count, Reset: true}
+		if !seen.broken { // it may have taken over the old figures
+			rise.Less = now.Minus(seen.rise)
 		}
-		kept = kept.Plus(side.of(value - old))
+		return rise, true
+	case dated:
+		c.turns.otherProcess()
+		return Rise{More: now.Count, Reset: true}, true
+	case c.Unwatched && !stood(last.Count, now.Count):
+		seen.doubt = now.Minus(seen.rise)
 	}
-	before, after := c.rest, c.beyond
+	if !c.Unwatched {
+		c.turns.note(seen.net)
+	}
+	return Rise{Count: seen.rise, More: seen.doubt, Reset: seen.broken}, false
+}
+
+// stood reports whether counters have the very figures that they had, as those of a new process would not.
+func stood(then, now Count) bool {
+	return now.Hits == then.Hits && (now.Hits >= 5 || now.Total == then.Total && now.Total > 0)
+}
+
+// change is how a page differs from the one before, series by series.
+type change struct {
+	rise, doubt Count
+	// net is the change in the series that both pages have.
+	net float64
+	// broken means that one fell or vanished.
+	broken bool
+}
+
+func (ch *change) add(side Side, old followed, value float64) {
+	switch returned := old.missed > 0; {
+	case returned && value < old.value: // it expired, and has started again
+		ch.rise = ch.rise.Plus(side.of(value))
+	case returned:
+		ch.rise, ch.doubt = ch.rise.Plus(side.of(value-old.value)), ch.doubt.Plus(side.of(old.value))
+	case value < old.value:
+		ch.doubt, ch.broken = ch.doubt.Plus(side.of(value)), true
+		ch.net += value - old.value
+	default:
+		ch.rise = ch.rise.Plus(side.of(value - old.value))
+		ch.net += value - old.value
+	}
+}
+
+func (c *Counters) compare(now Reading, page *Sheet) (ch change) {
 	if c.series == nil {
-		before, after = c.Last.Count, now.Count
-	} else {
-		for id, s := range c.pending {
-			step(s.side, c.series[id].value, s.value)
-		}
+		ch.add(Hits, followed{value: c.Last.Hits}, now.Hits)
+		ch.add(Total, followed{value: c.Last.Total}, now.Total)
+		return ch
 	}
-	// A sum of decimals depends on their order in its last digits.
-	const rounding = 1 - 1e-12
-	for side, sums := range map[Side][2]float64{Hits: {before.Hits, after.Hits}, Total: {before.Total, after.Total}} {
-		if sums[1] >= sums[0] || sums[1] < sums[0]*rounding {
-			step(side, sums[0], sums[1])
-		}
+	for _, s := range page.series {
+		ch.add(s.side, c.series[s.id], s.value)
 	}
 	for id, s := range c.series {
-		_, here := c.pending[id]
-		gone = gone || !here && s.missed == 0 && s.value > 0
+		_, here := page.index[id]
+		ch.broken = ch.broken || !here && s.missed == 0 && s.value > 0
 	}
-	return kept, fell, gone
+	return ch
 }
+
+// GoBackAndForth reports whether several processes seem to answer in turn, each with
+// counters of its own. No Rise means anything then.
+func (c *Counters) GoBackAndForth() bool { return c.turns.seen }
+
+// Distrust says that the caller has seen the counters go back and forth.
+func (c *Counters) Distrust() { c.turns.seen, c.turns.calm = true, 0 }
+
+// turns looks for counters that fall, make that up in one step, and fall again.
+type turns struct {
+	fall       float64
+	back, seen bool
+	calm       int
+}
+
+func (t *turns) note(net float64) {
+	if net < 0 {
+		t.fall, t.seen, t.calm = -net, t.seen || t.back, 0
+		return
+	}
+	t.back = t.back || t.fall > 0 && net >= t.fall
+	t.calm++
+	if t.calm >= calmReadings {
+		*t = turns{}
+	}
+}
+
+// otherProcess notes an answer from one that ran beside the process that answered last.
+func (t *turns) otherProcess() { t.seen, t.back, t.calm = t.seen || t.back, true, 0 }

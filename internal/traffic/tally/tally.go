@@ -16,6 +16,9 @@ type Count struct {
 // Plus returns the sum of two counts.
 func (c Count) Plus(d Count) Count { return Count{c.Hits + d.Hits, c.Total + d.Total} }
 
+// Minus returns by how much c is over d, on each side where it is.
+func (c Count) Minus(d Count) Count { return Count{max(c.Hits-d.Hits, 0), max(c.Total-d.Total, 0)} }
+
 // Surprise is the evidence that the true share of hits is over limit, as odds
 // against chance. If it is not, and events are independent, then the odds ever
 // reach x with a probability of at most 1/x, however often they are worked out.
