@@ -32,13 +32,15 @@ type site struct {
 	hosts      []host
 }
 
-const debian = "/usr/bin"
-
-// eachVersion runs a test on Debian's Ansible, and on the newest, from .ci/install-python.
+// eachVersion runs a test on the newest Ansible, from .ci/install-python, and before a release on Debian's.
 func eachVersion(t *testing.T, size int, test func(*testing.T, *site)) {
 	t.Parallel()
 	cache, _ := os.UserCacheDir()
-	for name, bin := range map[string]string{"debian": debian, "newest": cache + "/readyd/venv-ansible/bin"} {
+	versions := map[string]string{"newest": cache + "/readyd/venv-ansible/bin"}
+	if lab.BeforeRelease() {
+		versions["debian"] = "/usr/bin"
+	}
+	for name, bin := range versions {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if _, err := os.Stat(bin + "/ansible-playbook"); err != nil {
@@ -59,8 +61,8 @@ func newSite(t *testing.T, size int) *site {
 	for i, node := range network.Nodes {
 		h := host{node.StartAgent(t, ""), lab.Dir(t)}
 		h.SaveKey(t, s.dir+"/keys")
-		inventory += fmt.Sprintf("web%d home=%s address=%s keys=%s/keys readyd_binary=%s readyd_socket=%s readyd_config_dir=%s\n",
-			i+1, h.home, h.Address, s.dir, lab.Binary(t), h.Socket, h.ConfigDir)
+		inventory += fmt.Sprintf("web%d ansible_host=%s home=%s address=%s keys=%s/keys readyd_binary=%s readyd_socket=%s readyd_config_dir=%s\n",
+			i+1, node.IP, h.home, h.Address, s.dir, lab.Binary(t), h.Socket, h.ConfigDir)
 		s.hosts = append(s.hosts, h)
 	}
 	lab.WriteFile(t, s.dir+"/hosts", inventory)
@@ -136,12 +138,7 @@ func configurationAndSteps(t *testing.T, s *site) {
 		return s.play(t, "testdata/config.yml", "-vvv", "-e", "@"+lab.WriteFile(t, s.dir+"/variables.yml", variables))
 	}
 
-	configure("{token: first-hunter2, mark_type: mrak}").Expect(t, 2, file+" was left as it was", "mrak")
 	configure("{other: 1}").Expect(t, 2, "'token' is undefined")
-	if files, _ := os.ReadDir(filepath.Dir(file)); len(files) > 0 {
-		t.Errorf("an invalid configuration left %v", files)
-	}
-
 	configure("token: first-hunter2").Expect(t, 0, "changed=1")
 	configure("token: second-hunter2").Expect(t, 0, "role.awkward.probe.echo.env: changed")
 	lab.Eventually(t, "the probe's command to get its arguments intact", func() error {
@@ -152,7 +149,7 @@ func configurationAndSteps(t *testing.T, s *site) {
 	})
 
 	good := read(file)
-	configure("{token: third-hunter2, mark_type: mrak}").Expect(t, 2, "mrak")
+	configure("{token: third-hunter2, mark_type: mrak}").Expect(t, 2, file+" was left as it was", "mrak")
 	if read(file) != good {
 		t.Errorf("an invalid configuration replaced the good one:\n%s", read(file))
 	}
@@ -160,11 +157,10 @@ func configurationAndSteps(t *testing.T, s *site) {
 	lab.WriteFile(t, h.ConfigDir+"/conf.d/options.toml", read("../salt/testdata/options.toml"))
 	h.Readyd(t, "reload").Expect(t, 0)
 	h.Await(t, "once", readiness.Ready)
-	s.play(t, "testdata/steps.yml", "-vvv").Expect(t, 0, "changed=2")
 	result := s.play(t, "testdata/steps.yml", "-vvv", "-e", `{refused: [{state: begun, deployment: 1.10}, {state: ready, deployment: null},
   {state: marked, probe: migrated, deployment: "6"}, {state: drained, deployment: "7"},
   {name: doomed, state: ready, fail_fast: true, timeout: 1h}, {name: batch, state: drained, with_peers: ["127.0.0.1:1", "127.0.0.1:2"]}]}`)
-	result.Expect(t, 2, "changed=0", "YAML read it as 1.1", "the deployment is empty", "mark exited with 3", "deployment has no meaning",
+	result.Expect(t, 2, "changed=2", "YAML read it as 1.1", "the deployment is empty", "mark exited with 3", "deployment has no meaning",
 		"wait exited with 1", "has only 1 other")
 
 	if now := h.Statement(t, "awkward"); now.Deployment != "7" {

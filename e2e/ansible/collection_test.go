@@ -11,7 +11,7 @@ import (
 	"github.com/readyd/readyd/e2e/lab"
 )
 
-const servingConfig = `{readyd_config: {role: {web: {settle: 0, trial: 200ms, latch: true, notice: 100ms, ports: [8080], linger: 1s,
+const servingConfig = `{readyd_config: {role: {web: {settle: 0, notice: 100ms, ports: [8080], linger: 1s,
   probe: {log: {type: log, path: "{{ home }}/log", expect: "started ${deployment}", interval: 1s}}}}}}`
 
 func TestTheCollection(t *testing.T) { eachVersion(t, 1, collection) }
@@ -34,12 +34,24 @@ git init -q -b main; git add .; git -c user.name=test -c user.email=test@readyd.
 			t.Fatal(err)
 		}
 		s.run(t, s.bin+"/ansible-galaxy", "collection", "install", source).Expect(t, 0, "readyd.readyd:"+version)
-		variables := fmt.Sprintf(`{target: all, role: web, release: "%d", deploy_tasks: %s/e2e/ansible/testdata/serve.yml}`, i+1, root)
+		variables := fmt.Sprintf(`{target: all, role: web, release: "%d", trial: 200ms, accept: [host], deploy_tasks: %s/e2e/ansible/testdata/serve.yml}`, i+1, root)
 		s.play(t, "readyd.readyd.rolling_update", "-e", variables, "-e", servingConfig).Expect(t, 0)
 		h.Readyd(t, "status", "web", "--deployment", fmt.Sprint(i+1)).Expect(t, 0)
 	}
-	if seen := read(h.home + "/seen"); !strings.Contains(seen, "a rolling update") {
+	if seen := read(h.home + "/seen"); !strings.Contains(seen, "ansible-deploy") {
 		t.Errorf("a role with a notice was not held during the change: %s", seen)
+	}
+	h.Readyd(t, "history", "web", "--deployment", "2").Expect(t, 0, "pending (trial)")
+	if got := h.Statement(t, "web").Accepted; len(got) != 1 {
+		t.Errorf("the deployment accepts %q", got)
+	}
+
+	// These are the words of the playbook's own hold in 0.2.
+	h.Readyd(t, "hold", "web", "--why", "a rolling update").Expect(t, 0)
+	variables := fmt.Sprintf(`{target: all, role: web, release: "3", ready_timeout: 1s, deploy_tasks: %s/e2e/ansible/testdata/serve.yml}`, root)
+	s.play(t, "readyd.readyd.rolling_update", "-e", variables, "-e", servingConfig).Expect(t, 2, "readyd release web")
+	if holds := h.Statement(t, "web").Holds; len(holds) != 1 || holds[0].By != "hold" {
+		t.Errorf("the holds are %+v", holds)
 	}
 
 	// The repository is no role, and must not install as half of one.

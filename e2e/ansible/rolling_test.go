@@ -3,6 +3,7 @@
 package ansible_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -15,23 +16,23 @@ func TestRollingUpdate(t *testing.T) { eachVersion(t, 3, rollingUpdate) }
 
 // The steps share the hosts, and each starts where the last one ended.
 func rollingUpdate(t *testing.T, s *site) {
-	// Each play costs seconds, so Debian's Ansible gets only those that order and batch the hosts.
-	const both, newestOnly = true, false
 	for _, step := range []struct {
-		name     string
-		run      func(*testing.T)
-		onDebian bool
+		name string
+		run  func(*testing.T)
 	}{
-		{"bad input and --check change nothing", s.refusals, newestOnly},
-		{"a first release", s.firstRelease, both},
-		{"--check does not drain", s.checkedDrain, newestOnly},
-		{"a rolling fix starts with the broken host", s.rollingFix, both},
-		{"a second run changes nothing", s.secondRun, newestOnly},
-		{"a bad release stops at the first host", s.badRelease, newestOnly},
-		{"a broken host fails again, and no other leaves", s.stillBroken, newestOnly},
-		{"one failure in a batch ends the play", s.badBatch, newestOnly},
+		{"bad input and --check change nothing", s.refusals},
+		{"a first release", s.firstRelease},
+		{"--check does not drain", s.checkedDrain},
+		{"a rolling fix starts with the broken host", s.rollingFix},
+		{"a second run changes nothing", s.secondRun},
+		{"an untrusted peer or a dead agent is found first", s.unfitHosts},
+		{"a release that dies after its gate stops the rest, and is taken back", s.lateDeath},
+		{"a crash stops the rest, and a later run goes on", s.lateCrash},
+		{"a bad release stops at the first host", s.badRelease},
+		{"a broken host fails again, and no other leaves", s.stillBroken},
+		{"one failure in a batch ends the play", s.badBatch},
 	} {
-		if (step.onDebian || s.bin != debian) && !t.Run(step.name, step.run) {
+		if !t.Run(step.name, step.run) {
 			return
 		}
 	}
@@ -42,7 +43,9 @@ func (s *site) refusals(t *testing.T) {
 	s.roll(t, "release: 1.10").Expect(t, 2, "put it in quotes")
 	s.roll(t, `release: "1.10", drain: ture`).Expect(t, 2, "drain must be true or false")
 	s.roll(t, `release: "1.10"`, "-e", "deploy_tasks=deploy.yml").Expect(t, 2, "deploy_tasks is no file")
+	s.roll(t, `release: "1.10", rollback: true`, "-e", "deploy_tasks="+lab.Root(t)+"/e2e/ansible/testdata/serve.yml").Expect(t, 2, "must deploy readyd_release")
 	s.roll(t, `release: "1.10"`, "--limit=web1", "-e", "target=web2").Expect(t, 4, "target matches no host")
+	s.roll(t, `release: "1.10"`, "--check", "-e", "role=wbe").Expect(t, 2, "No agent here has the role wbe")
 	s.roll(t, `release: "1.10"`, "--check", "--limit=web1").Expect(t, 0, "role.web.probe.version.type: added", "changed=3")
 	s.expectVersions(t, "", "", "")
 	if files, _ := os.ReadDir(s.hosts[0].ConfigDir + "/conf.d"); len(files) > 0 {
@@ -51,12 +54,21 @@ func (s *site) refusals(t *testing.T) {
 }
 
 func (s *site) firstRelease(t *testing.T) {
-	s.roll(t, `release: "1.10", batch: 3`).Expect(t, 0)
+	s.roll(t, `release: "1.10", batch: 3, canary_trial: 200ms`).Expect(t, 0)
 	s.expectVersions(t, "1.10", "1.10", "1.10")
+	for i, h := range s.hosts {
+		if onTrial := strings.Contains(h.Readyd(t, "history", "web").Stdout, "pending (trial)"); onTrial != (i == 0) {
+			t.Errorf("web%d had a trial: %v", i+1, onTrial)
+		}
+	}
+	second, err := os.Stat(s.hosts[1].home + "/version")
+	if ready := s.hosts[0].Statement(t, "web").FirstReadyAt; err != nil || second.ModTime().Before(*ready) {
+		t.Errorf("web2 was changed before the canary was ready (%v)", err)
+	}
 }
 
 func (s *site) checkedDrain(t *testing.T) {
-	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=4")
+	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=3")
 	if now := s.hosts[0].Statement(t, "web"); now.Deployment != "1.10" || now.Leaving || now.Hold != nil {
 		t.Errorf("--check left %+v", now)
 	}
@@ -85,26 +97,72 @@ func (s *site) expectDrainedOnce(t *testing.T) {
 	}
 }
 
+func (s *site) unfitHosts(t *testing.T) {
+	last := s.hosts[2]
+	key := s.dir + "/keys/" + last.Node.IP + ".jwk"
+	if err := os.Remove(key); err != nil {
+		t.Fatal(err)
+	}
+	s.roll(t, `release: "9", drain: true`, "--limit=web1").Expect(t, 2, "the peer "+last.Address+" is not trusted")
+	last.SaveKey(t, s.dir+"/keys")
+
+	last.Stop(t)
+	s.roll(t, `release: "9"`).Expect(t, 2, "Start the agent")
+	last.Start(t)
+	last.Await(t, "web", readiness.Ready)
+	s.expectVersions(t, "2", "2", "2")
+}
+
+func (s *site) lateDeath(t *testing.T) {
+	dies := fmt.Sprintf(`release: "2.1", rollback: true, meanwhile: {web2: "echo dead >%s/version"}`, s.hosts[0].home)
+	s.roll(t, dies).Expect(t, 2, "The update stopped: web1: failed (regressed)", "It is back on 2, and ready")
+	s.expectVersions(t, "2", "2", "2")
+	for _, h := range s.hosts {
+		h.Readyd(t, "status", "web", "--deployment", "2").Expect(t, 0)
+	}
+	if history := s.hosts[2].Readyd(t, "deployments", "web").Stdout; strings.Contains(history, " 2.1 ") {
+		t.Errorf("web3 got the release: %s", history)
+	}
+}
+
+func (s *site) lateCrash(t *testing.T) {
+	first := s.hosts[0]
+	restart := lab.WriteFile(t, first.home+"/restart", "#!/bin/sh\nsetsid sleep 3600 >/dev/null 2>&1 &\necho $! >$0.new\nmv $0.new $0.pid\n")
+	first.Node.Run(t, restart).Expect(t, 0)
+	lab.WriteFile(t, first.ConfigDir+"/conf.d/daemon.toml", fmt.Sprintf("role.web.probe.daemon = { type = 'process', pidfile = '%s.pid', interval = '1s' }", restart))
+
+	// No listener is known, so each host is asked through Ansible; and no later batch is there to notice.
+	crashes := fmt.Sprintf(`release: "2.2", readyd_address: "", meanwhile: {web2: %s}`, restart)
+	s.roll(t, crashes, "--limit=web1,web2").Expect(t, 2, "The update stopped: web1", "a service has restarted since")
+	s.roll(t, `release: "2.2"`).Expect(t, 2, "readyd begin web --deployment 2.2")
+	s.expectVersions(t, "2.2", "2.2", "2")
+
+	first.Readyd(t, "begin", "web", "--deployment", "2.2").Expect(t, 0)
+	first.Await(t, "web", readiness.Ready)
+	if out := s.roll(t, `release: "2.2", batch: 3`).Expect(t, 0).Stdout; strings.Count(out, " changed=0 ") != 2 {
+		t.Errorf("it did not go on where it had stopped: %s", out)
+	}
+	s.expectVersions(t, "2.2", "2.2", "2.2")
+}
+
 const bad = `release: "3", drain: true, broken_on: [web1, web2, web3]`
 
 func (s *site) badRelease(t *testing.T) {
 	s.roll(t, bad).Expect(t, 2, "never_ready", "version")
-	s.expectVersions(t, "crashed", "2", "2")
+	s.expectVersions(t, "crashed", "2.2", "2.2")
 }
 
 func (s *site) stillBroken(t *testing.T) {
-	s.roll(t, bad+", ready_timeout: 2s", "--limit=web1").Expect(t, 2, "never_ready", "changed=0")
-	s.roll(t, bad+", drain_timeout: 2s", "--limit=web2").Expect(t, 2, "readyd drain exited with 1")
-	s.expectVersions(t, "crashed", "2", "2")
+	s.roll(t, bad, "--limit=web1").Expect(t, 2, "never_ready", "changed=0", "readyd begin web --deployment 3")
+	s.roll(t, `release: "4"`, "--check", "--limit=web1").Expect(t, 0, "[WARNING]: web is failed (never_ready)")
+	s.roll(t, bad, "--check", "--limit=web1").Expect(t, 2, "web is failed (never_ready)")
+	s.roll(t, bad+", drain_timeout: 2s", "--limit=web2").Expect(t, 2, "readyd prepare exited with 1")
+	s.expectVersions(t, "crashed", "2.2", "2.2")
 }
 
 func (s *site) badBatch(t *testing.T) {
-	s.roll(t, `release: "4", batch: 2, broken_on: [web2]`).Expect(t, 2, "never_ready")
-	s.expectVersions(t, "4", "crashed", "2")
-	s.roll(t, `release: "5", batch: 2, aborts_on: [web2]`).Expect(t, 2)
-	if got := read(s.hosts[2].home + "/version"); got != "2" {
-		t.Errorf("the next batch got %q", got)
-	}
+	s.roll(t, `release: "4", batch: 2, canary: false, aborts_on: [web2]`).Expect(t, 2, "The update stopped")
+	s.expectVersions(t, "4", "2.2", "2.2")
 }
 
 func TestTheGateCannotBeSkipped(t *testing.T) { eachVersion(t, 2, skippedGate) }
@@ -113,10 +171,6 @@ func skippedGate(t *testing.T, s *site) {
 	const early = `release: "1", broken_on: [web1], ends_on: [web1]`
 	s.roll(t, early).Expect(t, 2, "the gate was skipped on web1")
 	s.expectVersions(t, "crashed", "")
-	if s.bin == debian {
-		return
-	}
 	// No later batch is there to notice.
-	s.roll(t, early, "--limit=web1").Expect(t, 2, "the gate was skipped on web1")
 	s.roll(t, `release: "1"`, "--tags=deploy").Expect(t, 2, "the gate was skipped on web1")
 }

@@ -44,6 +44,15 @@ echo second run
 apply
 `
 
+// deadAgent has Salt roll a release onto a node whose agent has stopped.
+const deadAgent = `
+/etc/init.d/readyd stop
+SLS=readyd.rolling RELEASE=2
+apply >rolling.log || { cat rolling.log; exit 1; }
+readyd status web --deployment 2
+readyd history web | grep held
+`
+
 // ansibleSite names the package as the manual does, from a folder other than the playbook's.
 const ansibleSite = `mkdir -p files group_vars
 echo localhost >inventory
@@ -55,18 +64,18 @@ func TestFromNothingToReady(t *testing.T) {
 	root, deb := lab.Root(t), lab.DEB(t)
 	cache, _ := os.UserCacheDir()
 
-	for _, tool := range []struct{ name, dryRun, apply, unchanged string }{
+	for _, tool := range []struct{ name, dryRun, apply, unchanged, more string }{
 		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
-			`state.apply readyd.gate sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 9\n"},
-		{"ansible", "--check", ansibleSite + `ansible-playbook -i inventory -c local "$DATA/site.yml"`, " changed=0 "},
+			`state.apply "${SLS:-readyd.gate}" sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|; s|RELEASE|${RELEASE:-1.10}|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 9\n", deadAgent},
+		{"ansible", "--check", ansibleSite + `ansible-playbook -i inventory -c local "$DATA/site.yml"`, " changed=0 ", ""},
 	} {
 		t.Run(tool.name, func(t *testing.T) {
 			t.Parallel()
-			script := throwaway + "apply() { " + tool.apply + ` "$@"; }` + scenario
+			script := throwaway + "apply() { " + tool.apply + ` "$@"; }` + scenario + tool.more
 			cmd := lab.Isolated(t).Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
 			cmd.Dir = lab.Dir(t)
 			cmd.Env = append(os.Environ(), "HOME="+cmd.Dir, "LC_ALL=C.UTF-8",
-				"PATH="+cache+"/readyd/venv/bin:"+os.Getenv("PATH"),
+				"PATH="+cache+"/readyd/venv-"+tool.name+"/bin:"+os.Getenv("PATH"),
 				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+deb, "DRY_RUN="+tool.dryRun,
 				"ANSIBLE_ROLES_PATH="+root+"/packaging/ansible/roles", "ANSIBLE_REMOTE_TMP="+cmd.Dir, "ANSIBLE_PIPELINING=1")
 			result := lab.Run(t, cmd).Expect(t, 0, "readyd config install exited with 2 (rejected)")

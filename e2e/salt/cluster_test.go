@@ -38,7 +38,7 @@ type minion struct {
 type version string
 
 const (
-	oldest version = "venv"
+	oldest version = "venv-salt-oldest"
 	newest version = "venv-salt"
 )
 
@@ -52,9 +52,14 @@ func (v version) program(t *testing.T, name string) string {
 	return path
 }
 
+// eachVersion runs a test on the newest Salt and, before a release, on the oldest.
 func eachVersion(t *testing.T, test func(*testing.T, version)) {
 	t.Parallel()
-	for name, v := range map[string]version{"3006": oldest, "3008": newest} {
+	versions := map[string]version{"3008": newest}
+	if lab.BeforeRelease() {
+		versions["3006"] = oldest
+	}
+	for name, v := range versions {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, v)

@@ -34,9 +34,11 @@ func masterlessSteps(t *testing.T, v version) {
 	m := &machine{v, lab.Isolated(t).StartAgent(t, ""), lab.Dir(t)}
 	m.installWithSPM(t)
 	t.Run("one switch verifies every service", m.services)
-	t.Run("a change is prepared, and its trial outlasts the default time-out", m.trial)
+	t.Run("one parameter compares a service", m.compare)
+	t.Run("a node leaves for the change, and an operator's hold stays", m.rolling)
 	t.Run("no gate begins beside a parallel state", m.parallel)
 	t.Run("the gate judges late changes, and only the orchestrated role", m.late)
+	t.Run("the gate judges the process that listen starts", m.listen)
 	t.Run("an old readyd is called that", m.tooOld)
 }
 
@@ -96,70 +98,109 @@ func (m *machine) apply(t *testing.T, sls string, settings object, args ...strin
 }
 
 func (m *machine) services(t *testing.T) {
-	// Each script starts a daemon, and says from then on that it runs. The liar's daemon ends at once.
+	// Each script starts a daemon, and says from then on that it runs. The liar's daemon ends at once, as each does after a restart.
 	probes := object{}
-	for name, daemon := range map[string]string{"sound": "sleep 3600", "Late.one": "sleep 3600", "liar": "true", "bare": "true", "noisy": "true", "off": "true"} {
+	for name, daemon := range map[string]string{"sound": "sleep 3600", "Late.one": "sleep 3600", "tidy": "sleep 3600",
+		"liar": "true", "bare": "true", "noisy": "true", "off": "true"} {
 		pidfile := m.home + "/" + name + ".pid"
 		script := lab.WriteFile(t, m.home+"/init.d/"+name, fmt.Sprintf(
-			"#!/bin/sh\ncase $1 in\nstart) setsid %s >/dev/null 2>&1 & echo $! >%s;;\nstatus) [ -e %[2]s ] || exit 3;;\nesac\n", daemon, pidfile))
-		if name == "liar" {
-			lab.WriteFile(t, script, read(script)+"HOME="+m.home+"\nPIDFILE=\"${HOME}/liar.pid\"\n")
+			"#!/bin/sh\ncase $1 in\nstart) setsid %s >/dev/null 2>&1 & echo $! >%s; touch %[2]s.started;;\nrestart) sh -c 'echo $$' >%[2]s;;\n"+
+				"status) [ -e %[2]s.started ] || exit 3;;\nesac\n", daemon, pidfile))
+		if name == "liar" || name == "tidy" {
+			lab.WriteFile(t, script, read(script)+"HOME="+m.home+"\nPIDFILE=\"${HOME}/"+name+".pid\"\n")
 		}
 		// The agent does not see this /etc/init.d.
 		keys := object{"manager": "sysv", "script": script, "pidfile": pidfile, "interval": "1s"}
-		if name == "bare" || name == "liar" {
+		if name == "bare" || name == "liar" || name == "tidy" {
 			delete(keys, "pidfile")
 		}
 		probes[name] = keys
 	}
 	const sls = `
 include: [readyd]
-all:   {service.running: [names: [sound, liar, bare, noisy]]}
+all:   {service.running: [names: [sound, tidy, liar, bare, noisy]]}
 twice: {service.running: [name: sound]}
 late:  {service.running: [name: Late.one, order: last]}
 never: {service.running: [name: "off", onlyif: "false"]}
 `
-	verify := func(timeout string, ignore ...string) step {
+	verify := func(sls, timeout string, ignore ...string) map[string]step {
 		t.Helper()
 		services := object{"probes": probes, "ignore": ignore, "timeout": timeout, "settle": "500ms"}
-		return m.apply(t, sls, object{"verify_services": true, "services": services})["readyd-services"]
+		return m.apply(t, sls, object{"verify_services": true, "services": services})
 	}
+	const check = "readyd-services"
 
-	verify("1m", "no*", "liar").expect(t, "changed", "3 services are up", "no pidfile to check it: bare\n", "skipped the state: off")
+	verify(sls, "1m", "no*", "liar")[check].expect(t, "changed", "4 services are up", "bare has only the word", "skipped the state: off")
 	if t.Failed() {
 		return
 	}
-	verify("1m", "no*", "liar").expect(t, "clean", "3 services are up")
 
-	// Salt finds all of these running.
+	// Salt finds all of these running, also the one that has taken its pidfile along. Only listen ends Late.one.
 	lab.WriteFile(t, m.home+"/sound.pid", read(m.home+"/liar.pid"))
+	m.Node.Run(t, "sh", "-ec", `kill "$(cat "$0")"; rm "$0"`, m.home+"/tidy.pid").Expect(t, 0)
 	m.Await(t, "service-sound", readiness.Failed)
-	verify("5s", "no*").expect(t, "failed", "liar never came up", "sound was up, and was stopped since")
+	m.Await(t, "service-tidy", readiness.Failed)
+	steps := verify(sls+"edit: {test.succeed_with_changes: [listen_in: [service: late]]}", "2s", "no*")
+	steps[check].expect(t, "clean", "put off until listen has restarted Late.one")
+	steps["listener_"+check].expect(t, "failed", "4 of 5 services are not up", "\nliar ", "\nsound ", "\ntidy ", "\nLate.one ")
 
-	m.apply(t, "include: [readyd]", object{})["readyd-services"].expect(t, "changed", "removed")
+	// Only a highstate knows that a service is no longer wanted.
+	verify("include: [readyd]", "2s")
+	m.Readyd(t, "status", "service-sound").Expect(t, 1)
+	lab.WriteFile(t, m.home+"/srv/salt/top.sls", "base: {'*': [readyd]}")
+	m.call(t, "state.apply", "pillar={readyd: {package: false, service: false, verify_services: true}}").Expect(t, 0)
 	m.Readyd(t, "status", "service-sound").Expect(t, 2)
 }
 
-func (m *machine) trial(t *testing.T) {
-	// This shortens the default time-out, which is too long for a test.
-	m.useBinary(t, lab.WriteFile(t, m.home+"/hasty", fmt.Sprintf(`#!/bin/sh
-if [ "$1" = wait ]; then
-	shift
-	until %[1]s status web --json --socket %[2]s | grep -q '"serving": *true'; do sleep 0.1; done
-	exec %[1]s wait --timeout=2s "$@"
-fi
-exec %[1]s "$@"
-`, lab.Binary(t), m.Socket)))
-	defer m.useBinary(t, lab.Binary(t))
+// compare has a daemon whose second release logs a new error again and again.
+func (m *machine) compare(t *testing.T) {
+	log := lab.WriteFile(t, m.home+"/shop.log", "")
+	script := lab.WriteFile(t, m.home+"/init.d/shop", fmt.Sprintf(`#!/bin/sh
+case $1 in
+start) setsid sh -c 'echo $$ >%[1]s/shop.pid; while sleep 0.2; do echo "$0"; done' "$(cat %[1]s/line)" >>%[2]s 2>&1 & sleep 0.2;;
+restart) kill "$(cat %[1]s/shop.pid)"; "$0" start;;
+status) [ -e %[1]s/shop.pid ] || exit 3;;
+esac
+`, m.home, log))
+	lab.WriteFile(t, m.home+"/line", "INFO sold one\n")
+	m.Node.Run(t, script, "start").Expect(t, 0)
+	keys := object{"manager": "sysv", "script": script, "pidfile": m.home + "/shop.pid", "interval": "1s"}
+	steps := m.apply(t, fmt.Sprintf(`
+include: [readyd]
+line: {file.managed: [name: %s/line, contents: ERROR the basket is gone]}
+shop: {service.running: [watch: [file: line]]}
+`, m.home), object{"compare": []string{"shop"}, "trial": "20s", "services": object{"probes": object{"shop": keys}, "settle": "500ms"}})
+	steps["readyd-compare"].expect(t, "changed", "1 services are prepared")
+	steps["readyd-services"].expect(t, "failed", "shop ", "errors")
 
+	m.apply(t, "include: [readyd]", object{})["readyd-services"].expect(t, "changed", "removed")
+	m.Readyd(t, "status", "service-shop").Expect(t, 2)
+}
+
+func (m *machine) rolling(t *testing.T) {
 	// The release logs its start before the begin, so only a prepare lets the probe see that.
 	log := lab.WriteFile(t, m.home+"/log", "")
-	role := object{"settle": 0, "trial": "5s", "latch": true, "notice": "1s", "ports": []int{8080}, "linger": "1s",
-		"probe": object{"log": object{"type": "log", "path": log, "expect": "started ${deployment}", "interval": "500ms"}}}
-	sls := fmt.Sprintf("include: [readyd.gate]\ndeploy: {file.append: [name: %s, text: started 1]}", log)
-	steps := m.apply(t, sls, object{"config": object{"role": object{"web": role}}, "deployments": object{"web": "1"}})
+	role := object{"settle": 0, "notice": "100ms", "probe": object{"log": object{"type": "log", "path": log, "expect": "started ${deployment}", "interval": "500ms"}}}
+	deploy := func(gate, release, timeout string) map[string]step {
+		t.Helper()
+		sls := fmt.Sprintf("include: [readyd.%s]\ndeploy: {cmd.run: [name: '%s status web --json --socket %s >%s/seen; echo started %s >>%s']}",
+			gate, lab.Binary(t), m.Socket, m.home, release, log)
+		return m.apply(t, sls, object{"config": object{"role": object{"web": role}}, "deployments": object{"web": release}, "drain": false, "timeout": timeout})
+	}
+	steps := deploy("gate", "0.9", "1m")
 	steps["readyd-prepare-new-web"].expect(t, "changed")
 	steps["readyd-ready-web"].expect(t, "clean", "web is ready")
+
+	// These are the words of the formula's own hold in 0.2.
+	m.Readyd(t, "hold", "web", "--why", "a rolling update").Expect(t, 0)
+	deploy("rolling", "1", "1s")["readyd-ready-web"].expect(t, "failed", "readyd release web")
+	if seen := read(m.home + "/seen"); !strings.Contains(seen, "salt-deploy") {
+		t.Errorf("the formula did not hold the role during the change: %s", seen)
+	}
+	if holds := m.Statement(t, "web").Holds; len(holds) != 1 || holds[0].By != "hold" {
+		t.Errorf("the holds are %+v", holds)
+	}
+	m.Readyd(t, "release", "web").Expect(t, 0)
 }
 
 func (m *machine) parallel(t *testing.T) {
@@ -181,39 +222,44 @@ tied: {readyd.begun: [name: job, deployment: "7", unless_failed: true]}
 func (m *machine) late(t *testing.T) {
 	up := m.home + "/up"
 	role := object{"settle": 0, "grace": 0, "probe": object{"up": object{"type": "file", "path": up}}}
+	// A state that requires the gate pulls it ahead of those that follow.
 	steps := m.apply(t, fmt.Sprintf(`
 include: [readyd.gate]
-zz-start: {test.succeed_with_changes: [order: last, require: [file: up]]}
-up:       {file.touch: [name: %[1]s]}
-crash:    {cmd.wait: [name: rm %[1]s, listen: [test: zz-start]]}
+up:    {file.touch: [name: %[1]s]}
+join:  {test.nop: [require: [readyd: readyd-ready-web]]}
+crash: {cmd.run: [name: rm %[1]s, require: [test: join]]}
 `, up), object{
 		"config": object{"role": object{"web": role, "other": role}}, "timeout": "1m",
 		"deployments": object{"web": "2", "other": "2"}, "cluster": object{"web": object{}},
 	})
 	steps["readyd-ready-web"].expect(t, "clean", "web is ready")
 	steps["listener_readyd-ready-web"].expect(t, "failed", up)
-	if steps["zz-start"].Number > steps["readyd-begin-web"].Number {
-		t.Error("the deployment began before the last state")
-	}
 	if got := m.Statement(t, "other").Deployment; got != "" {
 		t.Errorf("the other role is in deployment %s", got)
 	}
+}
 
-	// A state that requires the gate pulls it ahead of those that follow.
-	lab.WriteFile(t, up, "")
-	steps = m.apply(t, fmt.Sprintf(`
+func (m *machine) listen(t *testing.T) {
+	// The role passes only once the listener has run.
+	sls := fmt.Sprintf(`
 include: [readyd.gate]
-join:  {test.nop: [require: [readyd: readyd-ready-web]]}
-crash: {cmd.run: [name: rm %s, require: [test: join]]}
-`, up), object{"deployments": object{"web": "3"}, "timeout": "1m"})
-	steps["listener_readyd-ready-web"].expect(t, "failed", up)
+zz-edit: {test.succeed_with_changes: [order: last]}
+restart: {cmd.wait: [name: touch %s/up, listen: [test: zz-edit]]}
+`, m.home)
+	steps := m.apply(t, sls, object{"deployments": object{"web": "3"}, "timeout": "1m"})
+	steps["readyd-begin-web"].expect(t, "clean", "put off until listen has run restart")
+	steps["listener_readyd-begin-web"].expect(t, "changed")
+	steps["listener_readyd-ready-web"].expect(t, "clean", "web is ready in deployment 3")
+
+	steps = m.apply(t, sls+"join: {test.nop: [require: [test: zz-edit, readyd: readyd-ready-web]]}", object{"deployments": object{"web": "4"}})
+	steps["readyd-begin-web"].expect(t, "failed", "join would follow the gate before that; use watch")
+	steps["join"].expect(t, "failed")
 }
 
 func (m *machine) tooOld(t *testing.T) {
-	// A stand-in for 0.1.0, which lists no commands.
+	// A stand-in for an earlier release.
 	m.useBinary(t, lab.WriteFile(t, m.home+"/old", `#!/bin/sh
-[ "$1" = version ] || exit 2
-echo '{"version": "0.1.0"}'
+echo '{"version": "0.2.0"}'
 `))
-	m.apply(t, "include: [readyd]", object{"config": object{}})["readyd-config"].expect(t, "failed", "is version 0.1.0, which is too old")
+	m.apply(t, "include: [readyd]", object{"config": object{}})["readyd-config"].expect(t, "failed", "is version 0.2.0, which is too old")
 }

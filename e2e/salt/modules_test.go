@@ -43,7 +43,7 @@ func (c *cluster) identities(t *testing.T) {
 	keys := c.command(t, "salt", "*", "readyd.identity", "--out=json").Expect(t, 0).Stdout
 	trust := lab.WriteFile(t, c.dir+"/keys.json", keys)
 	for _, m := range c.minions {
-		c.node.Readyd(t, "status", "db", "--node", m.Address, "--trust", trust).Expect(t, 0)
+		c.node.Readyd(t, "status", "db", "--node", m.id+"="+m.Address, "--trust", trust).Expect(t, 0)
 	}
 }
 
@@ -100,8 +100,13 @@ mark:    {readyd.marked:   [name: awkward, probe: migrated, deployment: "7"]}
 ready:   {readyd.ready:    [name: awkward, deployment: "7"]}
 release: {readyd.released: [name: db]}
 `
-	m.Readyd(t, "hold", "db").Expect(t, 0)
-	steps := c.apply(t, cycle+"drain: {readyd.drained: [name: db]}", "test=True")
+	lab.WriteFile(t, m.ConfigDir+"/conf.d/options.toml", read("testdata/options.toml"))
+	m.Readyd(t, "reload").Expect(t, 0)
+	m.Await(t, "once", readiness.Ready)
+	m.Await(t, "doomed", readiness.Failed)
+	c.command(t, "salt", m.id, "readyd.held", "db", "why=a new disk").Expect(t, 0, "db was held")
+	steps := c.apply(t, cycle+"drain: {readyd.drained: [name: db]}\nfailed: {readyd.ready: [name: doomed]}", "test=True")
+	steps["failed"].expect(t, "failed", "doomed is failed (never_ready)")
 	for _, id := range []string{"begin", "mark", "ready", "release", "drain"} {
 		steps[id].expect(t, "would change")
 	}
@@ -109,9 +114,6 @@ release: {readyd.released: [name: db]}
 		t.Errorf("test=True left %+v and %+v", a, db)
 	}
 
-	lab.WriteFile(t, m.ConfigDir+"/conf.d/options.toml", read("testdata/options.toml"))
-	m.Readyd(t, "reload").Expect(t, 0)
-	m.Await(t, "once", readiness.Ready)
 	steps = c.apply(t, "keep: {readyd.released: [name: db, only_drained: true]}"+cycle+`
 decimal:  {readyd.begun:  [name: awkward, deployment: 1.10]}
 padded:   {readyd.begun:  [name: awkward, deployment: 007]}
@@ -122,6 +124,7 @@ missing:  {readyd.ready:  [name: nothing]}
 aged:     {readyd.ready:  [name: once, max_age: 1h, timeout: 10]}
 hasty:    {readyd.ready:  [name: doomed, fail_fast: true, timeout: 1h]}
 together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:2"]]}
+no table: {readyd.prepared: [name: awkward, must_drain: true]}
 `)
 	steps["keep"].expect(t, "clean", "stays held")
 	steps["begin"].expect(t, "changed")
@@ -137,6 +140,7 @@ together: {readyd.drained: [name: batch, with_peers: ["127.0.0.1:1", "127.0.0.1:
 	steps["aged"].expect(t, "clean", "once is ready")
 	steps["hasty"].expect(t, "failed", "wait exited with 1")
 	steps["together"].expect(t, "failed", "has only 1 other")
+	steps["no table"].expect(t, "failed", "set drain to false")
 
 	// Nothing ties the failed deploy to the gate.
 	steps = c.apply(t, "include: [readyd.gate]\ninstall: {test.fail_without_changes: []}", `pillar={readyd: {deployments: {db: "9"}}}`)

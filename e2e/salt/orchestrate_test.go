@@ -70,66 +70,98 @@ func (c *cluster) secondRun(t *testing.T) {
 	}
 }
 
-func (c *cluster) rolling(t *testing.T) {
-	c.orchestrate(t, "rolling", `"2"`).Expect(t, 0, "db is ready on 3 of 3 nodes")
-	c.expectDeployments(t, "2", "2", "2")
-	for _, m := range c.minions {
-		if drains := strings.Count(read(m.home+"/drains"), "\n"); drains != 1 {
-			t.Errorf("%s was drained %d times", m.id, drains)
-		}
-		if got := m.Statement(t, "db").LastGood; got != "1.10" {
-			t.Errorf("the last good deployment of %s is %q", m.id, got)
-		}
-	}
-}
-
 func (c *cluster) badBatch(t *testing.T) {
 	c.breakTier(t, "all")
-	// An unset batch means one node, and not all.
-	c.orchestrate(t, "rolling", `"3", batch: null`).Expect(t, 1, "never_ready", "version")
-	ids := c.deployments(t)
-	if !slices.Equal(slices.Sorted(slices.Values(ids)), []string{"2", "2", "3"}) {
-		t.Errorf("the tiers are in the deployments %q; only one should have got 3", ids)
-	}
-}
-
-func (c *cluster) badTier(t *testing.T) {
-	last := c.deployments(t)[2]
-	c.breakTier(t, "first_replica")
-	c.orchestrate(t, "bring_up", `"4"`).Expect(t, 1, "stopped at "+c.minions[1].id, "never_ready")
-	c.expectDeployments(t, "4", "4", last)
-}
-
-func (c *cluster) badLastTier(t *testing.T) {
-	c.breakTier(t, "replica")
-	// By name, and with a last target that matches the first two as well.
-	c.plan(t, fmt.Sprintf(`db: {readyd.cluster: [master: %s, first_replica: [%s], replicas: "*", sls: db.server, deployment: "5"]}`,
-		c.minions[0].id, c.minions[1].id)).Expect(t, 1, "stopped at "+c.minions[2].id, "never_ready")
-	c.expectDeployments(t, "5", "5", "5")
+	// An unset batch means one node, and not all. The replica is the first by name.
+	c.orchestrate(t, "rolling", `"2", batch: null`).Expect(t, 1, "stopped at "+c.minions[2].id, "never_ready", "version", "readyd begin db --deployment 2")
+	c.expectDeployments(t, "1.10", "1.10", "2")
 }
 
 func (c *cluster) rollingFix(t *testing.T) {
 	// The broken node is made the last by name, and neither of the others can be spared.
-	lab.WriteFile(t, c.minions[2].home+"/version", "5")
+	lab.WriteFile(t, c.minions[2].home+"/version", "2")
+	c.minions[2].Readyd(t, "begin", "db", "--deployment", "2", "--deadline", "3m").Expect(t, 0)
 	c.minions[2].Await(t, "db", readiness.Ready)
 	lab.WriteFile(t, c.minions[1].home+"/version", "crashed")
 	c.minions[1].Await(t, "db", readiness.Failed)
 	c.breakTier(t, "")
-	c.orchestrate(t, "rolling", `"6"`).Expect(t, 0, "db is ready on 3 of 3 nodes")
-	c.expectDeployments(t, "6", "6", "6")
+	c.orchestrate(t, "rolling", `"3"`).Expect(t, 0, "db is ready on 3 of 3 nodes")
+	c.expectDeployments(t, "3", "3", "3")
+	for i, want := range []int{1, 1, 2} {
+		if drains := strings.Count(read(c.minions[i].home+"/drains"), "\n"); drains != want {
+			t.Errorf("%s was drained %d times", c.minions[i].tier, drains)
+		}
+	}
+	if got := c.minions[0].Statement(t, "db").LastGood; got != "1.10" {
+		t.Errorf("the master's last good deployment is %q", got)
+	}
+}
+
+// befall returns the arguments of a readyd.cluster in which a command runs while the first replica gets a release.
+func (c *cluster) befall(t *testing.T, release, command string) string {
+	t.Helper()
+	lab.WriteFile(t, c.dir+"/states/meanwhile.sls", fmt.Sprintf(
+		"{%% if grains.db_tier == 'first_replica' and pillar.readyd.deployments.db == '%s' %%}\nmeanwhile: {cmd.run: [name: %q, onchanges: [file: db-server]]}\n{%% endif %%}", release, command))
+	// By name, and with a last target that matches the first as well.
+	return fmt.Sprintf(`master: %s, first_replica: [%s], replicas: "%[1]s,%[3]s", sls: [db.server, meanwhile], deployment: "%[4]s"`,
+		c.minions[0].id, c.minions[1].id, c.minions[2].id, release)
+}
+
+func (c *cluster) lateDeath(t *testing.T) {
+	master, first := c.minions[0], c.minions[1]
+	dies := c.befall(t, "4", "echo dead >"+master.home+"/version")
+	c.plan(t, "db: {readyd.cluster: ["+dies+", canary_trial: 100ms, rollback: true]}").
+		Expect(t, 1, "stopped at "+master.id, "failed (regressed)", master.id+" is back on 3", first.id+" is back on 3")
+	for i, m := range c.minions {
+		m.Readyd(t, "status", "db", "--deployment", "3").Expect(t, 0)
+		history := m.Readyd(t, "history", "db").Stdout
+		if onTrial := strings.Contains(history, "pending (trial)"); onTrial != (i == 0) {
+			t.Errorf("%s had a trial: %v", m.tier, onTrial)
+		}
+	}
+	if got := c.minions[2].Statement(t, "db").LastGood; got != "2" {
+		t.Errorf("the replica was changed: its last good deployment is %q", got)
+	}
+}
+
+func (c *cluster) lateCrash(t *testing.T) {
+	master, first := c.minions[0], c.minions[1]
+	restart := lab.WriteFile(t, master.home+"/restart", "#!/bin/sh\nsetsid sleep 3600 >/dev/null 2>&1 &\necho $! >$0.new\nmv $0.new $0.pid\n")
+	master.Node.Run(t, restart).Expect(t, 0)
+	lab.WriteFile(t, master.ConfigDir+"/conf.d/daemon.toml", fmt.Sprintf("role.db.probe.daemon = { type = 'process', pidfile = '%s.pid' }", restart))
+	plan := "db: {readyd.cluster: [" + c.befall(t, "5", restart) + ", trial: 100ms, accept: [host]]}"
+	c.plan(t, plan).Expect(t, 1, "stopped at "+master.id, "a service has restarted since")
+	c.expectDeployments(t, "5", "5", "3")
+	first.Readyd(t, "history", "db", "--deployment", "5").Expect(t, 0, "pending (trial)")
+	if got := first.Statement(t, "db").Accepted; !slices.Equal(got, []string{"host"}) {
+		t.Errorf("the deployment accepts %q", got)
+	}
+
+	master.Readyd(t, "begin", "db", "--deployment", "5").Expect(t, 0)
+	master.Await(t, "db", readiness.Ready)
+	if out := c.plan(t, plan).Expect(t, 0, "db is ready on 3 of 3 nodes").Stdout; strings.Count(out, ", unchanged") != 2 {
+		t.Errorf("it did not go on where it had stopped: %s", out)
+	}
 }
 
 func (c *cluster) refusals(t *testing.T) {
+	last := c.minions[2]
+	last.Stop(t)
+	c.orchestrate(t, "rolling", `"7"`, "test=True").Expect(t, 1, "stopped at "+last.id, "Start the agent")
+	last.Start(t)
+	last.Await(t, "db", readiness.Ready)
+
 	c.plan(t, fmt.Sprintf(`
+role:    {readyd.rolled:  [name: bd, sls: db.server, tgt: "*", deployment: "7"]}
 two:     {readyd.cluster: [name: db, master: "*", deployment: "7"]}
 nobody:  {readyd.cluster: [name: db, master: "G@db_tier:mastre", deployment: "7"]}
 few:     {readyd.rolled:  [name: db, tgt: "*", count: 4, deployment: "7"]}
 number:  {readyd.rolled:  [name: db, tgt: "*", deployment: 1.10]}
 counted: {readyd.counted: [name: db, tgt: "*", count: 4]}
 pool:    {readyd.rolled:  [name: db, tgt: [%s], drain: false, deployment: "7"]}
-`, c.minions[0].id)).Expect(t, 1, "master must be one minion, not 3", "master matches no minion", "count is 4", "YAML read it as 1.1",
-		"db is ready on 3 of 4 nodes", "db was held", "db is ready on 1 of 1 nodes")
-	c.expectDeployments(t, "7", "6", "6")
+`, c.minions[0].id)).Expect(t, 1, "No agent here has the role bd", "master must be one minion, not 3", "master matches no minion", "count is 4", "YAML read it as 1.1",
+		"db is ready on 3 of 4 nodes", "taken out of service", "db is ready on 1 of 1 nodes")
+	c.expectDeployments(t, "7", "5", "5")
 	if nodes := read(c.minions[0].ConfigDir + "/nodes/db.txt"); strings.Count(nodes, "\n") != 3 {
 		t.Errorf("a node that was rolled alone has forgotten its peers: %s", nodes)
 	}
@@ -140,7 +172,7 @@ func (c *cluster) destroyedMinion(t *testing.T) {
 	kept, gone := c.minions[1], c.minions[2]
 	gone.daemon.Kill()
 	before := c.deployments(t)
-	ask := []string{"status", "db", "--node", gone.Address, "--trust", kept.ConfigDir + "/peers"}
+	ask := []string{"status", "db", "--node", gone.id + "=" + gone.Address, "--trust", kept.ConfigDir + "/peers"}
 	kept.Readyd(t, ask...).Expect(t, 0)
 
 	impatient := maps.Clone(c.config)

@@ -1,16 +1,23 @@
-# Updates hosts one at a time, broken ones first, and stops at the first that does not become ready.
+# Updates hosts in batches, and stops at the first that does not become ready, or no longer is.
 #
 #   ansible-playbook -i inventory rolling-update.yml \
 #     -e target=web -e role=web -e release=1.4.2 -e deploy_tasks=$PWD/deploy.yml
 #
-# Optional: batch (1), drain (false), drain_timeout, hold, ready_timeout.
-- name: Find the hosts that are broken
+# docs/ansible.md has the optional variables.
+- name: Check every host before any is changed
   # Ansible skips a play that has no hosts, and exits 0.
   hosts: "{{ target if readyd_targets else undef(hint='target matches no host, or none within --limit') }}"
   vars: &targets
     # The lookup cannot read --limit @FILE.
     readyd_limit: "{{ ansible_limit if '@' not in ansible_limit | default('@') else 'all' }}"
     readyd_targets: "{{ query('inventory_hostnames', target) | select('in', query('inventory_hostnames', readyd_limit)) | list }}"
+    # --list-hosts and --syntax-check have no hostvars.
+    readyd_hosts: "{{ readyd_targets | map('extract', hostvars) | selectattr('readyd_standing', 'defined') | list if hostvars is defined else [] }}"
+    readyd_drains: "{{ drain | default(false) | bool }}"
+    readyd_keys: "{{ readyd_config.role[role] | default({}) }}"
+    readyd_holds: "{{ hold | default('notice' in readyd_keys or 'ports' in readyd_keys) | bool }}"
+    # A gate stays due on a host that is unreachable, and after "meta: end_host", which is no failure.
+    readyd_stopped: "{{ readyd_hosts | selectattr('readyd_failure') | list + readyd_hosts | selectattr('readyd_gate_due') | list }}"
   any_errors_fatal: true
   gather_facts: false
   tags: always
@@ -22,12 +29,12 @@
         quiet: true
 
     # The bool filter takes any other word, and an empty one, for false.
-    - name: Refuse a mistyped drain or hold
+    - name: Refuse a mistyped switch
       ansible.builtin.assert:
-        that:
-          - drain | default(false) | string | lower in ['true', 'yes', 'false', 'no']
-          - hold | default(false) | string | lower in ['true', 'yes', 'false', 'no']
-        fail_msg: drain must be true or false, and so must hold
+        that: >-
+          [drain | default(0), hold | default(0), canary | default(0), rollback | default(0), new_role | default(0)]
+          | map('string') | map('lower') | difference(['true', 'yes', 'false', 'no', '0']) | length == 0
+        fail_msg: drain must be true or false, and so must hold, canary, rollback and new_role
         quiet: true
 
     - name: Refuse deploy_tasks that are not there
@@ -36,131 +43,168 @@
         fail_msg: deploy_tasks is no file; a relative path starts at the playbook's folder, so give an absolute one
         quiet: true
 
+    # No variable can override -e, so on the way back "release" is still the bad one.
+    - name: Refuse deploy_tasks that could not go back
+      vars:
+        readyd_tasks: "{{ lookup('ansible.builtin.file', deploy_tasks) }}"
+      ansible.builtin.assert:
+        that: "'readyd_release' in readyd_tasks and readyd_tasks is not search('[{][{%][^}]*(?<![a-z_.])release(?![a-z_])')"
+        fail_msg: with rollback, deploy_tasks must deploy readyd_release, and never release
+        quiet: true
+      when: rollback | default(false) | bool
+
     - name: Ask each host
       ansible.builtin.import_role: {name: readyd, tasks_from: survey}
 
 - name: Roll out a release
-  hosts: "{{ readyd_first + readyd_targets | reject('in', readyd_first) | list }}"
+  hosts: "{{ readyd_order if readyd_hosts else readyd_targets }}"
   vars:
     <<: *targets
-    # --list-hosts and --syntax-check have no hostvars.
-    readyd_first: >-
-      {{ readyd_targets | map('extract', hostvars) | selectattr('readyd_broken', 'defined')
-         | map(attribute='inventory_hostname') | list if hostvars is defined else [] }}
-    readyd_drains: "{{ drain | default(false) | bool }}"
-    readyd_keys: "{{ readyd_config.role[role] | default({}) }}"
-    readyd_holds: "{{ not readyd_drains and hold | default('notice' in readyd_keys or 'ports' in readyd_keys) | bool }}"
-  # No sound host can be spared while another is broken, so those do not share a batch.
-  serial: "{{ [1] * (readyd_first | length if readyd_drains else 0) + [batch | default(1, true)] | flatten }}"
-  # Otherwise a play goes on for as long as one host of each batch survives.
-  any_errors_fatal: true
+    # One that an operator holds cannot become ready, so it goes last.
+    readyd_order: >-
+      {{ (readyd_hosts | selectattr('readyd_standing', 'eq', 'unproven') | list
+          + readyd_hosts | selectattr('readyd_standing', 'eq', 'broken') | list
+          + readyd_hosts | selectattr('readyd_standing', 'eq', 'done') | list
+          + readyd_hosts | selectattr('readyd_standing', 'eq', 'ready') | list
+          + readyd_hosts | selectattr('readyd_standing', 'eq', 'held') | list)
+         | map(attribute='inventory_hostname') | list }}
+    readyd_standings: "{{ readyd_hosts | map(attribute='readyd_standing') | list }}"
+    readyd_has_canary: "{{ canary | default(true) | bool and readyd_standings | intersect(['done', 'unproven']) | length == 0 }}"
+    # No sound host can be spared while another is broken, so with a drain those do not share a batch.
+    readyd_alone: "{{ readyd_standings | select('in', ['unproven', 'broken'] if readyd_drains | bool else ['unproven']) | list | length }}"
+    readyd_going_back: false
+    readyd_release: "{{ release }}"
+    readyd_own_trial: >-
+      {{ canary_trial if canary_trial is defined and readyd_has_canary | bool and inventory_hostname == ansible_play_hosts_all | first
+         else trial | default(readyd_trial) }}
+    readyd_own_accept: "{{ accept | default(readyd_accept) }}"
+  serial: "{{ [1] * (readyd_alone | int or readyd_has_canary | bool | int) + [batch | default(1, true)] | flatten }}"
   gather_facts: false
-
-  pre_tasks:
-    # any_errors_fatal misses a failure in a block that has "always".
-    - name: Stop if an earlier host has failed
-      ansible.builtin.assert:
-        that: ansible_play_hosts == ansible_play_hosts_all
-        fail_msg: "the update failed on {{ ansible_play_hosts_all | difference(ansible_play_hosts) | join(', ') }}"
-        quiet: true
-
-    # "meta: end_host" and its kin skip the gate, and are no failure.
-    - name: Stop if an earlier host has skipped the gate
-      vars:
-        readyd_skipped: >-
-          {{ ansible_play_hosts_all | reject('in', ansible_play_batch) | map('extract', hostvars)
-             | selectattr('readyd_gate_due', 'defined') | selectattr('readyd_gate_due')
-             | map(attribute='inventory_hostname') | list }}
-      ansible.builtin.assert:
-        that: readyd_skipped | length == 0
-        fail_msg: >-
-          the gate was skipped on {{ readyd_skipped | join(', ') }};
-          deploy_tasks must not end the host, the batch or the play
-        quiet: true
-
-    - name: Note that the gate is still to come
-      ansible.builtin.set_fact:
-        readyd_gate_due: true
-
-    - name: Leave, if the other hosts can spare this one
-      readyd_role:
-        <<: &agent
-          name: "{{ role }}"
-          binary: "{{ readyd_binary }}"
-          socket: "{{ readyd_socket }}"
-        state: drained
-        unless_deployment: "{{ release }}"
-        timeout: "{{ drain_timeout | default(omit) }}"
-      when: readyd_drains | bool
-
-    - name: Leave, and wait for the traffic to do so
-      readyd_role:
-        <<: *agent
-        state: held
-        why: a rolling update
-        unless_deployment: "{{ release }}"
-      register: readyd_left
-      when: readyd_found.statement is mapping and readyd_holds | bool
-
-    # New probes may fail on the old release, which would then not count as good.
-    - name: Note how things stand
-      readyd_role: &prepare
-        <<: *agent
-        state: prepared
-        unless_deployment: "{{ release }}"
-        if_running: true
-
-  roles:
-    - readyd
-
   tasks:
-    - name: Let new probes note it too
-      readyd_role: *prepare
-      when: readyd_configured | default({}) is changed
+    # A failure is rescued and noted, since one that ends the play would end the playbook before the way back.
+    - name: Stop if an earlier host has failed, or has skipped the gate
+      ansible.builtin.meta: end_play
+      when: readyd_stopped | length > 0 or ansible_play_hosts != ansible_play_hosts_all
+      tags: always
 
-    - name: Deploy the release
-      ansible.builtin.include_tasks: "{{ deploy_tasks }}"
+    # A release may die some time after its gate.
+    - name: Ask again
+      block: &ask_again
+        - name: Fail if an earlier host is no longer ready
+          ansible.builtin.import_role: {name: readyd, tasks_from: ask_again}
+      rescue: &note_failure
+        - name: Note the failure
+          ansible.builtin.set_fact:
+            readyd_failure: >-
+              {{ ansible_failed_result.results | default([]) | select('failed') | map(attribute='item') | join(', ') }}
+              {{ ansible_failed_result.results | default([]) | select('failed') | map(attribute='msg') | first
+                 | default(ansible_failed_result.msg) | default('a task failed', true) }}
 
-  # These follow the handlers, so a notified restart has happened by now.
-  post_tasks:
-    - name: Judge the release from now on
-      readyd_role:
-        <<: *agent
-        state: begun
-        deployment: "{{ release }}"
-      register: readyd_begun
+    - name: Stop if one is not
+      ansible.builtin.meta: end_play
+      when: readyd_stopped | length > 0
 
-    - name: Return to service
-      readyd_role:
-        <<: *agent
-        state: released
-        only_drained: "{{ readyd_drains }}"
-        why: a rolling update
-      when: readyd_drains | bool or readyd_found.statement.hold is defined or readyd_left is changed
+    - name: Update the host
+      block:
+        - name: Deploy and gate
+          ansible.builtin.import_role: {name: readyd, tasks_from: deploy}
 
-    - name: Wait until the role is ready
-      readyd_role:
-        <<: *agent
-        state: ready
-        deployment: "{{ release }}"
-        timeout: "{{ ready_timeout | default(omit) }}"
-        # A failure since this run's begin is this release's, and no repair is under way.
-        fail_fast: "{{ readyd_begun is changed }}"
+        - name: Compare
+          ansible.builtin.import_role: {name: readyd, tasks_from: compare}
 
-    - name: Note that the gate has passed
-      ansible.builtin.set_fact:
-        readyd_gate_due: false
+        - name: Ask a new agent for its key
+          readyd_rollout:
+            name: "{{ role }}"
+            deployment: "{{ release }}"
+            binary: "{{ readyd_binary }}"
+            socket: "{{ readyd_socket }}"
+            ask: standing
+            declared: true
+          register: readyd_new
+          when: not readyd_contact.key
 
-- name: Confirm that no host has skipped the gate
+        - name: Note that the gate has passed
+          ansible.builtin.set_fact:
+            readyd_gate_due: false
+            # In check mode a host that would be changed is not ready yet.
+            readyd_passed: "{{ readyd_ready.statement is mapping }}"
+            readyd_contact: "{{ readyd_contact | combine({'key': readyd_contact.key or readyd_new.key}) }}"
+      rescue: *note_failure
+
+- name: Ask every host once more
   hosts: "{{ target }}"
+  vars: *targets
   gather_facts: false
-  any_errors_fatal: true
   tags: always
   tasks:
-    - name: Fail if the gate was skipped
-      ansible.builtin.assert:
-        that: not readyd_gate_due | default(true)
-        fail_msg: >-
-          the gate was skipped on {{ inventory_hostname }};
-          deploy_tasks must not end the host, the batch or the play, and --tags must not leave the gate out
-        quiet: true
+    # Once for all, since it looks at every host.
+    - &note_stop
+      name: Note whether the update has stopped
+      ansible.builtin.set_fact:
+        readyd_has_stopped: "{{ readyd_stopped | length > 0 }}"
+      run_once: true
+
+    - name: Ask again, unless it has
+      when: not readyd_has_stopped
+      block: *ask_again
+      rescue: *note_failure
+
+    - *note_stop
+
+    - name: Find the way back
+      when: rollback | default(false) | bool and not ansible_check_mode and readyd_has_stopped and readyd_started | default({}) is changed
+      readyd_rollout:
+        name: "{{ role }}"
+        deployment: "{{ release }}"
+        binary: "{{ readyd_binary }}"
+        socket: "{{ readyd_socket }}"
+        ask: way_back
+      register: readyd_way
+      ignore_errors: true
+      ignore_unreachable: true
+
+- name: Take the hosts that were changed back
+  # No sound host can be spared while another is broken.
+  hosts: >-
+    {{ readyd_hosts | selectattr('readyd_way.way_back', 'defined') | reverse | sort(attribute='readyd_way.way_back.ready')
+       | map(attribute='inventory_hostname') | list or '!all' }}
+  vars:
+    <<: *targets
+    readyd_going_back: true
+    readyd_release: "{{ readyd_way.way_back.deployment }}"
+    readyd_own_trial: "{{ trial | default(readyd_trial) }}"
+    readyd_own_accept: "{{ readyd_way.way_back.accept }}"
+  serial: 1
+  gather_facts: false
+  tasks:
+    - name: Go back
+      block:
+        - name: Deploy and gate
+          ansible.builtin.import_role: {name: readyd, tasks_from: deploy}
+
+        - name: Note that it is back
+          ansible.builtin.set_fact:
+            readyd_gate_due: false
+            readyd_went_back: "It is back on {{ readyd_release }}, and ready."
+      rescue:
+        - name: Note that it is not
+          ansible.builtin.set_fact:
+            readyd_gate_due: false
+            readyd_went_back: "The way back to {{ readyd_release }} failed: {{ ansible_failed_result.msg | default('a task failed') }}"
+
+- name: Fail unless every host has passed the gate, and is still ready
+  hosts: "{{ target }}"
+  vars: *targets
+  gather_facts: false
+  tags: always
+  tasks:
+    - name: Say why the update stopped
+      vars:
+        readyd_skipped: "{{ readyd_gate_due or readyd_ready is not defined and not readyd_has_stopped }}"
+      ansible.builtin.fail:
+        msg: >-
+          {% if readyd_failure %}The update stopped: {{ readyd_failure | trim }}.
+          {% elif readyd_skipped | bool %}the gate was skipped on {{ inventory_hostname }};
+          deploy_tasks must not end the host, the batch or the play, and --tags must not leave the gate out.
+          {% endif %}{{ readyd_went_back | default('It has no way back: ' ~ readyd_way.msg if readyd_way.msg is defined else '') }}
+      when: readyd_failure | length > 0 or readyd_skipped | bool or readyd_way is not skipped

@@ -11,7 +11,11 @@
 - name: Unpack the release
   ansible.builtin.copy:
     dest: "{{ home }}/version"
-    content: "{{ 'crashed' if broken else release }}"
+    content: "{{ 'crashed' if broken else readyd_release }}"
+
+- name: Let something befall another host
+  ansible.builtin.shell: "{{ meanwhile[inventory_hostname] }}"
+  when: inventory_hostname in meanwhile | default({}) and not readyd_going_back
 
 - name: Leave early, which is no failure
   ansible.builtin.meta: end_host

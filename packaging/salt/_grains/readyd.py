@@ -18,7 +18,8 @@ def identity() -> Dict[str, object]:
     # Grains load before __salt__ and pillar exist.
     settings = __opts__.get("readyd") or {}
     try:
-        return {"readyd": readyd_node.Agent(settings.get("binary"), settings.get("socket")).identity()}
+        agent = readyd_node.Agent("Salt", settings.get("binary"), settings.get("socket"))
+        return {"readyd": agent.identity()}
     except readyd_node.ReadydError as error:
         log.debug("There is no readyd grain: %s", error)
         return {}

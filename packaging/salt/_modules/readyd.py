@@ -12,8 +12,8 @@ from typing import Any, Callable, Dict, List, Optional, TypeVar
 from salt.exceptions import CommandExecutionError
 
 import readyd_node
-from readyd_node import ANY, Agent, Outcome
-from readyd_salt import peers, services
+from readyd_node import ANY, Agent, Outcome, rollout
+from readyd_salt import peers
 
 __salt__: Dict[str, Callable[..., Any]]
 __opts__: Dict[str, Any]
@@ -43,7 +43,7 @@ def configured(name: str, config: object, test: Optional[bool] = None) -> Dict[s
 
     CLI Example: ``salt '*' readyd.configured labels '{agent: {labels: {rack: r1}}}'``
     """
-    return _step(lambda agent: readyd_node.configure(agent, _folder(), name, config, "Salt"), test)
+    return _step(lambda agent: readyd_node.configure(agent, _folder(), name, config), test)
 
 
 def unconfigured(name: str, test: Optional[bool] = None) -> Dict[str, Any]:
@@ -55,23 +55,40 @@ def unconfigured(name: str, test: Optional[bool] = None) -> Dict[str, Any]:
 
 
 def prepared(
-    role: str, unless_deployment: object = None, if_running: bool = False, test: Optional[bool] = None
+    role: str,
+    unless_deployment: object = None,
+    if_running: bool = False,
+    take_out: bool = False,
+    must_drain: bool = False,
+    timeout: object = None,
+    test: Optional[bool] = None,
 ) -> Dict[str, Any]:
-    """Note how things stand, before a change.
+    """Start a deployment, before its change. With take_out, the role is out of service until begun.
 
     CLI Example: ``salt '*' readyd.prepared web``
     """
-    return _step(lambda agent: agent.prepare(role, unless_deployment, if_running), test)
+    return _step(
+        lambda agent: agent.prepare(role, unless_deployment, if_running, take_out, must_drain, timeout), test
+    )
 
 
 def begun(
-    role: str, deployment: object, deadline: object = None, force: bool = False, test: Optional[bool] = None
+    role: str,
+    deployment: object,
+    deadline: object = None,
+    force: bool = False,
+    trial: object = None,
+    accept: object = None,
+    test: Optional[bool] = None,
 ) -> Dict[str, Any]:
-    """Start judging a deployment, unless it is the current one; with force, even then.
+    """Finish a deployment and have it judged, unless it is the current one; with force, even then.
 
     CLI Example: ``salt '*' readyd.begun web deployment=1.4.2``
     """
-    return _step(lambda agent: agent.begin(role, deployment, deadline, force), test)
+    return _step(
+        lambda agent: agent.begin(role, deployment, force, deadline=deadline, trial=trial, accept=accept),
+        test,
+    )
 
 
 def marked(role: str, probe: str, deployment: object = ANY, test: Optional[bool] = None) -> Dict[str, Any]:
@@ -88,6 +105,7 @@ def ready(
     timeout: object = None,
     max_age: object = None,
     fail_fast: bool = False,
+    no_restarts: bool = False,
     test: bool = False,
 ) -> Dict[str, Any]:
     """Block until a role is ready on new evidence, or raise with the cause.
@@ -96,10 +114,8 @@ def ready(
 
     CLI Example: ``salt '*' readyd.ready web deployment=1.4.2 timeout=2m``
     """
-    return _step(
-        lambda agent: agent.wait(role, deployment, timeout=timeout, max_age=max_age, fail_fast=fail_fast),
-        bool(test),
-    )
+    flags = {"timeout": timeout, "max_age": max_age, "fail_fast": fail_fast, "no_restarts": no_restarts}
+    return _step(lambda agent: agent.wait(role, deployment, **flags), bool(test))
 
 
 def drained(
@@ -126,35 +142,55 @@ def held(
     return _step(lambda agent: agent.hold(role, why, unless_deployment), test)
 
 
-def released(
-    role: str, only_drained: bool = False, why: object = None, test: Optional[bool] = None
-) -> Dict[str, Any]:
-    """Put a role back in service.
+def released(role: str, only_drained: bool = False, test: Optional[bool] = None) -> Dict[str, Any]:
+    """Undo drained and held. Any other holder's hold stays.
 
     CLI Example: ``salt db2 readyd.released db``
     """
-    return _step(lambda agent: agent.release(role, only_drained, why), test)
+    return _step(lambda agent: agent.release(role, only_drained), test)
 
 
 def services_verified(
-    found: List[Dict[str, Any]], timeout: object, settle: object, test: Optional[bool] = None
+    services: List[Dict[str, Any]], flags: Dict[str, Any], test: Optional[bool] = None
 ) -> Dict[str, Any]:
-    """Check services for the state of this name. Each has a ``name``, a ``probe`` and ``started``."""
-    wanted = [services.Service(**service) for service in found]
-    return _step(lambda agent: services.verify(agent, _folder(), wanted, timeout, settle), test)
+    """Run ``readyd services`` for the states that verify and compare services."""
+    return _step(lambda agent: readyd_node.verify_services(agent, _folder(), services, **flags), test)
 
 
-def member(role: str) -> Dict[str, Any]:
-    """Tell an orchestration this node's address and key, and how its role stands.
+def member(role: str, deployment: object = ANY, new_role: bool = False) -> Dict[str, Any]:
+    """Tell an orchestration this node's address and key, and how its role stands; or raise if it is unfit.
 
     CLI Example: ``salt '*' readyd.member db``
     """
     address = _setting("address") or peers.own_address(__opts__.get("master_ip"), __grains__["ipv4"])
     if not address:
         raise CommandExecutionError("it has no address that peers could reach; set readyd:address")
-    listen = _setting("config:agent:listen")
-    known = peers.known(_folder(), role)
-    return {**_ask(lambda agent: peers.member(agent, role, address, listen)), "known": known}
+    declared = new_role or _setting("config:role:" + role) is not None
+    revives = bool(__salt__["pillar.get"]("readyd:service", True))
+    coming = _setting("deployments:" + role) if deployment == ANY else deployment
+
+    def describe(agent: Agent) -> Dict[str, Any]:
+        statement = rollout.examine(agent, role, declared, revives)
+        return {
+            **peers.member(agent, address, _setting("config:agent:listen")),
+            "known": peers.known(_folder(), role),
+            "statement": statement,
+            "standing": rollout.standing(agent, statement, coming),
+            "deployment": coming,
+        }
+
+    return _ask(describe)
+
+
+def drain_checked(role: str) -> Dict[str, Any]:
+    """Raise unless the role has a drain table that trusts its peers, for an orchestration."""
+    _ask(lambda agent: rollout.check_drain(agent, role))
+    return {"role": role}
+
+
+def way_back(role: str, deployment: object) -> Dict[str, Any]:
+    """Tell an orchestration how to undo a deployment."""
+    return _ask(lambda agent: rollout.way_back(agent, role, deployment))
 
 
 def introduced(role: str, nodes: Dict[str, Dict[str, Any]], test: Optional[bool] = None) -> Dict[str, Any]:
@@ -169,7 +205,7 @@ def _step(step: Callable[[Agent], Outcome], test: Optional[bool]) -> Dict[str, A
 
 def _ask(question: Callable[[Agent], _T], dry_run: bool = False) -> _T:
     try:
-        return question(Agent(_setting("binary"), _setting("socket"), dry_run))
+        return question(Agent("Salt", _setting("binary"), _setting("socket"), dry_run))
     except readyd_node.ReadydError as error:
         raise CommandExecutionError(str(error)) from None
 

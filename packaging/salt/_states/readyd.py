@@ -9,19 +9,19 @@ The name of each state is the role, unless it says otherwise.
         - deployment: "1.4.2"
 """
 
-import os
 from typing import Any, Callable, Dict, Mapping, Optional, Sequence
 
 from salt.exceptions import CommandExecutionError
 from salt.utils.data import traverse_dict_and_list
 
 from readyd_node import ANY, ReadydError
-from readyd_salt.cluster import Cluster
-from readyd_salt.run import Run
+from readyd_salt.cluster import Cluster, Plan
+from readyd_salt.run import Found, Run, is_highstate
 
 __salt__: Dict[str, Callable[..., Any]]
 __opts__: Dict[str, Any]
 __pillar__: Dict[str, Any]
+__context__: Dict[str, Any]
 __running__: Mapping[str, Mapping[str, Any]]
 __lowstate__: Sequence[Mapping[str, Any]]
 __low__: Mapping[str, Any]
@@ -49,19 +49,32 @@ def unconfigured(name: str) -> Return:
 
 
 def prepared(
-    name: str, unless_deployment: object = None, if_running: bool = False, unless_changed: bool = False
+    name: str,
+    unless_deployment: object = None,
+    if_running: bool = False,
+    unless_changed: bool = False,
+    take_out: bool = False,
+    must_drain: bool = False,
+    timeout: object = None,
 ) -> Return:
-    """The agent has noted how things stand, before a change.
+    """A deployment has been started. With take_out, the role is out of service until begun.
 
     With unless_changed it does nothing once another formula has changed something, since it is then too late.
     """
     changed = ", ".join(_run().changed())
     if unless_changed and changed:
         return _return(name, True, f"nothing was prepared, since these have made changes already: {changed}")
-    return _apply("prepared", name, unless_deployment, if_running)
+    return _apply("prepared", name, unless_deployment, if_running, take_out, must_drain, timeout)
 
 
-def begun(name: str, deployment: object, deadline: object = None, unless_failed: bool = False) -> Return:
+def begun(
+    name: str,
+    deployment: object,
+    deadline: object = None,
+    unless_failed: bool = False,
+    trial: object = None,
+    accept: object = None,
+) -> Return:
     """The role is in this deployment. A change in a watched state begins it again.
 
     With unless_failed it fails after any failure in this run, which may have left the old version in place.
@@ -73,7 +86,8 @@ def begun(name: str, deployment: object, deadline: object = None, unless_failed:
     if unless_failed and running:
         why = f"parallel states are still running: {running}; tie them to this state with require_in"
         return _return(name, False, f"nothing was begun, since {why}")
-    outcome = _apply("begun", name, deployment, deadline)
+    force = name in __context__.get("readyd.watched", [])
+    outcome = _put_off(name) or _apply("begun", name, deployment, deadline, force, trial, accept)
     return {**outcome, "skip_watch": outcome["result"] is False}
 
 
@@ -88,13 +102,21 @@ def ready(
     timeout: object = None,
     max_age: object = None,
     fail_fast: bool = False,
+    no_restarts: bool = False,
 ) -> Return:
     """The role is ready. It checks on every run, and never reports a change."""
+    put_off = _put_off(name)
+    if put_off:
+        return put_off
     try:
-        outcome = __salt__["readyd.ready"](name, deployment, timeout, max_age, fail_fast, test=_test())
+        outcome = __salt__["readyd.ready"](
+            name, deployment, timeout, max_age, fail_fast, no_restarts, test=_test()
+        )
     except CommandExecutionError as error:
         return _return(name, False, str(error))
-    return _return(name, True if outcome["statement"] else None, outcome["comment"])
+    return _warn(
+        _return(name, True if outcome["statement"] else None, outcome["comment"]), outcome["warnings"]
+    )
 
 
 def drained(
@@ -109,27 +131,63 @@ def held(name: str, why: object = None, unless_deployment: object = None) -> Ret
     return _apply("held", name, why, unless_deployment)
 
 
-def released(name: str, only_drained: bool = False, why: object = None) -> Return:
-    """The role is not held."""
-    return _apply("released", name, only_drained, why)
+def released(name: str, only_drained: bool = False) -> Return:
+    """What drained and held did is undone. Any other holder's hold stays."""
+    return _apply("released", name, only_drained)
+
+
+def services_prepared(
+    name: str, compare: object, probes: object = None, timeout: object = None, settle: object = None
+) -> Return:
+    """readyd has noted how the services to compare stand, before any change. The name is only a label."""
+    try:
+        found = Found(_run().compared(probes or {}, compare), [])
+    except ReadydError as error:
+        return _return(name, False, str(error))
+    return _verify(name, found, {"prepare": True, "timeout": timeout, "settle": settle})
 
 
 def services_verified(
-    name: str, ignore: object = (), probes: object = None, timeout: object = "1m", settle: object = "2s"
+    name: str,
+    ignore: object = (),
+    probes: object = None,
+    timeout: object = None,
+    settle: object = None,
+    compare: object = (),
+    trial: object = None,
+    accept: object = None,
 ) -> Return:
-    """Each service that a service.running of this run asks for is really up. The name is only a label."""
+    """Each service that a service.running of this run asks for is really up. The name is only a label.
+
+    Those in compare are no worse than before their change, either.
+    """
+    run = _run()
     try:
-        found, notes = _run().services(ignore, probes or {}, os.path.isdir("/run/systemd/system"))
+        found = run.services(ignore, probes or {}, compare)
     except ReadydError as error:
         return _return(name, False, str(error))
+    prune = is_highstate(__opts__["cachedir"]) and not run.failed()
+    flags = {"timeout": timeout, "settle": settle, "trial": trial, "accept": accept, "prune": prune}
+    # When this state runs again as a listener, Salt no longer shows it the run.
+    later = run.restarted_by_listen()
+    if later and not _test() and not run.failed():
+        services = [{**s, "restarted": s["restarted"] or s["name"] in later} for s in found.services]
+        __context__["readyd.verify"] = (Found(services, found.notes), flags)
+        return _return(name, True, f"put off until listen has restarted {', '.join(later)}")
+    again = [{**service, "started": False, "restarted": False} for service in found.services]
+    __context__["readyd.verify"] = (Found(again, []), flags)
+    return _verify(name, found, flags)
+
+
+def _verify(name: str, found: Found, flags: Dict[str, object]) -> Return:
     try:
-        outcome = __salt__["readyd.services_verified"](found, timeout, settle, test=_test())
+        outcome = __salt__["readyd.services_verified"](found.services, flags, test=_test())
     except CommandExecutionError as error:
-        return _return(name, False, "\n".join([str(error), *notes]))
+        return _return(name, False, "\n".join([str(error), *found.notes]))
+    notes = [*outcome["warnings"], *found.notes]
     result = None if _test() and outcome["changes"] else True
-    passed = {**_return(name, result, "\n".join([outcome["comment"], *notes])), "changes": outcome["changes"]}
-    # Terse output drops the comment of a state that has passed, but counts its warnings.
-    return {**passed, "warnings": notes} if notes else passed
+    passed = _return(name, result, "\n".join([outcome["comment"], *notes]))
+    return _warn({**passed, "changes": outcome["changes"]}, notes)
 
 
 def cluster(
@@ -141,13 +199,19 @@ def cluster(
     deployment: object = ANY,
     batch: object = 1,
     count: object = 1,
+    trial: object = None,
+    canary_trial: object = None,
+    accept: object = None,
+    rollback: bool = False,
+    new_role: bool = False,
 ) -> Return:
     """The master, then the first replica, then the rest have applied sls and are ready. For orchestrate.
 
     Each target is a compound one, or a list of names.
     """
     tiers = {"master": master, "first_replica": first_replica, "replicas": replicas}
-    return _orchestrate(name, sls, deployment, batch, count, lambda nodes: nodes.bring_up(tiers))
+    plan = Plan(name, sls or name, deployment, batch, count, trial, canary_trial, accept, rollback, new_role)
+    return _orchestrate(plan, lambda nodes: nodes.bring_up(tiers))
 
 
 def rolled(
@@ -158,9 +222,15 @@ def rolled(
     batch: object = 1,
     count: object = 1,
     drain: bool = True,
+    trial: object = None,
+    canary_trial: object = None,
+    accept: object = None,
+    rollback: bool = False,
+    new_role: bool = False,
 ) -> Return:
     """Each node has left service, applied sls and become ready, broken ones first. For orchestrate."""
-    return _orchestrate(name, sls, deployment, batch, count, lambda nodes: nodes.roll(tgt, drain))
+    plan = Plan(name, sls or name, deployment, batch, count, trial, canary_trial, accept, rollback, new_role)
+    return _orchestrate(plan, lambda nodes: nodes.roll(tgt, drain))
 
 
 def counted(
@@ -200,43 +270,76 @@ def counted(
 
 
 def recheck_noted(name: str) -> Return:
-    """Private: reports a change if one has followed the gate, or may yet. The gate listens to it."""
-    if _test() or not _run().outran_gate():
-        return _return(name, True, "the gate need not ask again")
-    return {**_return(name, True, "the gate will ask again"), "changes": {"due": True}}
+    """Private: reports a change if one has followed the gate, or will by listen. The checks listen to it."""
+    run = _run()
+    if _test() or run.failed() or not (run.listeners() or run.outran_gate()):
+        return _return(name, True, "nothing needs to be asked again")
+    return {**_return(name, True, "readyd will be asked at the end"), "changes": {"due": True}}
 
 
 def mod_watch(name: str, sfun: Optional[str] = None, **kwargs: Any) -> Return:
-    """Begins a deployment again after a watched state has changed, or waits again after one it listens to."""
+    """Begins a deployment again after a watched state has changed, or checks again as a listener."""
+    if sfun == "services_verified":
+        return _verify(name, *__context__["readyd.verify"])
+    if sfun == "ready" and _run().failed():
+        return _return(name, False, f"not asked, since these failed: {', '.join(_run().failed())}")
     if sfun == "ready":
-        keys = ("deployment", "timeout", "fail_fast")
+        keys = ("deployment", "timeout", "fail_fast", "no_restarts")
         return ready(name, **{key: kwargs[key] for key in keys if key in kwargs})
     if sfun != "begun":
         return _return(name, False, f"readyd.{sfun} cannot listen to other states; use require")
-    return _apply("begun", name, kwargs.get("deployment"), kwargs.get("deadline"), True)
+    arguments = {key: kwargs.get(key) for key in ("deployment", "deadline", "trial", "accept")}
+    if __low__["__id__"] == f"listener_readyd-begin-{name}":
+        return begun(name, unless_failed=bool(kwargs.get("unless_failed")), **arguments)
+    put_off = _put_off(name)
+    if put_off:
+        __context__.setdefault("readyd.watched", []).append(name)
+        return put_off
+    return _apply("begun", name, force=True, **arguments)
 
 
-def _orchestrate(
-    role: str, sls: object, deployment: object, batch: object, count: object, steps: Callable[[Cluster], None]
-) -> Return:
-    nodes = Cluster(__salt__["saltutil.cmd"], role, sls or role, deployment, batch, count, _test())
+def _put_off(name: str) -> Optional[Return]:
+    """Keeps a state of the gate from judging a process that listen has yet to replace.
+
+    The state then does its work as a listener, after the others.
+    """
+    run = _run()
+    listeners = ", ".join(str(chunk["__id__"]) for chunk in run.listeners())
+    in_gate = __low__["__id__"] in (f"readyd-begin-{name}", f"readyd-ready-{name}")
+    if not listeners or _test() or run.failed() or not in_gate:
+        return None
+    waiting = ", ".join(run.still_to_run())
+    if waiting:
+        why = f"listen runs {listeners} only at the end, but {waiting} would follow the gate before that"
+        return _return(name, False, f"{why}; use watch in place of listen")
+    return _return(name, True, f"put off until listen has run {listeners}")
+
+
+def _orchestrate(plan: Plan, steps: Callable[[Cluster], None]) -> Return:
+    nodes = Cluster(__salt__["saltutil.cmd"], plan, _test())
     try:
         steps(nodes)
-        result = None if _test() and nodes.changes else True
+        result = None if _test() and nodes.jobs.changes else True
     except ReadydError as error:
         nodes.log.append(str(error))
+        nodes.go_back()
         result = False
-    changes = {"out": "highstate", "ret": nodes.changes} if nodes.changes else {}
-    return {**_return(role, result, "\n".join(nodes.log)), "changes": changes}
+    changes = {"out": "highstate", "ret": nodes.jobs.changes} if nodes.jobs.changes else {}
+    return {**_return(plan.role, result, "\n".join(nodes.log)), "changes": changes}
+
+
+def _warn(outcome: Return, warnings: Sequence[str]) -> Return:
+    """Terse output drops the comment of a state that has passed, but counts its warnings."""
+    return {**outcome, "warnings": list(warnings)} if warnings else outcome
 
 
 def _run() -> Run:
     return Run(__lowstate__, __running__, __low__, _test())
 
 
-def _apply(function: str, name: str, *args: object) -> Return:
+def _apply(function: str, name: str, *args: object, **kwargs: object) -> Return:
     try:
-        outcome = __salt__["readyd." + function](name, *args, test=_test())
+        outcome = __salt__["readyd." + function](name, *args, test=_test(), **kwargs)
     except CommandExecutionError as error:
         return _return(name, False, str(error))
     result = None if _test() and outcome["changes"] else True

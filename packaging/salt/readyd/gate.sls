@@ -1,5 +1,5 @@
 {#- Ends a run by beginning each of readyd:deployments, and fails it unless all become ready. #}
-{%- from tpldir ~ "/map.jinja" import readyd, given, deployments, late with context %}
+{%- from tpldir ~ "/map.jinja" import readyd, given, deployments with context %}
 {%- if not readyd.deployments or readyd.deployments is not mapping %}
 {{- raise("readyd:deployments in pillar must map at least one role to its deployment id") }}
 {%- endif %}
@@ -10,10 +10,7 @@
 
 include:
   - {{ tpldot }}
-
-readyd-recheck:
-  readyd.recheck_noted:
-    - order: 2.0e+11
+  - {{ tpldot }}.recheck
 
 {%- for role, deployment in deployments.items() %}
 
@@ -41,8 +38,13 @@ readyd-recheck:
   readyd.begun:
     - name: {{ role | yaml }}
     - deployment: {{ deployment | yaml }}
+    - trial: {{ readyd.trial | yaml }}
+    - accept: {{ readyd.accept | json }}
     - unless_failed: true
-    - order: {{ late }}
+    # This follows "last", which Salt puts above whole numbers only.
+    - order: 1.0e+11
+    - listen:
+        - readyd: readyd-recheck
     {%- if "config" in given %}
     - require:
         - readyd: readyd-config
@@ -53,7 +55,7 @@ readyd-recheck:
     - name: {{ role | yaml }}
     - deployment: {{ deployment | yaml }}
     - timeout: {{ readyd.timeout | yaml }}
-    - order: {{ late }}
+    - order: 2.0e+11
     - listen:
         - readyd: readyd-recheck
     # One role may require another, so all begin before any is awaited.

@@ -1,7 +1,7 @@
 {#- Installs, configures and starts readyd. #}
 {%- from tpldir ~ "/map.jinja" import readyd, given with context %}
 
-{%- if readyd.verify_services %}
+{%- if readyd.verify_services or readyd.compare %}
 include:
   - {{ tpldot }}.services
 {%- elif salt["file.file_exists"](salt["config.get"]("readyd:config_dir", "/etc/readyd") ~ "/conf.d/salt-services.toml") %}

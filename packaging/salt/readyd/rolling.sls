@@ -1,37 +1,34 @@
-{#- The gate, for a node that serves: it leaves before the change, and comes back after the begin. #}
-{%- from tpldir ~ "/map.jinja" import readyd, deployments, late with context %}
+{#- The gate, for a node that serves: it leaves before the change, and its begin brings it back. #}
+{%- from tpldir ~ "/map.jinja" import readyd, deployments with context %}
+{%- set revive = readyd.service and salt["service.available"](readyd.service) %}
 
 include:
   - {{ tpldot }}.gate
 
+{%- if revive %}
+
+# Only a running agent can take the node out.
+readyd-revive:
+  service.running:
+    - name: {{ readyd.service | yaml }}
+    - order: first
+    - failhard: true
+{%- endif %}
+
 {%- for role, deployment in deployments.items() %}
 
 {{ ("readyd-leave-" ~ role) | yaml }}:
-  {%- if readyd.drain %}
-  readyd.drained:
-  {%- else %}
-  readyd.held:
-    - why: a rolling update
-  {%- endif %}
+  readyd.prepared:
     - name: {{ role | yaml }}
     - unless_deployment: {{ deployment | yaml }}
+    - take_out: true
+    - must_drain: {{ readyd.drain | yaml }}
     - order: first
     - failhard: true
-    # What is logged while the traffic leaves belongs to the old deployment.
+    {%- if revive %}
+    - require:
+        - service: readyd-revive
+    {%- endif %}
     - require_in:
         - readyd: {{ ("readyd-prepare-" ~ role) | yaml }}
-
-{{ ("readyd-return-" ~ role) | yaml }}:
-  readyd.released:
-    - name: {{ role | yaml }}
-    - only_drained: true
-    - why: a rolling update
-    - order: {{ late }}
-    - require:
-        - readyd: {{ ("readyd-begin-" ~ role) | yaml }}
-    # Another role may require this one.
-    - require_in:
-        {%- for other in deployments %}
-        - readyd: {{ ("readyd-ready-" ~ other) | yaml }}
-        {%- endfor %}
 {%- endfor %}

@@ -9,6 +9,7 @@ readyd_config:
     web:
       deadline: "{{ '1s' if broken else '5m' }}"
       settle: 200ms
+      grace: 2s
       probe:
         version:
           type: exec

@@ -10,6 +10,7 @@ readyd:
       db:
         deadline: {{ "1s" if broken else "5m" }}
         settle: 200ms
+        grace: 2s
         probe:
           version:
             type: exec

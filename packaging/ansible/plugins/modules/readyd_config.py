@@ -73,16 +73,16 @@ def main() -> None:
         config = json.loads(params["config"] or "null")
     except ValueError:
         module.fail_json(msg="config must be a mapping, or one that went through to_json")
-    agent = Agent(params["binary"], params["socket"], module.check_mode)
+    agent = Agent("Ansible", params["binary"], params["socket"], module.check_mode)
     try:
         if params["state"] == "absent":
-            changes, comment, _ = unconfigure(agent, params["config_dir"], params["name"])
+            outcome = unconfigure(agent, params["config_dir"], params["name"])
         else:
-            changes, comment, _ = configure(agent, params["config_dir"], params["name"], config, "Ansible")
+            outcome = configure(agent, params["config_dir"], params["name"], config)
     except ReadydError as error:
         module.fail_json(msg=str(error))
-    diff = {"prepared": "".join(f"{key}: {how}\n" for key, how in changes.items())}
-    module.exit_json(changed=bool(changes), msg=comment, changes=changes, diff=diff)
+    diff = {"prepared": "".join(f"{key}: {how}\n" for key, how in outcome.changes.items())}
+    module.exit_json(changed=bool(outcome.changes), msg=outcome.comment, changes=outcome.changes, diff=diff)
 
 
 if __name__ == "__main__":

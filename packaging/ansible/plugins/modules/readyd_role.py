@@ -29,17 +29,32 @@ options:
     default: "*"
   deadline:
     description: With C(begun), how long the role has to become ready.
+  trial:
+    description: With C(begun), this deployment's trial, in place of the role's.
+  accept:
+    description: With C(begun), the signals whose change is meant.
+    type: list
+    elements: str
   force:
     description: With C(begun), start over even if the deployment is the current one.
     type: bool
   probe:
     description: With C(marked), the mark probe.
   timeout:
-    description: With C(ready) and C(drained), when to give up.
+    description: With C(ready), C(drained) and C(prepared), when to give up.
   max_age:
     description: With C(ready), accept evidence this old.
   fail_fast:
     description: With C(ready), give up at once on a role that has already failed.
+    type: bool
+  no_restarts:
+    description: With C(ready), fail if a service has restarted since the deployment was first ready.
+    type: bool
+  take_out:
+    description: With C(prepared), also take the role out of service until C(begun).
+    type: bool
+  must_drain:
+    description: With C(prepared), the same, but refuse a role that has no drain table.
     type: bool
   unless_deployment:
     description: With C(prepared), C(drained) and C(held), do nothing if the role is in this deployment.
@@ -48,13 +63,13 @@ options:
     description: With C(prepared), do nothing if no agent has the role yet.
     type: bool
   why:
-    description: With C(held), the text to publish. With C(released), keep a hold that has another.
+    description: With C(held), the text to publish.
   with_peers:
     description: With C(drained), the peers that leave at the same time.
     type: list
     elements: str
   only_drained:
-    description: With C(released), keep a hold that no drain made.
+    description: With C(released), undo C(drained) but not C(held).
     type: bool
   binary:
     description: The readyd program.
@@ -76,13 +91,13 @@ statement:
 """
 
 OPTIONS_OF: Dict[str, Set[str]] = {
-    "prepared": {"unless_deployment", "if_running"},
-    "begun": {"deployment", "deadline", "force"},
+    "prepared": {"unless_deployment", "if_running", "take_out", "must_drain", "timeout"},
+    "begun": {"deployment", "deadline", "trial", "accept", "force"},
     "marked": {"deployment", "probe"},
-    "ready": {"deployment", "timeout", "max_age", "fail_fast"},
+    "ready": {"deployment", "timeout", "max_age", "fail_fast", "no_restarts"},
     "drained": {"unless_deployment", "with_peers", "timeout"},
     "held": {"unless_deployment", "why"},
-    "released": {"only_drained", "why"},
+    "released": {"only_drained"},
     "queried": set(),
 }
 
@@ -92,23 +107,22 @@ def apply(agent: Agent, p: Dict[str, Any]) -> Outcome:
     for option in sorted(set().union(*OPTIONS_OF.values()) - OPTIONS_OF[state]):
         if p[option] not in (None, ANY):
             raise ReadydError(f"{option} has no meaning with state {state}")
+    options = {option: p[option] for option in OPTIONS_OF[state]}
     if state == "queried":
         return Outcome({}, "", agent.peek(role))
     if state == "prepared":
-        return agent.prepare(role, p["unless_deployment"], bool(p["if_running"]))
+        return agent.prepare(role, **options)
     if state == "held":
-        return agent.hold(role, p["why"], p["unless_deployment"])
+        return agent.hold(role, **options)
     if state == "begun":
-        return agent.begin(role, p["deployment"], p["deadline"], bool(p["force"]))
+        return agent.begin(role, **options)
     if state == "marked":
-        return agent.mark(role, p["probe"], p["deployment"])
+        return agent.mark(role, **options)
     if state == "drained":
-        return agent.drain(role, p["unless_deployment"], p["with_peers"], p["timeout"])
+        return agent.drain(role, **options)
     if state == "released":
-        return agent.release(role, bool(p["only_drained"]), p["why"])
-    return agent.wait(
-        role, p["deployment"], timeout=p["timeout"], max_age=p["max_age"], fail_fast=p["fail_fast"]
-    )
+        return agent.release(role, **options)
+    return agent.wait(role, **options)
 
 
 def main() -> None:
@@ -120,12 +134,17 @@ def main() -> None:
             "deployment": {"type": "raw", "default": ANY},
             "unless_deployment": {"type": "raw"},
             "if_running": {"type": "bool"},
+            "take_out": {"type": "bool"},
+            "must_drain": {"type": "bool"},
             "why": {},
             "deadline": {},
+            "trial": {},
+            "accept": {"type": "list", "elements": "str"},
             "force": {"type": "bool"},
             "probe": {},
             "timeout": {},
             "max_age": {},
+            "no_restarts": {"type": "bool"},
             "fail_fast": {"type": "bool"},
             "with_peers": {"type": "list", "elements": "str"},
             "only_drained": {"type": "bool"},
@@ -134,12 +153,13 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    agent = Agent("Ansible", module.params["binary"], module.params["socket"], module.check_mode)
     try:
-        outcome = apply(
-            Agent(module.params["binary"], module.params["socket"], module.check_mode), module.params
-        )
+        outcome = apply(agent, module.params)
     except ReadydError as error:
         module.fail_json(msg=str(error))
+    for warning in outcome.warnings:
+        module.warn(warning)
     module.exit_json(changed=bool(outcome.changes), msg=outcome.comment, statement=outcome.statement)
 
 

@@ -7,5 +7,16 @@ After a change, packaging/ansible/copy-library.sh brings it to the Ansible colle
 from .agent import ANY, Agent, Outcome, Statement
 from .command import ReadydError, text
 from .dropin import configure, unconfigure
+from .services import verify_services
 
-__all__ = ["ANY", "Agent", "Outcome", "ReadydError", "Statement", "configure", "text", "unconfigure"]
+__all__ = [
+    "ANY",
+    "Agent",
+    "Outcome",
+    "ReadydError",
+    "Statement",
+    "configure",
+    "text",
+    "unconfigure",
+    "verify_services",
+]

@@ -2,9 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from typing import Any, List, NamedTuple, Optional
+
+_OLDEST = (0, 3)
+
+# readyd's exit codes.
+FAILED, USAGE, PENDING, NO_AGENT, UNTRUSTED = 1, 2, 3, 4, 5
 
 
 class ReadydError(Exception):
@@ -38,41 +44,42 @@ class Program:
         self._name = binary or "readyd"
         self._binary = shutil.which(self._name, path=folders)
         self._socket = socket or None
+        self._version: Optional[str] = None
 
-    def lacks(self, command: str) -> Optional[str]:
-        """Says why readyd cannot run a command that came with 0.2.0, or gives None if it can."""
+    def unfit(self) -> Optional[str]:
+        """Says why readyd cannot be used, or gives None if it can."""
         if self._binary is None:
             return f"{self._name} is not installed, or not on the PATH"
-        about = self.run("version").document()
-        if command in about.get("commands", []):
-            return None
-        return f"{self._binary} is version {about['version']}, which is too old; install 0.2.0 or later"
-
-    def require(self, command: str) -> None:
-        """Raises unless readyd has the command."""
-        why = self.lacks(command)
-        if why:
-            raise ReadydError(why)
+        self._version = self._version or self._run(self._binary, "version", b"", []).document()["version"]
+        release = re.search(r"(\d+)\.(\d+)", self._version)
+        if release and (int(release[1]), int(release[2])) < _OLDEST:
+            return f"{self._binary} is version {self._version}, which is too old; install 0.3.0 or later"
+        return None
 
     def run(self, command: str, *names: object, stdin: bytes = b"", **flags: object) -> Reply:
         """Runs a command to its end. A flag that is None or False is left out."""
-        args = [*command.split(), "--json"]
+        args: List[str] = []
         for flag, value in {"socket": self._socket, **flags}.items():
             args += _flag(flag, value)
         args += ["--", *(text("name", name) for name in names)]
-        if self._binary is None:
-            raise ReadydError(self.lacks(command))
+        why = self.unfit()
+        if why:
+            raise ReadydError(why)
+        return self._run(str(self._binary), command, stdin, args)
+
+    @staticmethod
+    def _run(binary: str, command: str, stdin: bytes, args: List[str]) -> Reply:
         try:
             # As bytes, since the locale of a service may be ASCII.
             done = subprocess.run(
-                [os.fsencode(self._binary), *(arg.encode() for arg in args)],
+                [os.fsencode(binary), *(arg.encode() for arg in [*command.split(), "--json", *args])],
                 input=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 check=False,
             )
         except (OSError, ValueError) as error:
-            raise ReadydError(f"cannot run {self._binary}: {error}") from error
+            raise ReadydError(f"cannot run {binary}: {error}") from error
         try:
             body = json.loads(done.stdout.decode())
         except ValueError:

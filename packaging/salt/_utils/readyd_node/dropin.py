@@ -7,19 +7,17 @@ from .agent import Agent, Outcome
 from .command import ReadydError, Reply
 
 
-def configure(agent: Agent, folder: str, name: str, config: object, tool: str) -> Outcome:
+def configure(agent: Agent, folder: str, name: str, config: object) -> Outcome:
     """Makes FOLDER/conf.d/NAME.toml hold config, and puts it in force."""
     if not isinstance(config, Mapping):
         raise ReadydError("the configuration must be a mapping of agent, role and report")
     document = json.dumps(_plain(config, "")).encode()
-    why = agent.program.lacks("config")
+    why = agent.program.unfit()
     if why and agent.dry_run:
         # An earlier step of the run may be about to install it.
         path = f"{folder}/conf.d/{name}.toml"
         return Outcome({path: "written"}, f"{path} cannot be checked yet: {why}")
-    if why:
-        raise ReadydError(why)
-    comment = f"Managed by {tool}: edits will be lost."
+    comment = f"Managed by {agent.tool}: edits will be lost."
     reply = agent.program.run(
         "config install", name, stdin=document, config=folder, comment=comment, dry_run=agent.dry_run
     )
@@ -28,11 +26,9 @@ def configure(agent: Agent, folder: str, name: str, config: object, tool: str) -
 
 def unconfigure(agent: Agent, folder: str, name: str) -> Outcome:
     """Removes FOLDER/conf.d/NAME.toml, unless the rest of the configuration needs it."""
-    why = agent.program.lacks("config")
+    why = agent.program.unfit()
     if why and agent.dry_run:
         return Outcome({}, f"{folder}/conf.d/{name}.toml cannot be checked yet: {why}")
-    if why:
-        raise ReadydError(why)
     reply = agent.program.run("config remove", name, config=folder, dry_run=agent.dry_run)
     return _outcome(reply, agent.dry_run)
 

@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import json
 import os
+import re
 import socket
 from typing import Any, Dict, List, Mapping, Optional
 
@@ -24,29 +25,32 @@ def own_address(master: Optional[str], addresses: List[str]) -> Optional[str]:
     return next((address for address in addresses if not ipaddress.ip_address(address).is_loopback), None)
 
 
-def member(agent: Agent, role: str, address: str, listen: Optional[str]) -> Dict[str, Any]:
-    """Describes this node. Its id and key are None until the agent has run."""
+def member(agent: Agent, address: str, listen: Optional[str]) -> Dict[str, Any]:
+    """Describes this node. Its id and key are None unless the agent runs."""
     identity: Dict[str, object] = {"id": None, "key": None}
     with contextlib.suppress(ReadydError):
         identity = agent.identity()
     port = (listen or "").rpartition(":")[2] or "7323"
     listener = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-    return {**identity, "address": address, "listener": listener, "statement": agent.peek(role)}
+    return {**identity, "address": address, "listener": listener}
 
 
 def known(folder: str, role: str) -> List[str]:
     """Returns the listeners that this node was last handed."""
     with contextlib.suppress(OSError), open(f"{folder}/nodes/{role}.txt", errors="replace") as nodes:
-        return nodes.read().split()
+        return [entry.rpartition("=")[2] for entry in nodes.read().split()]
     return []
 
 
 def write(folder: str, role: str, nodes: Mapping[str, Mapping[str, Any]], dry_run: bool) -> Outcome:
     """Replaces the role's list of nodes and its set of keys, so a node that is gone is trusted no more."""
-    members = [node for _, node in sorted(nodes.items())]
-    keys = {"keys": [node["key"] for node in members if node["key"]]}
+    # A key answers only for the name that it is kept under, which must be fit for a host.
+    members = {re.sub(r"[^A-Za-z0-9._-]", "-", minion): node for minion, node in sorted(nodes.items())}
+    keys = {name: node["key"] for name, node in members.items() if node["key"]}
     files = {
-        f"{folder}/nodes/{role}.txt": "".join(node["listener"] + "\n" for node in members),
+        f"{folder}/nodes/{role}.txt": "".join(
+            f"{name}={node['listener']}\n" for name, node in members.items()
+        ),
         f"{folder}/peers/{role}.jwks": json.dumps(keys, indent=2, sort_keys=True) + "\n",
     }
     changes: Dict[str, object] = {}

@@ -1,13 +1,15 @@
 """What a state can know of the others in its run."""
 
+import contextlib
 import fnmatch
+import os
 import re
-from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Mapping, NamedTuple, Sequence, Tuple
 
+import salt.payload
 import salt.version
 
 from readyd_node import ReadydError
-from readyd_salt import init_script
 
 Chunk = Mapping[str, Any]
 
@@ -20,6 +22,37 @@ def _tag(chunk: Chunk) -> str:
 
 def _unit(name: object) -> str:
     return re.sub(r"\.service$", "", str(name))
+
+
+def _names(target: object, chunk: Chunk) -> bool:
+    """Tells whether a requisite's target, `ID` or `MODULE: ID`, is this state."""
+    pairs = target.items() if isinstance(target, Mapping) else [(chunk["state"], target)]
+    return any(
+        module == chunk["state"] and name in (chunk["__id__"], chunk["name"]) for module, name in pairs
+    )
+
+
+def is_highstate(cache_dir: str) -> bool:
+    """Tells whether this process runs only a highstate, which alone knows all of a node's services."""
+    jobs = []
+    for name in os.listdir(f"{cache_dir}/proc") if os.path.isdir(f"{cache_dir}/proc") else []:
+        # A job that ends takes its file along.
+        with contextlib.suppress(FileNotFoundError), open(f"{cache_dir}/proc/{name}", "rb") as file:
+            content = file.read()
+            jobs += [salt.payload.loads(content)] if content else []
+    own = [job for job in jobs if job.get("pid") == os.getpid()]
+    if len(own) != 1 or own[0]["fun"] not in ("state.apply", "state.highstate"):
+        return False
+    # Any argument that is no keyword names an SLS.
+    keywords = [list(a) if isinstance(a, dict) else re.findall(r"^(\w+)=", str(a)) for a in own[0]["arg"]]
+    return all(keys and not {"mods", "exclude", "whitelist"} & set(keys) for keys in keywords)
+
+
+class Found(NamedTuple):
+    """The services that should be running, as `readyd services` reads them, and what the check cannot see."""
+
+    services: List[Dict[str, object]]
+    notes: List[str]
 
 
 class Run:
@@ -42,13 +75,26 @@ class Run:
         return [name for name in ids if not name.startswith("readyd-")]
 
     def outran_gate(self) -> bool:
-        """Tells whether a run with no failure has changed something after a gate, or may yet by listen."""
+        """Tells whether a run with no failure has changed something after a gate."""
         gates = [r["__run_num__"] for tag, r in self._results.items() if _GATE.fullmatch(tag)]
-        if not gates or self.failed():
-            return False
+        return bool(gates and not self.failed() and self.changed(after=min(gates)))
+
+    def listeners(self) -> List[Chunk]:
+        """Returns the states of other formulas that listen will run again, when all others have ended."""
         others = [chunk for chunk in self._chunks if chunk["state"] != "readyd"]
-        listens = any(chunk.get("listen") or chunk.get("listen_in") for chunk in others)
-        return bool(self.changed(after=-1 if listens else min(gates)))
+        changed = [chunk for chunk in self._chunks if self._results.get(_tag(chunk), {}).get("changes")]
+        told = [target for chunk in changed for target in chunk.get("listen_in") or []]
+        return [
+            chunk
+            for chunk in others
+            if any(_names(target, chunk) for target in told)
+            or any(_names(target, source) for target in chunk.get("listen") or [] for source in changed)
+        ]
+
+    def still_to_run(self) -> List[str]:
+        """Returns the ids of other formulas' states that have not run yet."""
+        due = [c for c in self._chunks if c["state"] != "readyd" and _tag(c) not in self._results]
+        return [str(chunk["__id__"]) for chunk in due]
 
     def unfinished(self) -> List[str]:
         """Returns the ids of parallel states that have no result yet, and of those that wait for one."""
@@ -70,45 +116,51 @@ class Run:
                 ids.append(str(chunk["__id__"]))
         return ids
 
-    def services(
-        self, ignore: object, probes: object, systemd: bool
-    ) -> Tuple[List[Dict[str, object]], List[str]]:
-        """Returns each service that should be running, once, and notes on what the check cannot see."""
-        if not isinstance(ignore, (list, tuple)):
-            raise ReadydError("ignore must be a list of names or patterns")
-        if not isinstance(probes, Mapping) or not all(isinstance(keys, Mapping) for keys in probes.values()):
-            raise ReadydError("probes must map names of services to keys of the service probe")
-        extra = {_unit(name): keys for name, keys in probes.items()}
-        wanted, started, skipped = self._wanted([_unit(pattern) for pattern in ignore])
-
-        found: List[Dict[str, object]] = []
-        on_trust = []
-        for name, chunk in sorted(wanted.items()):
-            probe = {"type": "service", "name": name, **extra.get(name, {})}
-            if not systemd and chunk.get("sig") and name not in extra:
-                # That is how Salt itself looks for it.
-                probe = {"type": "process", "cmdline": re.escape(chunk["sig"])}
-            elif not systemd and "pidfile" not in probe:
-                pidfile = init_script.pidfile(str(probe.get("script", f"/etc/init.d/{name}")))
-                probe.update({"pidfile": pidfile} if pidfile else {})
-                on_trust += [] if pidfile else [name]
-            found.append({"name": name, "probe": probe, "started": name in started})
+    def services(self, ignore: object, probes: object, compare: object) -> Found:
+        """Returns each service that the run leaves running, once, and those to compare."""
+        wanted, started, restarted, skipped = self._wanted(_list("ignore", ignore))
+        compared = _list("compare", compare)
+        found = [
+            {
+                **self._service(name, probes, compared),
+                "started": name in started,
+                "restarted": name in restarted,
+            }
+            for name in sorted({*wanted, *compared})
+        ]
         notes = {
-            "only an init script's word, with no pidfile to check it": on_trust,
-            "not checked, since a condition skipped the state": sorted(set(skipped) - set(wanted)),
-            "listen may restart these after the check, so use watch": self._listening(wanted),
-            "probes names these, which are not checked": sorted(set(extra) - set(wanted)),
+            "not checked, since a condition skipped the state": set(skipped) - {*wanted, *compared},
+            "probes names these, which are not checked": set(_probes(probes)) - {*wanted, *compared},
         }
-        return found, [f"{note}: {', '.join(names)}" for note, names in notes.items() if names]
+        return Found(found, [f"{note}: {', '.join(sorted(names))}" for note, names in notes.items() if names])
 
-    def _wanted(self, ignore: List[str]) -> Tuple[Dict[str, Chunk], List[str], List[str]]:
-        """Returns the services that the run leaves running, those it started, and those it skipped."""
+    def compared(self, probes: object, compare: object) -> List[Dict[str, object]]:
+        """Returns the services to compare, before any state has run."""
+        names = _list("compare", compare)
+        return [self._service(name, probes, names) for name in sorted(set(names))]
+
+    def _service(self, name: str, probes: object, compared: List[str]) -> Dict[str, object]:
+        probe = dict(_probes(probes).get(name, {}))
+        own = [c for c in self._chunks if c["state"] == "service" and _unit(c["name"]) == name]
+        signatures = [chunk["sig"] for chunk in own if chunk.get("sig")]
+        if signatures and not probe and not os.path.isdir("/run/systemd/system"):
+            # That is how Salt itself looks for it.
+            probe = {"type": "process", "cmdline": re.escape(signatures[0])}
+        paths = {key: probe.pop(key) for key in ("pidfile", "script") if key in probe and "type" not in probe}
+        return {"name": name, "compare": name in compared, "probe": probe, **paths}
+
+    def restarted_by_listen(self) -> List[str]:
+        """Returns the services that listen will restart."""
+        return [_unit(chunk["name"]) for chunk in self.listeners() if chunk["state"] == "service"]
+
+    def _wanted(self, ignore: List[str]) -> Tuple[Dict[str, Chunk], List[str], List[str], List[str]]:
+        """Returns the services that the run leaves running, and those it started, restarted and skipped."""
         states = [
             (chunk, self._results.get(_tag(chunk), {}))
             for chunk in self._chunks
             if chunk["state"] == "service"
             and chunk["fun"] in ("running", "dead")
-            and chunk["__id__"] != "readyd-service"
+            and chunk["__id__"] not in ("readyd-service", "readyd-revive")
             and not any(fnmatch.fnmatchcase(_unit(chunk["name"]), pattern) for pattern in ignore)
         ]
         unfinished = self.unfinished()
@@ -117,7 +169,7 @@ class Run:
             raise ReadydError(f"{', '.join(late)} must end before this check; tie them to it with require_in")
 
         wanted: Dict[str, Chunk] = {}
-        started, skipped = [], []
+        started, restarted, skipped = [], [], []
         for chunk, result in sorted(states, key=lambda state: state[1].get("__run_num__", 0)):
             name = _unit(chunk["name"])
             # onlyif and unless leave the first mark, and requisites the second.
@@ -127,13 +179,21 @@ class Run:
                 wanted.pop(name, None)
             else:
                 wanted[name] = chunk
-                started += [name] if result["changes"] else []
-        return wanted, started, skipped
+                # Only the words tell a watch's restart or reload from the start of a service that was down.
+                if result["changes"] and re.search("restarted|reloaded", str(result["comment"])):
+                    restarted.append(name)
+                elif result["changes"].get(chunk["name"]):
+                    started.append(name)
+        return wanted, started, restarted, skipped
 
-    def _listening(self, wanted: Mapping[str, Chunk]) -> List[str]:
-        told: List[Optional[str]] = [
-            target.get("service") if isinstance(target, Mapping) else target
-            for chunk in self._chunks
-            for target in chunk.get("listen_in") or []
-        ]
-        return [n for n, c in sorted(wanted.items()) if c.get("listen") or c["__id__"] in told or n in told]
+
+def _list(what: str, names: object) -> List[str]:
+    if not isinstance(names, (list, tuple)):
+        raise ReadydError(f"{what} must be a list of names")
+    return [_unit(name) for name in names]
+
+
+def _probes(probes: object) -> Dict[str, Mapping[str, object]]:
+    if not isinstance(probes, Mapping) or not all(isinstance(keys, Mapping) for keys in probes.values()):
+        raise ReadydError("probes must map names of services to keys of the service probe")
+    return {_unit(name): keys for name, keys in probes.items()}

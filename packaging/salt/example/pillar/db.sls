@@ -4,9 +4,7 @@ readyd:
       listen: ":7323"
     role:
       db:
-        settle: 10s
         trial: 1m       # it must then serve for this long before the next node is touched
-        latch: true     # a release that has failed stays failed
         notice: 3s      # the load balancer needs this long to see a drain
         ports: [5432]   # then its clients get until linger is over
         linger: 1m

@@ -22,3 +22,13 @@
     - readyd_service is truthy(convert_bool=true)
     # In check mode a new package has not brought its service.
     - not (ansible_check_mode and (readyd_installed is changed or readyd_copied | default({}) is changed))
+
+- name: Note how the services to compare stand
+  readyd_services:
+    names: "{{ readyd_compare }}"
+    compare: true
+    prepare: true
+    config_dir: "{{ readyd_config_dir }}"
+    binary: "{{ readyd_binary }}"
+    socket: "{{ readyd_socket }}"
+  when: readyd_compare | length > 0

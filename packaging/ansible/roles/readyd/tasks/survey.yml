@@ -1,18 +1,25 @@
-# Sets readyd_broken on the hosts on which the readyd role `role` is not ready.
+# For the rolling update: fails on a host that could not be judged, and notes how each other one stands.
 - name: Ask how the role stands
-  readyd_role:
+  readyd_rollout:
     name: "{{ role }}"
+    deployment: "{{ release }}"
     binary: "{{ readyd_binary }}"
     socket: "{{ readyd_socket }}"
-    state: queried
+    ask: standing
+    declared: "{{ role in readyd_config.role | default({}) or new_role | default(false) | bool }}"
+    drain: "{{ drain | default(false) | bool }}"
   register: readyd_found
 
-# A group would reorder groups.all, and so change a configuration that lists its hosts.
-- name: Note the hosts that are broken
+# Groups would reorder groups.all, and so change a configuration that lists its hosts.
+- name: Note it
   ansible.builtin.set_fact:
-    readyd_broken: true
-  when:
-    - readyd_found.statement is mapping
-    - readyd_found.statement.state != "ready"
-    # A host that an operator holds cannot become ready.
-    - readyd_found.statement.hold.by | default("") != "hold" or readyd_found.statement.hold.why | default("") == "a rolling update"
+    readyd_standing: "{{ readyd_found.standing }}"
+    readyd_passed: "{{ readyd_found.standing == 'done' }}"
+    readyd_gate_due: false
+    readyd_failure: ""
+    # Another host's task cannot see this one's role defaults.
+    readyd_contact:
+      address: "{{ readyd_address }}"
+      key: "{{ readyd_found.key }}"
+      binary: "{{ readyd_binary }}"
+      socket: "{{ readyd_socket }}"

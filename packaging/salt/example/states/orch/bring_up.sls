@@ -10,3 +10,5 @@ db:
     - deployment: {{ pillar.release | yaml }}
     - batch: {{ pillar.get("batch") | yaml }}
     - count: {{ pillar.get("nodes", 1) | yaml }}
+    - canary_trial: {{ pillar.get("canary_trial") | yaml }}
+    - rollback: {{ pillar.get("rollback", false) | yaml }}

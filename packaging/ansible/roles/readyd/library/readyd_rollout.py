@@ -1,0 +1,1 @@
+../../../plugins/modules/readyd_rollout.py
