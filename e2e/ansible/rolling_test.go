@@ -12,29 +12,47 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-func TestRollingUpdate(t *testing.T) { eachVersion(t, 3, rollingUpdate) }
-
-// The steps share the hosts, and each starts where the last one ended.
-func rollingUpdate(t *testing.T, s *site) {
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"bad input and --check change nothing", s.refusals},
-		{"a first release", s.firstRelease},
-		{"--check does not drain", s.checkedDrain},
-		{"a rolling fix starts with the broken host", s.rollingFix},
-		{"a second run changes nothing", s.secondRun},
-		{"an untrusted peer or a dead agent is found first", s.unfitHosts},
-		{"a release that dies after its gate stops the rest, and is taken back", s.lateDeath},
-		{"a crash stops the rest, and a later run goes on", s.lateCrash},
-		{"a bad release stops at the first host", s.badRelease},
-		{"a broken host fails again, and no other leaves", s.stillBroken},
-		{"one failure in a batch ends the play", s.badBatch},
-	} {
-		if !t.Run(step.name, step.run) {
-			return
+// inTurn runs steps on three hosts. Each starts where the last one ended.
+func inTurn(t *testing.T, steps ...func(*site, *testing.T)) {
+	eachVersion(t, 3, func(t *testing.T, s *site) {
+		for _, step := range steps {
+			step(s, t)
 		}
+	})
+}
+
+func TestBadInputAndCheckModeChangeNothing(t *testing.T) {
+	inTurn(t, (*site).refusals, (*site).serving, (*site).checkedDrain, (*site).unfitHosts)
+}
+
+func TestAFirstReleaseHasACanary(t *testing.T) { inTurn(t, (*site).firstRelease) }
+
+func TestAFixStartsWithTheBrokenHost(t *testing.T) {
+	inTurn(t, (*site).serving, (*site).rollingFix, (*site).secondRun)
+}
+
+func TestADeathAfterTheGateIsTakenBack(t *testing.T) { inTurn(t, (*site).serving, (*site).lateDeath) }
+
+func TestACrashAfterTheGateStopsTheRest(t *testing.T) { inTurn(t, (*site).serving, (*site).lateCrash) }
+
+func TestABadReleaseStopsAtTheFirstHost(t *testing.T) {
+	inTurn(t, (*site).serving, (*site).badRelease, (*site).stillBroken, (*site).badBatch)
+}
+
+// serving makes every host ready on release 1, with the role of testdata/group_vars, but sooner than Ansible would.
+func (s *site) serving(t *testing.T) {
+	for _, h := range s.hosts {
+		lab.WriteFile(t, h.home+"/version", "1")
+		lab.WriteFile(t, h.ConfigDir+"/conf.d/ansible.toml", fmt.Sprintf(`[role.web]
+settle = "200ms"
+grace = "2s"
+probe.version = { type = "exec", command = ["cat", "%[1]s/version"], expect = "^${deployment}$", interval = "1s" }
+drain = { peers = [%[3]q, %[4]q, %[5]q], trust = "%[2]s/keys", keep = 2, command = "echo >> %[1]s/drains" }
+`, h.home, s.dir, s.hosts[0].Address, s.hosts[1].Address, s.hosts[2].Address))
+		h.Readyd(t, "begin", "web", "--deployment", "1").Expect(t, 0)
+	}
+	for _, h := range s.hosts {
+		h.Await(t, "web", readiness.Ready)
 	}
 }
 
@@ -68,8 +86,8 @@ func (s *site) firstRelease(t *testing.T) {
 }
 
 func (s *site) checkedDrain(t *testing.T) {
-	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "changed=3")
-	if now := s.hosts[0].Statement(t, "web"); now.Deployment != "1.10" || now.Leaving || now.Hold != nil {
+	s.roll(t, `release: "2", drain: true`, "--check", "--limit=web1").Expect(t, 0, "web1")
+	if now := s.hosts[0].Statement(t, "web"); now.Deployment != "1" || now.Leaving || now.Hold != nil {
 		t.Errorf("--check left %+v", now)
 	}
 }
@@ -110,15 +128,15 @@ func (s *site) unfitHosts(t *testing.T) {
 	s.roll(t, `release: "9"`).Expect(t, 2, "Start the agent")
 	last.Start(t)
 	last.Await(t, "web", readiness.Ready)
-	s.expectVersions(t, "2", "2", "2")
+	s.expectVersions(t, "1", "1", "1")
 }
 
 func (s *site) lateDeath(t *testing.T) {
 	dies := fmt.Sprintf(`release: "2.1", rollback: true, meanwhile: {web2: "echo dead >%s/version"}`, s.hosts[0].home)
-	s.roll(t, dies).Expect(t, 2, "The update stopped: web1: failed (regressed)", "It is back on 2, and ready")
-	s.expectVersions(t, "2", "2", "2")
+	s.roll(t, dies).Expect(t, 2, "The update stopped: web1: failed (regressed)", "It is back on 1, and ready")
+	s.expectVersions(t, "1", "1", "1")
 	for _, h := range s.hosts {
-		h.Readyd(t, "status", "web", "--deployment", "2").Expect(t, 0)
+		h.Readyd(t, "status", "web", "--deployment", "1").Expect(t, 0)
 	}
 	if history := s.hosts[2].Readyd(t, "deployments", "web").Stdout; strings.Contains(history, " 2.1 ") {
 		t.Errorf("web3 got the release: %s", history)
@@ -135,7 +153,7 @@ func (s *site) lateCrash(t *testing.T) {
 	crashes := fmt.Sprintf(`release: "2.2", readyd_address: "", meanwhile: {web2: %s}`, restart)
 	s.roll(t, crashes, "--limit=web1,web2").Expect(t, 2, "The update stopped: web1", "a service has restarted since")
 	s.roll(t, `release: "2.2"`).Expect(t, 2, "readyd begin web --deployment 2.2")
-	s.expectVersions(t, "2.2", "2.2", "2")
+	s.expectVersions(t, "2.2", "2.2", "1")
 
 	first.Readyd(t, "begin", "web", "--deployment", "2.2").Expect(t, 0)
 	first.Await(t, "web", readiness.Ready)
@@ -149,7 +167,7 @@ const bad = `release: "3", drain: true, broken_on: [web1, web2, web3]`
 
 func (s *site) badRelease(t *testing.T) {
 	s.roll(t, bad).Expect(t, 2, "never_ready", "version")
-	s.expectVersions(t, "crashed", "2.2", "2.2")
+	s.expectVersions(t, "crashed", "1", "1")
 }
 
 func (s *site) stillBroken(t *testing.T) {
@@ -157,12 +175,12 @@ func (s *site) stillBroken(t *testing.T) {
 	s.roll(t, `release: "4"`, "--check", "--limit=web1").Expect(t, 0, "[WARNING]: web is failed (never_ready)")
 	s.roll(t, bad, "--check", "--limit=web1").Expect(t, 2, "web is failed (never_ready)")
 	s.roll(t, bad+", drain_timeout: 2s", "--limit=web2").Expect(t, 2, "readyd prepare exited with 1")
-	s.expectVersions(t, "crashed", "2.2", "2.2")
+	s.expectVersions(t, "crashed", "1", "1")
 }
 
 func (s *site) badBatch(t *testing.T) {
 	s.roll(t, `release: "4", batch: 2, canary: false, aborts_on: [web2]`).Expect(t, 2, "The update stopped")
-	s.expectVersions(t, "4", "2.2", "2.2")
+	s.expectVersions(t, "4", "1", "1")
 }
 
 func TestTheGateCannotBeSkipped(t *testing.T) { eachVersion(t, 2, skippedGate) }

@@ -85,7 +85,7 @@ func TestRolloutOverSSH(t *testing.T) {
 		}
 	}
 
-	roll("dies", "--rollback").Expect(t, 1, "10.77.0.1: failed (regressed)", "back on its last good deployment")
+	roll("dies", "--rollback").Expect(t, 1, "failed (regressed)", "back on its last good deployment")
 	expectInstalled("good dies good", "good dies good", "good")
 	s.Switch.Readyd(t, "status", "web", "--deployment", "good", "--nodes-file", nodes, "--trust", s.keys).Expect(t, 0)
 

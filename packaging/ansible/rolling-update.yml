@@ -47,8 +47,9 @@
     - name: Refuse deploy_tasks that could not go back
       vars:
         readyd_tasks: "{{ lookup('ansible.builtin.file', deploy_tasks) }}"
+        readyd_bare_release: '[{][%{][^}]*(?<![a-z_.])release(?![a-z_])'
       ansible.builtin.assert:
-        that: "'readyd_release' in readyd_tasks and readyd_tasks is not search('[{][{%][^}]*(?<![a-z_.])release(?![a-z_])')"
+        that: "'readyd_release' in readyd_tasks and readyd_tasks is not search(readyd_bare_release)"
         fail_msg: with rollback, deploy_tasks must deploy readyd_release, and never release
         quiet: true
       when: rollback | default(false) | bool

@@ -166,7 +166,7 @@ def services_verified(
         found = run.services(ignore, probes or {}, compare)
     except ReadydError as error:
         return _return(name, False, str(error))
-    prune = is_highstate(__opts__["cachedir"]) and not run.failed()
+    prune = is_highstate(__opts__) and not run.failed()
     flags = {"timeout": timeout, "settle": settle, "trial": trial, "accept": accept, "prune": prune}
     # When this state runs again as a listener, Salt no longer shows it the run.
     later = run.restarted_by_listen()

@@ -32,19 +32,20 @@ def _names(target: object, chunk: Chunk) -> bool:
     )
 
 
-def is_highstate(cache_dir: str) -> bool:
+def is_highstate(opts: Mapping[str, Any]) -> bool:
     """Tells whether this process runs only a highstate, which alone knows all of a node's services."""
-    jobs = []
-    for name in os.listdir(f"{cache_dir}/proc") if os.path.isdir(f"{cache_dir}/proc") else []:
+    folder, jobs = f"{opts['cachedir']}/proc", []
+    for name in os.listdir(folder) if os.path.isdir(folder) else []:
         # A job that ends takes its file along.
-        with contextlib.suppress(FileNotFoundError), open(f"{cache_dir}/proc/{name}", "rb") as file:
+        with contextlib.suppress(FileNotFoundError), open(f"{folder}/{name}", "rb") as file:
             content = file.read()
             jobs += [salt.payload.loads(content)] if content else []
     own = [job for job in jobs if job.get("pid") == os.getpid()]
     if len(own) != 1 or own[0]["fun"] not in ("state.apply", "state.highstate"):
         return False
-    # Any argument that is no keyword names an SLS.
-    keywords = [list(a) if isinstance(a, dict) else re.findall(r"^(\w+)=", str(a)) for a in own[0]["arg"]]
+    # salt-call has its arguments among its options. Any that is no keyword names an SLS.
+    arguments = own[0].get("arg", opts.get("arg", ["unknown"]))
+    keywords = [list(a) if isinstance(a, dict) else re.findall(r"^(\w+)=", str(a)) for a in arguments]
     return all(keys and not {"mods", "exclude", "whitelist"} & set(keys) for keys in keywords)
 
 
