@@ -160,10 +160,10 @@ func testReboot(t *testing.T, g *lab.Guest) {
 	g.Write(t, "/etc/readyd/conf.d/db.toml", clusteredRole+drainTable+`timeout = "1s"`, 0o644)
 	g.Write(t, "/etc/readyd/conf.d/spare.toml", `role.spare.probe.up = { type = "disk", path = "/", min_free = "1MiB" }`, 0o644)
 	g.Write(t, "/root/peer.toml", clusteredRole, 0o644)
-	g.Write(t, "/etc/systemd/system/readyd-boot.service", lab.DocBlock(t, "rolling-reboots.md", "# /etc/systemd/system/readyd-boot.service"), 0o644)
+	g.Write(t, "/etc/systemd/system/readyd-boot.service", lab.DocBlock(t, "rollout.md", "# /etc/systemd/system/readyd-boot.service"), 0o644)
 	g.Write(t, "/etc/systemd/system/readyd-reboot.timer.d/soon.conf", "[Timer]\nOnActiveSec=1s\nRandomizedDelaySec=0\nAccuracySec=1s\n", 0o644)
 	g.Try(t, "systemctl is-enabled readyd-reboot.timer readyd-release || true").Expect(t, 0, "disabled\ndisabled\n")
-	g.Run(t, "readyd reload; readyd hold spare --why 'a new disk'\n"+lab.DocBlock(t, "rolling-reboots.md", "systemctl enable readyd-boot"))
+	g.Run(t, "readyd reload; readyd hold spare --why 'a new disk'\n"+lab.DocBlock(t, "rollout.md", "systemctl enable readyd-boot"))
 
 	g.Try(t, attempt).Expect(t, 0, "No reboot is needed")
 	// These stand in for dnf's needs-restarting.
