@@ -128,7 +128,7 @@ func (m *merged) roleSettings(from *mergedRole) *Role {
 			Attempts:      p.Int("attempts", 1, 1),
 			Optional:      p.Bool("optional", false),
 			Negate:        p.Bool("negate", false),
-			Phase:         Phase(p.Choice("phase", string(Always), string(Always), string(Start), string(Trial))),
+			Phase:         p.phase(),
 			PublishOutput: p.Bool("publish_output", false),
 			Table:         p,
 		})
@@ -137,6 +137,13 @@ func (m *merged) roleSettings(from *mergedRole) *Role {
 		r.checkPhases()
 	}
 	return r
+}
+
+func (t *Table) phase() Phase {
+	if t.Written("type") == "compare" { // it has no meaning outside a trial
+		return Phase(t.Choice("phase", string(Trial), string(Trial)))
+	}
+	return Phase(t.Choice("phase", string(Always), string(Always), string(Start), string(Trial)))
 }
 
 func (r *Role) checkPhases() {

@@ -2,6 +2,23 @@ package probe
 
 import "github.com/readyd/readyd/config"
 
+func compareHelp() config.Help {
+	return config.Help{
+		About: "Nothing got worse than under the last good release, in what the role's `service` and `process` probes name. It judges in the role's `trial`.",
+		Example: `services = ["nginx", "shop-report.timer"]
+ignore = ["cpu"]
+
+[role.shop]
+trial = "1m"`,
+		Keys: map[string]string{
+			"services":  "Further units, patterns of units, and timers to compare.",
+			"processes": "Further programs to compare, by name, as on a host without systemd.",
+			"logs":      "Further logs, or patterns for them, that no process holds open.",
+			"ignore":    "Signals that are never judged: `restart`, `listeners`, `crashes`, `errors`, `requests`, `work`, `growth`, `cpu` or `host`.",
+		},
+	}
+}
+
 func diskHelp() config.Help {
 	return config.Help{
 		About: "The file system that holds a path answers, and is mounted, writable or has room.",

@@ -1,6 +1,8 @@
 package probe
 
 import (
+	"sync"
+
 	"github.com/readyd/readyd/internal/host/filedates"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/systemd"
@@ -17,6 +19,8 @@ type Host struct {
 	processes *procs.Table
 	deaths    procs.Deaths
 	daemons   roleDaemons
+	// comparisons is the set of the compare probes that have logs open.
+	comparisons sync.Map
 }
 
 // NewHost returns a Host, which the caller must close.
@@ -25,6 +29,9 @@ func NewHost() *Host { return &Host{systemd: systemd.NewBus(), processes: procs.
 // Close ends the Host's connections and waits for its goroutines.
 func (h *Host) Close() {
 	h.logs.close()
+	for p := range h.comparisons.Range {
+		p.(*compareProbe).close()
+	}
 	h.systemd.Close()
 	h.deaths.Close()
 }

@@ -23,6 +23,7 @@ type Type struct {
 // Builtin returns the types that readyd comes with. The caller may add to it.
 func Builtin() Types {
 	return Types{
+		"compare":  {New: newCompare, Help: compareHelp, Timeout: 30 * time.Second},
 		"disk":     {New: newDisk, Help: diskHelp},
 		"dns":      {New: newDNS, Help: dnsHelp},
 		"exec":     {New: newExec, Help: execHelp, Timeout: 10 * time.Second},

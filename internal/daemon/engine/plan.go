@@ -65,14 +65,16 @@ func (p *Plan) addRole(c *config.Role, types probe.Types, host *probe.Host) {
 		SettleRuns: c.SettleRuns,
 	}}
 	size := 0
+	var all []*probe.Probe
 	for _, c := range c.Probes {
 		built := types.New(c, host)
 		if c.PublishOutput && built.Root && !built.Script {
 			c.Table.Errorf("publish_output", "the output of a %s probe holds journal lines, which are never published; remove publish_output", built.Type)
 		}
 		spec.Probes = append(spec.Probes, roles.ProbeSpec{Probe: built, Phase: c.Phase, PublishOutput: c.PublishOutput})
-		size = max(size, built.ClusterSize())
+		size, all = max(size, built.ClusterSize()), append(all, built)
 	}
+	probe.Introduce(c, all)
 	role := &rolePlan{timings: protocol.RoleTimings{
 		Deadline: c.Deadline, Settle: c.Settle, Trial: c.Trial, Notice: c.Notice, Linger: c.Linger, Ports: c.Ports, Drains: c.Drain != nil,
 	}}

@@ -12,6 +12,7 @@ import (
 
 func TestEveryBuiltinTypeConforms(t *testing.T) {
 	entries := map[string]Entry{
+		"compare":  compareEntry(),
 		"disk":     diskEntry(),
 		"dns":      dnsEntry(),
 		"exec":     execEntry(),

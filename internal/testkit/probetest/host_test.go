@@ -42,3 +42,18 @@ func snapshotEntry() Entry {
 	memo := fmt.Sprintf(`{"version":1,"listeners":[{"address":%q,"program":"shop"}]}`, Closed())
 	return Entry{Sound: Fixed("ignore = 'shop'"), Unclear: map[string]Keys{"lost": Fixed("")}, Input: probe.Input{Span: probe.Span{Memo: memo}}}
 }
+
+func compareEntry() Entry {
+	const role = "\n[role.web]\ntrial = '1m'\n[role.web.probe.q]\ntype = 'mark'"
+	running := func(t *testing.T) string {
+		daemon := exec.Command("sleep", "600")
+		daemon.Args[0] = "compared-daemon"
+		must(t, daemon.Start())
+		t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })
+		return "processes = 'compared-daemon'" + role
+	}
+	return Entry{
+		Sound: running, Unclear: map[string]Keys{"misspelt": Fixed("processes = 'no-such-daemon'" + role)},
+		Input: probe.Input{Span: probe.Span{Stage: probe.TrialOver}},
+	}
+}

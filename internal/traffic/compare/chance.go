@@ -11,8 +11,7 @@ const (
 	odds = 1e4
 	// leastHits is how often anything must happen to count.
 	leastHits = 5
-	// leastSeconds is over how many separate seconds it must: events come in bursts,
-	// which the odds take for many events.
+	// leastSeconds is over how many separate seconds it must.
 	leastSeconds = 4
 )
 
@@ -37,6 +36,3 @@ func exceeds(hits, total, limit float64) bool {
 func outnumbers(after, before, ratio float64) float64 {
 	return tally.Count{Hits: after, Total: after + before}.Surprise(ratio / (ratio + 1))
 }
-
-// recurs tells something that goes on from one burst.
-func recurs(r Recurring) bool { return r.Count >= leastHits && r.Seconds >= leastSeconds }

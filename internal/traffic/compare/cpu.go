@@ -40,7 +40,7 @@ func judgeCPU(p pair) Row {
 	case min(earlier, latest) <= limit:
 		return row
 	case p.overtimeLeft() > 0 && (falling || latest < 0.8):
-		return row.waiting("it uses many times more of a processor than before; watching for up to %s whether that is its start-up", span(min(p.Length, maxOvertime)))
+		return row.waiting("it uses many times more of a processor than before; watching for up to %s whether that is its start-up", span(p.overtime()))
 	case falling:
 		return row
 	}

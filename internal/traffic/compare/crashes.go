@@ -41,12 +41,17 @@ func judgeDeaths(p pair) Row {
 		row.Before = whole(before.Crashes.Count) + " in " + span(before.Seconds)
 	}
 	switch {
-	case len(p.after.Trees) == 0 && p.first():
+	case len(p.after.Trees) == 0 && p.after.MayRest && count == 0:
 		return Row{}.notSeen("it has no process")
+	case p.after.MayRest:
+	case len(p.after.Trees) == 0 && p.first():
+		return Row{}.unknown("it has no process, and had none before; check its name")
 	case len(p.after.Trees) == 0 && (p.after.Absent >= patience || p.over() && p.after.Absent >= p.Elapsed/2):
 		return row.worse("it no longer runs")
 	case len(p.after.Trees) == 0 && p.over():
 		return row.waiting("it has no process just now")
+	}
+	switch {
 	case before.Crashes.Count > 0:
 		load, _ := p.load()
 		if outnumbers(count, before.Crashes.Count, 2*load*after.Seconds/max(before.Seconds, 1)) < 100 {

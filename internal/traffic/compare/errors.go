@@ -31,6 +31,8 @@ func judgeErrors(p pair) Row {
 		return row
 	}
 	switch {
+	case p.over() && p.after.Forgave > 0 && p.Elapsed < p.after.Forgave+patience:
+		return row.waiting("errors came while the old release was stopping; watching whether they go on")
 	case p.first():
 		return row.notSeen(noEarlierRelease)
 	case !before.offered():
@@ -73,27 +75,35 @@ func (p pair) worseErrors(row Row) (Row, bool) {
 			reworded += old.Count
 		}
 	}
+	usual := before.Errors.Count
 	for _, key := range slices.Sorted(maps.Keys(after.Kinds)) {
 		kind := after.Kinds[key]
 		old, known := before.Kinds[key]
-		switch {
-		case !p.goesOn(kind):
-		case !known && outnumbers(kind.Count, reworded, ratio*min(1+reworded, 2)) >= newKindOdds:
+		// What was a warning may only have been given a higher level.
+		if like, _ := place(before.Warned, key, 0); before.Warned[like] > 0 && kind.Count > 0 {
+			old.Count, usual, known = old.Count+before.Warned[like], usual+before.Warned[like], true
+		}
+		switch count := p.lastingErrors(kind); {
+		case count < leastHits:
+		case !known && outnumbers(count, reworded, ratio*min(1+reworded, 2)) >= newKindOdds:
 			return row.worse("a new kind of error came %s times", whole(kind.Count)).about(kind.Example), true
-		case known && outnumbers(kind.Count, old.Count+1, farMore*ratio) >= odds:
+		case known && outnumbers(count, old.Count+1, farMore*ratio) >= odds:
 			return row.worse("a kind of error came %s times, where %s were to be expected", whole(kind.Count), whole(old.Count*ratio)).about(kind.Example), true
 		}
 	}
-	if p.goesOn(after.Errors) && outnumbers(after.Errors.Count, before.Errors.Count+1, farMore*ratio) >= odds {
-		return row.worse("%s errors came, where %s were to be expected", whole(after.Errors.Count), whole(before.Errors.Count*ratio)).about(after.Errors.Example), true
+	if count := p.lastingErrors(after.Errors); count >= leastHits && outnumbers(count, usual+1, farMore*ratio) >= odds {
+		return row.worse("%s errors came, where %s were to be expected", whole(after.Errors.Count), whole(usual*ratio)).about(after.Errors.Example), true
 	}
 	return row, false
 }
 
-// goesOn is like recurs. But lines that bear no time may reach a file in a few
+// lastingErrors leaves out bursts. But lines that bear no time may reach a file in a few
 // large lumps, so at the end of a trial their number is enough.
-func (p pair) goesOn(r Recurring) bool {
-	return recurs(r) || p.over() && r.Seconds >= 2 && r.Count >= 5*p.Elapsed
+func (p pair) lastingErrors(r Recurring) float64 {
+	if p.over() && r.Seconds >= 2 && r.Count >= 5*p.Elapsed {
+		return r.Count
+	}
+	return r.sustained()
 }
 
 // visitsToBroken returns how many requests came to the routes that failed before, for each one then.

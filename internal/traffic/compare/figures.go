@@ -25,11 +25,14 @@ type Program struct {
 	Name string `json:"name"`
 	// Trees is empty if it does not run.
 	Trees []Tree `json:"trees,omitempty"`
-	// Links has the links, such as "current", that led to its folder, and where each leads now.
+	// Links has the links, such as "current", that lead to its folder. In a trial it has
+	// those that have been switched since, and where each leads now.
 	Links map[string]string `json:"links,omitempty"`
 	// Listeners are as sockets.Parse reads them. Unfixed are those whose port or name may differ at each start.
 	Listeners []string `json:"listeners,omitempty"`
 	Unfixed   []string `json:"unfixed,omitempty"`
+	// MayRest means that it need not have a process, as one that is started on demand.
+	MayRest bool `json:"may_rest,omitempty"`
 	// Closed says why its open files cannot be looked at, or is "".
 	Closed string `json:"closed,omitempty"`
 	// Age is how long it has run, and CPU the processor time that it has used in that time.
@@ -44,6 +47,8 @@ type Program struct {
 	Absent float64 `json:"-"`
 	// Lingering means that processes of the release before still run beside its own.
 	Lingering bool `json:"-"`
+	// Forgave is when the last of those ended, if errors until then were put down to them.
+	Forgave float64 `json:"-"`
 }
 
 // Tree is a process and its descendants.
@@ -69,7 +74,9 @@ type Sample struct {
 	Processes float64 `json:"processes,omitempty"`
 	Clients   float64 `json:"clients,omitempty"`
 	// These count from the first sample. Packets are those that the whole host received.
+	// Waited is how long its threads were ready to run, and had no processor.
 	CPU      float64 `json:"cpu,omitempty"`
+	Waited   float64 `json:"-"`
 	Logged   float64 `json:"logged,omitempty"`
 	Requests float64 `json:"requests,omitempty"`
 	Packets  float64 `json:"packets,omitempty"`
@@ -85,9 +92,9 @@ type Deaths struct {
 
 // Timer is a systemd timer and its job.
 type Timer struct {
-	Name    string `json:"name"`
-	Active  bool   `json:"active,omitempty"`
-	Enabled bool   `json:"enabled,omitempty"`
+	Name   string `json:"name"`
+	Job    string `json:"job,omitempty"`
+	Active bool   `json:"active,omitempty"`
 	// Ran means that the job has run under this release, and Failure words how it last failed, if it did.
 	Ran     bool   `json:"ran,omitempty"`
 	Failure string `json:"failure,omitempty"`

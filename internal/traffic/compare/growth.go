@@ -70,7 +70,7 @@ func (p pair) leak(row Row, h holding, quarters []stretch) (Row, bool) {
 	case steady && (left <= 0 || h.gross > 0 && rise > h.gross):
 		return row.worse("its %s rose from %s to %s in %s, and did not level off", h.name, h.word(floors[0]), h.word(now), span(p.Elapsed)), true
 	case left > 0 && now-floors[3] >= third/8:
-		return row.waiting("its %s rose from %s to %s; watching for up to %s whether that goes on", h.name, h.word(floors[0]), h.word(now), span(min(p.Length, maxOvertime))), true
+		return row.waiting("its %s rose from %s to %s; watching for up to %s whether that goes on", h.name, h.word(floors[0]), h.word(now), span(p.overtime())), true
 	}
 	return row, false
 }

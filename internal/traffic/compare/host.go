@@ -17,12 +17,8 @@ func judgeHost(t *Trial) Row {
 		}
 	}
 	for _, timer := range t.After.Timers {
-		switch was := t.Before.timer(timer.Name); {
-		case !t.lasted(patience):
-		case was.Active && !timer.Active:
+		if t.lasted(patience) && t.Before.timer(timer.Name).Active && !timer.Active {
 			lost = append(lost, timer.Name+" (not running)")
-		case was.Enabled && !timer.Enabled:
-			lost = append(lost, timer.Name+" (no longer enabled)")
 		}
 	}
 	row := figures(counted(float64(before.Size), "thing", "things"), "all still there")

@@ -34,7 +34,9 @@ const (
 func (t *Trial) over() bool { return t.Length > 0 }
 
 // overtimeLeft is for a trial that is over.
-func (t *Trial) overtimeLeft() float64 { return t.Length + min(t.Length, maxOvertime) - t.Elapsed }
+func (t *Trial) overtimeLeft() float64 { return t.Length + t.overtime() - t.Elapsed }
+
+func (t *Trial) overtime() float64 { return min(max(t.Length/2, shortestTrend), maxOvertime) }
 
 func (t *Trial) lasted(seconds float64) bool { return t.Elapsed >= seconds || t.over() }
 

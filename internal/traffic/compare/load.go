@@ -47,8 +47,11 @@ func (s stretch) quarters() []stretch {
 		return nil
 	}
 	var parts []stretch
-	for i := range 4 {
-		parts = append(parts, s[i*(len(s)-1)/4:(i+1)*(len(s)-1)/4+1])
+	start := 0
+	for i := 1; i <= 4; i++ {
+		end := len(s) - len(s.since(s[0].At+(s.last().At-s[0].At)*float64(i)/4))
+		end = min(max(end, start+1), len(s)-1-(4-i))
+		parts, start = append(parts, s[start:end+1]), end
 	}
 	return parts
 }

@@ -44,6 +44,8 @@ type Log struct {
 	Warnings float64   `json:"warnings,omitempty"`
 	// Kinds are the kinds of errors. One that was seen only before these Seconds has a count of 0.
 	Kinds map[logline.Kind]Recurring `json:"kinds,omitempty"`
+	// Warned counts the kinds of warnings, which a later release may call errors.
+	Warned map[logline.Kind]float64 `json:"warned,omitempty"`
 	// Chores are the kinds of all other lines, such as a worker's "job done".
 	Chores map[logline.Kind]Pace `json:"chores,omitempty"`
 }
@@ -62,28 +64,6 @@ func (p Pace) plus(at float64) Pace {
 
 // longestGap includes the time from the last to the end.
 func (p Pace) longestGap(end float64) float64 { return max(p.Gap, end-p.Last) }
-
-// Recurring counts something, and tells one burst from something that goes on.
-type Recurring struct {
-	Count float64 `json:"count,omitempty"`
-	// Seconds counts the separate seconds in which one came.
-	Seconds int `json:"-"`
-	// Example is the text of one.
-	Example string `json:"-"`
-
-	next float64
-}
-
-func (r Recurring) plus(at float64, example string) Recurring {
-	r.Count++
-	if at >= r.next {
-		r.Seconds, r.next = r.Seconds+1, math.Floor(at)+1
-	}
-	if r.Example == "" {
-		r.Example = strings.Clone(strings.TrimLeft(example, " ]:-"))
-	}
-	return r
-}
 
 // Answers is how requests were answered.
 type Answers struct {
@@ -145,6 +125,7 @@ func (a Answers) plus(r logline.Request, at float64) Answers {
 // so has room for those however many others come. The earlier one may be empty.
 func NewLog(earlier *Log) Log {
 	l := Log{Routes: map[string]Answers{}, Kinds: map[logline.Kind]Recurring{}, Chores: map[logline.Kind]Pace{}}
+	l.Warned = map[logline.Kind]float64{}
 	for key := range earlier.Routes {
 		l.Routes[key] = Answers{}
 	}
@@ -180,6 +161,9 @@ func (l *Log) Add(e logline.Event, at float64, byUser bool) {
 	case e.Request.Status != 0:
 	case e.Level == logline.Warning:
 		l.Warnings++
+		if kind, ok := place(l.Warned, logline.KindOf(e.Message), maxChores); ok {
+			l.Warned[kind]++
+		}
 	default:
 		if kind, ok := place(l.Chores, logline.KindOf(e.Message), maxChores); ok {
 			l.Chores[kind] = l.Chores[kind].plus(at)
@@ -247,6 +231,7 @@ func routeKey(name string) string {
 func (l *Log) Trim() {
 	keepMost(l.Routes, storedRoutes, func(a Answers) float64 { return a.Count - a.Refused.Count })
 	keepMost(l.Kinds, storedKinds, func(r Recurring) float64 { return r.Count })
+	keepMost(l.Warned, storedChores, func(count float64) float64 { return count })
 	keepMost(l.Chores, storedChores, func(p Pace) float64 { return p.Count })
 }
 

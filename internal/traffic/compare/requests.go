@@ -56,10 +56,14 @@ func (p pair) samples() (came, needed float64) {
 	return came, min(max(few, float64(int(expected/10))), enough)
 }
 
-// lasts tells answers that stay bad from one burst of them. Lines that bear no time
+// staysOver reports whether the share of bad answers is over a limit, bursts apart. Lines that bear no time
 // may reach a file in lumps, so at the end of a trial a majority is enough.
-func (p pair) lasts(bad Recurring, of float64) bool {
-	return recurs(bad) || p.over() && bad.Count > 0.8*of
+func (p pair) staysOver(limit float64, bad Recurring, of float64) bool {
+	count := bad.sustained()
+	if p.over() && bad.Count > 0.8*of {
+		count = bad.Count
+	}
+	return exceeds(count, of-bad.Count+count, limit)
 }
 
 func (p pair) badRoute(row Row) (Row, bool) {
@@ -78,13 +82,13 @@ func (p pair) badRoute(row Row) (Row, bool) {
 func (p pair) turnedBad(was, is Answers) (how string, count float64) {
 	if was.Count < leastServed {
 		// A route that is new, or was rarely used, is to blame only if it does nothing but fail.
-		if was.Failed.Count == 0 && is.Failed.Seconds >= 2*leastSeconds && exceeds(is.Failed.Count, is.Count, 0.5) && p.before.Log.All.Count > 0 {
+		if was.Failed.Count == 0 && is.Failed.Seconds >= 2*leastSeconds && p.staysOver(0.5, is.Failed, is.Count) && p.before.Log.All.Count > 0 {
 			return "failed", is.Failed.Count
 		}
 		return "", 0
 	}
 	// Requests for what does not exist say nothing of how often the rest fail.
-	if p.lasts(is.Failed, is.Count) && exceeds(is.Failed.Count, is.Count, tolerated(was.Failed.Count, was.Count-was.Refused.Count)) {
+	if p.staysOver(tolerated(was.Failed.Count, was.Count-was.Refused.Count), is.Failed, is.Count) {
 		return "failed", is.Failed.Count
 	}
 	if was.Count-was.Refused.Count >= leastServed && p.replaced(was, is, was.Refused, is.Refused) {
@@ -108,8 +112,8 @@ func (p pair) replaced(was, is Answers, classWas, classIs Recurring) bool {
 			expected = min(expected, goodBefore*restNow/rest)
 		}
 	}
-	return p.lasts(classIs, is.Count) && expected >= leastServed && good <= expected/5 && good <= classIs.Count/5 &&
-		exceeds(classIs.Count, is.Count, max(0.4, tolerated(classWas.Count, was.Count)))
+	return expected >= leastServed && good <= expected/5 && good <= classIs.Count/5 &&
+		p.staysOver(max(0.4, tolerated(classWas.Count, was.Count)), classIs, is.Count)
 }
 
 func (p pair) badOverall(row Row) (Row, bool) {
@@ -120,7 +124,7 @@ func (p pair) badOverall(row Row) (Row, bool) {
 		limit = min(0.99, tolerated(was.Failed.Count, was.Count-was.Refused.Count)*max(1, visitsToBroken(before, after)*was.Count/max(is.Count, 1)))
 	}
 	switch {
-	case p.lasts(is.Failed, is.Count) && exceeds(is.Failed.Count, is.Count, limit):
+	case p.staysOver(limit, is.Failed, is.Count):
 		return row.worse("%s of %s requests failed", whole(is.Failed.Count), whole(is.Count)), true
 	case was.served() < 4*leastServed:
 	case p.replaced(was, is, was.Refused, is.Refused) && p.over() && p.knownRoutesRefused() > is.Refused.Count/2:

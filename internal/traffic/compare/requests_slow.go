@@ -34,7 +34,7 @@ func (p pair) slowRoute(row Row) (Row, bool) {
 		} {
 			usual, unit := was.quantile(s.quantile), unitOf(was.quantile(0.5), before.NoUnit)
 			// Queues grow faster than the load does.
-			slow := max(usual*s.times, usual+s.seconds/unit) * max(1, load*load/2)
+			slow := max(usual*s.times, usual+s.seconds/unit)*max(1, load*load/2) + p.crowding(usual*unit, is.Count)/unit
 			slowBefore, timedBefore := was.slowerThan(slow)
 			count, timed := is.slowerThan(slow)
 			if timedBefore < leastServed || !exceeds(count, timed, max(s.share, tolerated(slowBefore, timedBefore))) {
@@ -51,6 +51,21 @@ func (p pair) slowRoute(row Row) (Row, bool) {
 		}
 	}
 	return row, false
+}
+
+// crowding returns how many seconds a busy host may add to each of a route's answers.
+// Every request waits for its turns, and one that computes waits in proportion.
+func (p pair) crowding(usual, count float64) float64 {
+	var waited, used float64
+	for _, program := range p.After.Programs {
+		last := stretch(program.Samples).last()
+		waited, used = waited+last.Waited, used+last.CPU
+	}
+	if used == 0 {
+		return 0
+	}
+	computing := min(usual, used/max(count, 1))
+	return 3*waited/max(p.after.Log.All.Count, 1) + computing*waited/used
 }
 
 // unitOf guesses the seconds in a unit that the log does not name, from a usual answer's time.

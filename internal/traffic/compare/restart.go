@@ -117,10 +117,12 @@ func leftBehind(tree Tree, links map[string]string) bool {
 	within := func(top string) bool {
 		return slices.ContainsFunc(tree.Folders, func(folder string) bool { return strings.HasPrefix(folder+"/", top+"/") })
 	}
+	beside := false
 	for _, target := range links {
-		if !within(target) && within(path.Dir(target)) {
-			return true
+		if within(target) {
+			return false
 		}
+		beside = beside || within(path.Dir(target))
 	}
-	return false
+	return beside
 }

@@ -17,7 +17,7 @@ func judgeWork(p pair) Row {
 	case after.Unreadable != "" && before.Unreadable == "":
 		return Row{}.unknown("%s", after.Unreadable)
 	}
-	var steady, stopped, now, silence, longestGap float64
+	var steady, stopped, now, silence float64
 	silence = after.Seconds
 	for kind, chore := range before.Chores {
 		gap := chore.longestGap(before.Seconds)
@@ -25,7 +25,7 @@ func judgeWork(p pair) Row {
 			continue
 		}
 		is := after.Chores[kind]
-		steady, now, longestGap = steady+chore.Count, now+is.Count, max(longestGap, gap)
+		steady, now = steady+chore.Count, now+is.Count
 		// One that has yet to start may be warming up, so it has the whole trial.
 		quiet := after.Seconds - is.Last
 		if quiet >= 4*gap && (is.Count > 0 && quiet >= 2*patience || p.over() && quiet >= p.Length/2) {
@@ -39,11 +39,10 @@ func judgeWork(p pair) Row {
 	if stopped < steady/2 {
 		return row
 	}
+	// Its life includes its start-up, and the look before the change may have fallen between two jobs.
 	usual := p.before.CPU / max(p.before.Age, 1)
-	if longestGap <= 2 { // the look at it before the change saw it work, and none of its start-up
-		usual = stretch(p.before.Samples).rate(cpuUsed)
-	}
-	resting := stretch(p.after.Samples).since(p.Elapsed-silence).rate(cpuUsed) < usual/2
+	usual = min(usual, max(usual/4, stretch(p.before.Samples).rate(cpuUsed)))
+	resting := stretch(p.after.Samples).since(p.Elapsed-silence).rate(cpuUsed) < usual/3
 	complains := after.rate(after.Warnings) > before.rate(stopped/4+4*before.Warnings)
 	switch {
 	case !resting && !complains:

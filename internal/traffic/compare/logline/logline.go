@@ -1,5 +1,8 @@
 // Package logline tells what the lines of a log say, with no format given: a
 // request and its answer, an error with its stack trace, or a worker's death.
+//
+// github.com/coroot/logparser 1.4 gives a bare stack trace no level, reads no
+// requests, and joins lines on a timer, which does not suit the reading of a past.
 package logline
 
 import (

@@ -35,7 +35,7 @@ func statusOf(word string) int {
 	if len(word) != 3 || word[0] < '1' || word[0] > '5' {
 		return 0
 	}
-	status, _ := strconv.Atoi(word)
+	status, _ := strconv.Atoi(word) // 0 if it is no number
 	return status
 }
 
@@ -62,6 +62,12 @@ func requestIn(line string) (Request, bool) {
 		if r, ok := f.request(); ok {
 			return r, true
 		}
+	}
+	if r, ok := ginRequest(line); ok {
+		return r, true
+	}
+	if r, ok := uwsgiRequest(line); ok {
+		return r, true
 	}
 	return bareRequest(line)
 }
@@ -191,7 +197,7 @@ func tookOf(name, value string) Took {
 		return false
 	}
 	switch {
-	case ends("ms", "millis", "milliseconds"):
+	case ends("ms", "msecs", "millis", "milliseconds"):
 		return Took{Value: number / 1e3, Known: true}
 	case ends("us", "micros", "microseconds"):
 		return Took{Value: number / 1e6, Known: true}
