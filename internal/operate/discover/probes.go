@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/sockets"
@@ -18,7 +19,7 @@ func (w *writer) probes(ctx context.Context, s Service, server server) []table {
 	for _, worker := range s.workers {
 		all = append(all, worker.asWorker())
 	}
-	return all
+	return append(all, s.comparison())
 }
 
 func (s Service) alive() table {
@@ -103,5 +104,28 @@ func (s Service) asWorker() table {
 		t.keys = append(t.keys, extra("newer_than", s.app.shared, "it has restarted since these changed"))
 	}
 	t.keys = append(t.keys, set("timeout", "30s"), set("retry", "1s"))
+	return t
+}
+
+func (s Service) comparison() table {
+	t := table{
+		name: "compare", untried: true, keys: []key{set("type", "compare")},
+		about: "Nothing got worse than in the release before: restart, listeners, crashes, errors, requests, work, growth, cpu and host.",
+	}
+	units := slices.Clone(s.timers)
+	var programs []string
+	for _, proxy := range s.proxies {
+		if proxy.Unit != "" {
+			units = append(units, strings.TrimSuffix(proxy.Unit, ".service"))
+		} else if !slices.Contains(programs, proxy.Main.program()) {
+			programs = append(programs, proxy.Main.program())
+		}
+	}
+	if len(units) > 0 {
+		t.keys = append(t.keys, key{name: "services", value: units, about: "its timers, and any proxy in front"})
+	}
+	if len(programs) > 0 {
+		t.keys = append(t.keys, key{name: "processes", value: programs, about: "the proxy in front, for its log"})
+	}
 	return t
 }

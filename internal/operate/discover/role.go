@@ -130,6 +130,7 @@ func (s Service) roleTable(name string, server server) table {
 	}
 	t.keys = []key{
 		{name: "deadline", value: deadline, about: "a release that does not work by then has failed"},
+		{name: "trial", value: "1m", about: "it must serve this long, no worse than before"},
 	}
 	ports := s.ports()
 	if len(ports) == 0 || server.login {
