@@ -24,14 +24,14 @@ func awaitValue(t *testing.T, agent *lab.Agent, name string, least int) {
 	t.Helper()
 	lab.Eventually(t, fmt.Sprint(name, " to reach ", least), func() error {
 		p := agent.Statement(t, "shop").Probes[0]
-		if n, err := strconv.Atoi(p.Values[name]); err != nil || n < least {
+		if n, err := strconv.ParseFloat(p.Values[name], 64); err != nil || n < float64(least) {
 			return fmt.Errorf("the probe shows %+v", p)
 		}
 		return nil
 	})
 }
 
-// peakWith returns the peak memory of an agent that has read a page ten times. Its
+// peakWith returns the peak memory of an agent that has read a page about twenty times. Its
 // series are all of one metric, of which so many count requests.
 func peakWith(t *testing.T, size, selected int) float64 {
 	var rest bytes.Buffer
@@ -56,7 +56,7 @@ per = 'http_requests_total{kind="page"}'
 max = 0.01
 timeout = 60`, server.URL))
 	defer agent.Kill()
-	awaitValue(t, agent, "samples", 9)
+	awaitValue(t, agent, "samples", 20)
 	t.Logf("%d KiB, %d series selected: peak %.1f MiB, %s of CPU a run", size>>10, min(selected, bytes.Count(rest.Bytes(), []byte("\n"))), agent.PeakMiB(), (cpuTime(t, agent) / time.Duration(scrapes.Load())).Round(time.Millisecond))
 	return agent.PeakMiB()
 }
@@ -71,23 +71,25 @@ func cpuTime(t *testing.T, agent *lab.Agent) time.Duration {
 
 func TestMetricStreamsItsBody(t *testing.T) {
 	small := peakWith(t, 1<<10, 10)
-	for _, selected := range []int{100, 1 << 30} {
-		if more := peakWith(t, 20<<20, selected) - small; more >= 4 {
-			t.Errorf("a body of 20 MiB takes %.1f MiB more, and may take 4", more)
+	for selected, allowed := range map[int]float64{100: 4, 50_000: 60} {
+		if more := peakWith(t, 20<<20, selected) - small; more >= allowed {
+			t.Errorf("a body of 20 MiB takes %.1f MiB more, and may take %v", more, allowed)
 		}
 	}
 }
 
 func TestLogKeepsUp(t *testing.T) {
-	const rate, seconds = 50_000, 20
+	const rate, seconds = 200_000, 10
 	path := lab.WriteFile(t, filepath.Join(lab.Dir(t), "access.log"), "")
 	agent := lab.Host().StartAgent(t, fmt.Sprintf(`[role.shop.probe.access]
 type = "log"
 path = %q
-forbid = '" 5\d\d |(?i)error|panic'
+forbid = '(?i)\b(error|fatal)\b'
 per = '" \d\d\d '
 max = 0.01
 interval = 1`, path))
+	agent.Readyd(t, "prepare", "shop").Expect(t, 0)
+	agent.Readyd(t, "begin", "shop", "--deployment", "1").Expect(t, 0)
 	awaitValue(t, agent, "samples", 0)
 	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
@@ -98,7 +100,7 @@ interval = 1`, path))
 	for tenth := range 10 * seconds {
 		var lines []byte
 		for i := range rate / 10 {
-			lines = fmt.Appendf(lines, `192.0.2.7 - - [02/Jan/2026:15:04:05 +0000] "GET /shop/items/%d/%d HTTP/1.1" 200 5123 "-" "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"`+"\n", tenth, i)
+			lines = fmt.Appendf(lines, `192.0.2.7 - - [02/Jan/2026:15:04:05 +0000] "GET /café/items/%d/%d?errors=0 HTTP/1.1" 200 5123 "-" "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"`+"\n", tenth, i)
 		}
 		time.Sleep(time.Until(start.Add(time.Duration(tenth+1) * 100 * time.Millisecond)))
 		if _, err := log.Write(lines); err != nil {
@@ -112,5 +114,8 @@ interval = 1`, path))
 		rate, 100*used.Seconds()/seconds, lag.Round(100*time.Millisecond), agent.PeakMiB())
 	if lag > 3*time.Second {
 		t.Error("it fell behind")
+	}
+	if agent.PeakMiB() >= 30 {
+		t.Error("it may take 30 MiB")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
@@ -24,18 +25,42 @@ http {
 	}
 }`
 
+// It waits for a line that never comes, and so goes on counting from its prepare.
+const countingRole = `[role.shop]
+deadline = "1h"
+[role.shop.probe.log]
+type = "log"
+path = %q
+expect = "the end"
+forbid = '" 5\d\d '
+max = 1000
+interval = 0.2
+timeout = 60`
+
+func awaitCount(t *testing.T, agent *lab.Agent, count int) {
+	t.Helper()
+	lab.Eventually(t, fmt.Sprint("a count of ", count), func() error {
+		if p := agent.Statement(t, "shop").Probes[0]; p.Values["forbidden"] != fmt.Sprint(count) || !strings.Contains(p.Cause, "matches expect") {
+			return fmt.Errorf("the probe shows %+v", p)
+		}
+		return nil
+	})
+}
+
 // The agent is frozen or dead during each rotation, so it always has lines to find afterwards.
 func TestLogFollowsNginxThroughLogrotate(t *testing.T) {
 	t.Parallel()
+	const reopen = "\ncreate\npostrotate\nkill -USR1 $(cat %[1]s/nginx.pid)\nendscript"
 	for name, directives := range map[string]string{
-		"create":       "create\npostrotate\nkill -USR1 $(cat %[1]s/nginx.pid)\nendscript",
-		"copytruncate": "copytruncate",
+		"create":       "delaycompress" + reopen,
+		"olddir":       "delaycompress\nolddir old\ncreateolddir" + reopen,
+		"copytruncate": "copytruncate\nextension .log",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			node, dir := lab.Isolated(t), lab.Dir(t)
 			log := filepath.Join(dir, "access.log")
-			rules := lab.WriteFile(t, filepath.Join(dir, "rotate.conf"), fmt.Sprintf("%[1]s/access.log {\nrotate 9\ncompress\ndelaycompress\n"+directives+"\n}\n", dir))
+			rules := lab.WriteFile(t, filepath.Join(dir, "rotate.conf"), fmt.Sprintf("%[1]s/access.log {\nrotate 9\ncompress\n"+directives+"\n}\n", dir))
 			node.Start(t, "nginx", "-p", dir, "-e", "stderr", "-c", lab.WriteFile(t, filepath.Join(dir, "nginx.conf"), nginxConfig))
 			fetch(t, node, "http://127.0.0.1/")
 			serial := 0
@@ -48,7 +73,7 @@ func TestLogFollowsNginxThroughLogrotate(t *testing.T) {
 			}
 			request(50)
 
-			agent := node.StartAgent(t, fmt.Sprintf("[role.shop.probe.log]\ntype = 'log'\npath = %q\nforbid = '\" 5\\d\\d '\ninterval = 0.2\ntimeout = 60\n", log))
+			agent := node.StartAgent(t, fmt.Sprintf(countingRole, log))
 			agent.Readyd(t, "prepare", "shop").Expect(t, 0)
 			request(1)
 			agent.Readyd(t, "begin", "shop", "--deployment", "1").Expect(t, 0)
@@ -58,7 +83,7 @@ func TestLogFollowsNginxThroughLogrotate(t *testing.T) {
 				{func() { agent.Kill() }, func() { agent.Start(t) }},
 				{func() { agent.Freeze(t) }, func() { agent.Thaw() }},
 			} {
-				awaitCause(t, agent, fmt.Sprintf("forbid is %d,", count))
+				awaitCount(t, agent, count)
 				awaitStored(t, agent)
 				away.leave()
 				request(20)
@@ -74,7 +99,7 @@ func TestLogFollowsNginxThroughLogrotate(t *testing.T) {
 				away.come()
 				count += 50
 			}
-			awaitCause(t, agent, fmt.Sprintf("forbid is %d,", count))
+			awaitCount(t, agent, count)
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -182,4 +183,34 @@ func awaitCause(t *testing.T, agent *lab.Agent, cause string) {
 		}
 		return nil
 	})
+}
+
+func neverReady(t *testing.T, agent *lab.Agent, d time.Duration) {
+	t.Helper()
+	lab.Consistently(t, d, "the lack of a verdict", func() error {
+		if s := agent.Statement(t, "shop"); s.FirstReadyAt != nil {
+			return fmt.Errorf("it has been ready: %+v", s.Probes)
+		}
+		return nil
+	})
+}
+
+func TestMetricBehindTheRedisExporter(t *testing.T) {
+	t.Parallel()
+	node := lab.Isolated(t)
+	node.Start(t, "prometheus-redis-exporter", "--web.listen-address", "127.0.0.1:9121", "--redis.addr", "redis://127.0.0.1:6379")
+	agent := node.StartAgent(t, `[role.shop]
+settle = 0
+[role.shop.probe.rejected]
+type = "metric"
+url = "http://127.0.0.1:9121/metrics"
+select = "redis_rejected_connections_total"
+absent_is_zero = true
+per = "1s"
+max = 0
+timeout = 60`)
+	awaitCause(t, agent, "cannot reach its service")
+	neverReady(t, agent, 2*time.Second)
+	node.Start(t, "redis-server", "--save", "", "--dir", lab.Dir(t))
+	agent.Await(t, "shop", readiness.Ready)
 }
