@@ -32,7 +32,7 @@ func flagsOf(t *testing.T, m *machine, command string) (facts []string) {
 			facts = append(facts, "readyd"+command+" "+name+value)
 		}
 	}
-	if !strings.Contains(help, "[command]") {
+	if !strings.Contains(help, "[command]") || command == " help" {
 		return facts
 	}
 	completions := m.Run(t, append(strings.Fields(m.binary+" __complete"+command), "")...).Expect(t, 0).Stdout

@@ -64,7 +64,7 @@ func (f *Feed) Read(ctx context.Context, found func(role, key string, document [
 		}
 		request := map[string]any{"key": from, "range_end": f.end, "limit": pageSize, "revision": revision}
 		if err := f.client.call(ctx, "kv/range", request, &page); err != nil {
-			return err
+			return fmt.Errorf("etcd: %w", err)
 		}
 		if revision == 0 {
 			revision = page.revision()

@@ -63,7 +63,10 @@ func ownKeys(table, body string, common config.Help) []config.Setting {
 	for _, choosing := range slices.Collect(maps.Values(own)) {
 		for _, choice := range choosing.Choices {
 			for _, s := range asked(table, body+fmt.Sprintf("%s = %q", choosing.Key, choice)) {
-				if _, isKnown := own[s.Key]; !isKnown && common.Keys[s.Key] == "" {
+				if known, isKnown := own[s.Key]; isKnown {
+					known.Choices = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.Choices, s.Choices))))
+					own[s.Key] = known
+				} else if common.Keys[s.Key] == "" {
 					own[s.Key] = s
 				}
 			}
