@@ -63,6 +63,7 @@ func (s *site) refusals(t *testing.T) {
 	s.roll(t, `release: "1.10"`, "-e", "deploy_tasks=deploy.yml").Expect(t, 2, "deploy_tasks is no file")
 	s.roll(t, `release: "1.10", rollback: true`, "-e", "deploy_tasks="+lab.Root(t)+"/e2e/ansible/testdata/serve.yml").Expect(t, 2, "must deploy readyd_release")
 	s.roll(t, `release: "1.10"`, "--limit=web1", "-e", "target=web2").Expect(t, 4, "target matches no host")
+	s.roll(t, `release: "1.10", canary_trial: soon`, "--limit=web1").Expect(t, 2, "soon", "--trial")
 	s.roll(t, `release: "1.10"`, "--check", "-e", "role=wbe").Expect(t, 2, "No agent here has the role wbe")
 	s.roll(t, `release: "1.10"`, "--check", "--limit=web1").Expect(t, 0, "role.web.probe.version.type: added", "changed=3")
 	s.expectVersions(t, "", "", "")

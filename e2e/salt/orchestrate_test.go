@@ -153,13 +153,14 @@ func (c *cluster) refusals(t *testing.T) {
 
 	c.plan(t, fmt.Sprintf(`
 role:    {readyd.rolled:  [name: bd, sls: db.server, tgt: "*", deployment: "7"]}
+signal:  {readyd.rolled:  [name: db, tgt: "*", deployment: "7", accept: [hots]]}
 two:     {readyd.cluster: [name: db, master: "*", deployment: "7"]}
 nobody:  {readyd.cluster: [name: db, master: "G@db_tier:mastre", deployment: "7"]}
 few:     {readyd.rolled:  [name: db, tgt: "*", count: 4, deployment: "7"]}
 number:  {readyd.rolled:  [name: db, tgt: "*", deployment: 1.10]}
 counted: {readyd.counted: [name: db, tgt: "*", count: 4]}
 pool:    {readyd.rolled:  [name: db, tgt: [%s], drain: false, deployment: "7"]}
-`, c.minions[0].id)).Expect(t, 1, "No agent here has the role bd", "master must be one minion, not 3", "master matches no minion", "count is 4", "YAML read it as 1.1",
+`, c.minions[0].id)).Expect(t, 1, "No agent here has the role bd", "there is no signal", "master must be one minion, not 3", "master matches no minion", "count is 4", "YAML read it as 1.1",
 		"db is ready on 3 of 4 nodes", "taken out of service", "db is ready on 1 of 1 nodes")
 	c.expectDeployments(t, "7", "5", "5")
 	if nodes := read(c.minions[0].ConfigDir + "/nodes/db.txt"); strings.Count(nodes, "\n") != 3 {

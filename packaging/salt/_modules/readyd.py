@@ -7,7 +7,7 @@ The settings ``readyd:binary``, ``readyd:socket`` and ``readyd:config_dir`` come
 from the minion's configuration or from pillar.
 """
 
-from typing import Any, Callable, Dict, List, Optional, TypeVar
+from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar
 
 from salt.exceptions import CommandExecutionError
 
@@ -157,7 +157,13 @@ def services_verified(
     return _step(lambda agent: readyd_node.verify_services(agent, _folder(), services, **flags), test)
 
 
-def member(role: str, deployment: object = ANY, new_role: bool = False) -> Dict[str, Any]:
+def member(
+    role: str,
+    deployment: object = ANY,
+    new_role: bool = False,
+    trials: Sequence[object] = (),
+    accept: object = None,
+) -> Dict[str, Any]:
     """Tell an orchestration this node's address and key, and how its role stands; or raise if it is unfit.
 
     CLI Example: ``salt '*' readyd.member db``
@@ -170,6 +176,7 @@ def member(role: str, deployment: object = ANY, new_role: bool = False) -> Dict[
     coming = _setting("deployments:" + role) if deployment == ANY else deployment
 
     def describe(agent: Agent) -> Dict[str, Any]:
+        rollout.check_judging(agent, list(trials), accept)
         statement = rollout.examine(agent, role, declared, revives)
         return {
             **peers.member(agent, address, _setting("config:agent:listen")),

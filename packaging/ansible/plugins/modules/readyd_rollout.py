@@ -11,6 +11,7 @@ from ..module_utils.readyd_node.command import ReadydError  # type: ignore[misc,
 from ..module_utils.readyd_node.rollout import (  # type: ignore[misc, import-not-found]
     ask_others,
     check_drain,
+    check_judging,
     examine,
     standing,
     way_back,
@@ -38,6 +39,15 @@ options:
   drain:
     description: With C(standing), that the host must be able to ask its peers.
     type: bool
+  trials:
+    description: With C(standing), the trials to check.
+    type: list
+    elements: str
+    default: []
+  accept:
+    description: With C(standing), the signals to check.
+    type: list
+    elements: str
   hosts:
     description: With C(others), each host's C(address) and C(key), by name.
     type: dict
@@ -55,6 +65,7 @@ def answer(agent: Agent, p: Dict[str, Any]) -> Dict[str, Any]:
         return {"unconfirmed": ask_others(agent, role, deployment, p["hosts"])}
     if p["ask"] == "way_back":
         return {"way_back": way_back(agent, role, deployment)}
+    check_judging(agent, p["trials"], p["accept"])
     statement = examine(agent, role, p["declared"] and not p["drain"])
     stands = standing(agent, statement, deployment)
     if p["drain"] and stands in ("broken", "ready"):
@@ -70,6 +81,8 @@ def main() -> None:
             "ask": {"choices": ["standing", "others", "way_back"], "required": True},
             "declared": {"type": "bool"},
             "drain": {"type": "bool"},
+            "trials": {"type": "list", "elements": "str", "default": []},
+            "accept": {"type": "list", "elements": "str"},
             "hosts": {"type": "dict"},
             "binary": {"default": "readyd"},
             "socket": {},

@@ -35,6 +35,16 @@ def examine(agent: Agent, role: object, declared: bool, revives: bool = False) -
     )
 
 
+def check_judging(agent: Agent, trials: List[object], accept: object) -> None:
+    """Raises for a trial or a signal that begin would refuse, when the change has already been made."""
+    if agent.program.unfit() or not (any(trials) or accept):
+        return
+    # With --help, readyd reads the other flags and does nothing.
+    reply = agent.program.run("begin", help=True, trial=[trial for trial in trials if trial], accept=accept)
+    if reply.code == USAGE:
+        raise ReadydError(reply.error.splitlines()[0])
+
+
 def check_drain(agent: Agent, role: object) -> None:
     """Raises unless the role has a drain table that trusts all its peers."""
     for peer in agent.rehearse_drain(role)["peers"] or []:

@@ -141,7 +141,10 @@ class Cluster:
 
     def _members(self, target: object) -> Replies:
         plan = self._plan
-        return self.jobs.ask(target, "readyd.member", deployment=plan.deployment, new_role=plan.new_role)
+        judging = {"trials": [plan.trial, plan.canary_trial], "accept": plan.accept}
+        return self.jobs.ask(
+            target, "readyd.member", deployment=plan.deployment, new_role=plan.new_role, **judging
+        )
 
     def _introduce(self) -> None:
         """Gives every node the addresses and keys of all, before any is changed."""

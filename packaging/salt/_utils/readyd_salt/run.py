@@ -147,7 +147,8 @@ class Run:
         if signatures and not probe and not os.path.isdir("/run/systemd/system"):
             # That is how Salt itself looks for it.
             probe = {"type": "process", "cmdline": re.escape(signatures[0])}
-        paths = {key: probe.pop(key) for key in ("pidfile", "script") if key in probe and "type" not in probe}
+        own_keys: List[str] = [] if "type" in probe else ["pidfile", "script"]
+        paths = {key: probe.pop(key) for key in own_keys if key in probe}
         return {"name": name, "compare": name in compared, "probe": probe, **paths}
 
     def restarted_by_listen(self) -> List[str]:

@@ -8,6 +8,8 @@
     ask: standing
     declared: "{{ role in readyd_config.role | default({}) or new_role | default(false) | bool }}"
     drain: "{{ drain | default(false) | bool }}"
+    trials: ["{{ trial | default(readyd_trial) }}", "{{ canary_trial | default('') }}"]
+    accept: "{{ accept | default(readyd_accept) }}"
   register: readyd_found
 
 # Groups would reorder groups.all, and so change a configuration that lists its hosts.
