@@ -7,7 +7,9 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +36,7 @@ func TestInTheShippedUnit(t *testing.T) {
 	m.Run(t, "mkdir -p /etc/readyd/conf.d; bash /root/install.sh")
 
 	t.Run("disk sees the host", m.disks)
+	t.Run("the manual's roles", m.manual)
 	t.Run("twelve probes", m.shop)
 	t.Run("PostgreSQL and HAProxy", m.servers)
 }
@@ -55,7 +58,32 @@ func (m machine) use(t *testing.T, examples ...string) {
 	for _, name := range examples {
 		m.Put(t, filepath.Join(lab.Root(t), "examples", name+".toml"), "/etc/readyd/conf.d/"+name+".toml")
 	}
-	m.Run(t, `sed -i -e 's/^type = .*/&\ntimeout = 60\nretry = 3/' -e 's/^deadline = .*/deadline = "10m"/' /etc/readyd/conf.d/*; readyd reload`)
+	m.reloadPatiently(t)
+}
+
+func (m machine) reloadPatiently(t *testing.T) {
+	m.Run(t, `sed -i -e 's/^type = .*/&\ntimeout = 60\nretry = 3/' -e 's/^deadline = .*/deadline = "10m"\nsettle = 4/' /etc/readyd/conf.d/*
+		readyd reload`)
+}
+
+// manual takes the shop's probes in docs/probes.md through a sound release, a bad one and the way back.
+func (m machine) manual(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(lab.Root(t), "docs/probes.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	role := "[role.manual]\ndeadline = '1m'\n"
+	for _, block := range regexp.MustCompile("(?s)```toml\n(\\[role\\.shop\\..*?)```").FindAllStringSubmatch(string(page), -1) {
+		role += strings.ReplaceAll(block[1], "[role.shop.", "[role.manual.")
+	}
+	m.Run(t, "rm -f /etc/readyd/conf.d/*")
+	m.Write(t, "/etc/readyd/conf.d/manual.toml", role, 0o644)
+	m.reloadPatiently(t)
+	const sound = "readyd begin manual --deployment 1.4.2; readyd wait manual --deployment 1.4.2 --timeout 4m"
+	m.Run(t, sound)
+	m.Run(t, "readyd begin manual --deployment 1.4")
+	m.await(t, "manual", map[string]string{"health": "fail:", "release": "fail:", "package": "fail:", "schema": "pass:", "migrations": "pass:"})
+	m.Run(t, sound)
 }
 
 // await polls until each named probe's "result: cause" holds its text.
@@ -114,6 +142,7 @@ func (m machine) shop(t *testing.T) {
 
 	m.Run(t, "touch /run/buggy; readyd begin shop --deployment 1.4.2")
 	m.await(t, "shop", map[string]string{"errors": "fail:"})
+	m.Run(t, `readyd deploy shop --deployment 1.4.2 --timeout 4m -- sh -c 'rm /run/buggy; systemctl restart shop'`)
 
 	m.certify(t, 5)
 	m.Run(t, `systemctl stop customers master; systemctl reload nginx

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sets up, in the guest, all that examples/shop.toml describes.
+# Sets up, in the guest, all that examples/shop.toml and docs/probes.md describe.
 set -eu
 cd /
 echo '127.0.0.1 db.example.com payments.example.com' >>/etc/hosts
@@ -48,6 +48,9 @@ server {
 END
 echo 'replicaof 127.0.0.1 6380' >>/etc/redis/redis.conf
 systemd-run --unit master redis-server --port 6380 --dir /tmp --repl-diskless-sync-delay 0
+mkdir -p /opt/shop/{bin,releases/1.4.2}
+ln -s releases/1.4.2 /opt/shop/current
+printf '#!/bin/sh\necho up to date\n' | install /dev/stdin /opt/shop/bin/migrate
 systemctl start shop nginx postgresql redis-server readyd
 runuser -u postgres -- psql -v ON_ERROR_STOP=1 <<END
 create user probe password 'secret';
