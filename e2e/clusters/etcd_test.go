@@ -84,7 +84,8 @@ func TestEtcd(t *testing.T) {
 		p[0].with(keys{"timeout": "3"}).refuses(t, fail, "no leader")
 	})
 	step(t, "an agent logs in again after a restart", func(t *testing.T) {
-		agent := nodes[0].StartAgent(t, p[0].with(keys{"interval": "1"}).config())
+		const outlastsARestart = "[role.cluster]\nsettle = 0\ngrace = '3m'\n"
+		agent := nodes[0].StartAgent(t, outlastsARestart+p[0].with(keys{"interval": "1"}).config())
 		e.Start(1)
 		agent.Await(t, "cluster", readiness.Ready)
 		e.Members[0].Kill()

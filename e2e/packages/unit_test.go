@@ -19,7 +19,7 @@ func configure(t *testing.T, g *lab.Guest, config string) {
 // startPeer runs a second node, with the role app, until the test ends.
 func startPeer(t *testing.T, g *lab.Guest) {
 	t.Helper()
-	g.Write(t, "/srv/peer.toml", "[role.app.probe.port]\ntype = 'tcp'\naddress = '127.0.0.1:7324'\ninterval = 2\ntimeout = 60\n", 0o644)
+	g.Write(t, "/srv/peer.toml", "[role.app]\nsettle = 0\n[role.app.probe.port]\ntype = 'tcp'\naddress = '127.0.0.1:7324'\ninterval = 2\ntimeout = 60\n", 0o644)
 	g.Run(t, `
 		systemd-run --unit peer -p Type=notify readyd serve --config /srv/peer.toml \
 			--state-dir /srv/peer --socket /run/peer.sock --listen 127.0.0.1:7324
@@ -34,8 +34,8 @@ func testProbes(t *testing.T, g *lab.Guest) {
 	g.Run(t, `
 		systemd-run --unit cache --uid redis redis-server --save '' --unixsocket /tmp/redis.sock --pidfile /tmp/redis.pid
 		systemd-run --unit sentinel redis-server /tmp/sentinel.conf --sentinel
-		systemctl start nginx corosync pacemaker
 		systemctl restart readyd
+		systemctl start nginx corosync pacemaker
 		ip netns add tenant`)
 	startPeer(t, g)
 	t.Cleanup(func() { g.Run(t, "systemctl stop cache sentinel nginx; systemctl stop --no-block pacemaker corosync") })

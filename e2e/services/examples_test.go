@@ -80,7 +80,7 @@ func (s *sandbox) awaitFailure(t *testing.T, role string, reason readiness.Reaso
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ name, role, service, fault, cause, repair string }{
+	cases := []struct{ name, role, service, fault, cause, repair string }{
 		{
 			"nginx is killed", "nginx", "nginx",
 			"kill -s KILL -- -$(cat /run/nginx.pid)", "the service is dead", "/etc/init.d/nginx start",
@@ -101,13 +101,19 @@ func TestExamples(t *testing.T) {
 			"redis is reconfigured but not restarted", "redis", "redis-server",
 			"echo 'maxmemory 64mb' >>/etc/redis/redis.conf", "/etc/redis/redis.conf changed", "/etc/init.d/redis-server restart",
 		},
-	} {
+	}
+	// The examples' settle, interval and grace take 40 s, so all the cases spend them together.
+	var sandboxes []*sandbox
+	for _, c := range cases {
 		s := newSandbox(t)
 		s.serve(t, filepath.Join(lab.Root(t), "examples", c.role+".toml"))
-		wait := "readyd wait " + c.role + " --deployment 1"
-		s.run(t, "/etc/init.d/"+c.service+" start; readyd begin "+c.role+" --deployment 1; "+wait).Expect(t, 0)
+		s.run(t, "/etc/init.d/"+c.service+" start; readyd begin "+c.role+" --deployment 1").Expect(t, 0)
+		sandboxes = append(sandboxes, s)
+	}
+	for i, c := range cases {
+		s, wait := sandboxes[i], "readyd wait "+c.role+" --deployment 1"
+		s.run(t, wait).Expect(t, 0)
 		s.run(t, c.fault).Expect(t, 0)
-		// The examples' interval and grace take 20 s, so all the cases spend them together.
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			s.awaitFailure(t, c.role, readiness.Regressed, c.cause)
