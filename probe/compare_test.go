@@ -209,3 +209,22 @@ func TestCompareMindsNoProcessThatEndsDuringALook(t *testing.T) {
 		}
 	}
 }
+
+func TestCompareCountsEveryOneOfManyLogs(t *testing.T) {
+	t.Parallel()
+	c := newCompared(t)
+	var logs []*os.File
+	for range 30 {
+		logs = append(logs, appendTo(t, "site.log", ""))
+	}
+	c.restart(t, logs...)
+	c.deploy(t, func() { c.restart(t, logs...) })
+	for round := 1; round <= 2; round++ {
+		for _, log := range logs {
+			fmt.Fprintln(log, `::1 - - "GET / HTTP/1.1" 200 50`)
+		}
+		if _, found := c.end(t, "requests"); found.After != fmt.Sprintf("0%% of %d failed", 30*round) {
+			t.Errorf("got %+v", found)
+		}
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,13 +20,19 @@ const (
 	longestSync = 5 * time.Second
 	// longestDelay is how long a line may have lain in a buffer.
 	longestDelay = 5 * time.Minute
+	// maxHeld is how many files stay open between looks. Each takes one of the user's 128 inotify instances.
+	maxHeld = 12
 )
 
 // followed is one log in a trial.
 type followed struct {
 	log tail.Log
-	// follower is nil until the log's end is known.
+	// placed means that the log's end has been found, from which progress goes on.
+	placed   bool
+	progress tail.Progress
+	// follower is nil for a file that is opened only when it differs from read.
 	follower *tail.Follower
+	read     fs.FileInfo
 	counter  counter
 	clock    logline.Clock
 }
@@ -51,7 +59,8 @@ func isRotated(path, from string) bool {
 	return ok && len(rest) > 1 && strings.ContainsAny(rest[:1], ".-") && strings.ContainsAny(rest[1:2], "0123456789")
 }
 
-func (w *Watch) open(ctx context.Context, f *followed) error {
+// place finds where the trial's lines start.
+func (w *Watch) place(ctx context.Context, f *followed) error {
 	from, err := tail.End(ctx, f.log)
 	if err != nil {
 		return err
@@ -59,14 +68,22 @@ func (w *Watch) open(ctx context.Context, f *followed) error {
 	if f.log.Path != "" && bornAt(f.log.Path).After(w.began) {
 		from = from.Rewound()
 	}
-	f.follower = tail.Follow(f.log, from, func(line tail.Line) {
+	f.progress.At, f.placed = from, true
+	if f.log.Path == "" || w.held < maxHeld {
+		f.follower = w.open(f)
+		f.follower.SetPace(tail.Relaxed)
+		w.held++
+	}
+	return nil
+}
+
+func (w *Watch) open(f *followed) *tail.Follower {
+	return tail.Follow(f.log, f.progress.At, func(line tail.Line) {
 		at := f.timeOf(line)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		f.counter.add(line.Text, latest(at, w.began))
 	})
-	f.follower.SetPace(tail.Relaxed)
-	return nil
 }
 
 // timeOf believes a line's own time, where that shows it to have been held back in a buffer.
@@ -83,7 +100,7 @@ func (f *followed) timeOf(line tail.Line) time.Time {
 
 // sync reads a program's logs to their ends. It returns why it is not up to date, if that may pass.
 func (w *Watch) sync(ctx context.Context, p *watched) (behind string) {
-	started, unreadable := time.Now(), ""
+	started, unreadable := time.Now(), p.tooMany
 	for _, f := range p.logs {
 		progress := w.syncLog(ctx, f)
 		switch {
@@ -106,21 +123,30 @@ func (w *Watch) sync(ctx context.Context, p *watched) (behind string) {
 	return behind
 }
 
-func (w *Watch) syncLog(ctx context.Context, f *followed) (progress tail.Progress) {
-	if f.follower == nil {
-		if err := w.open(ctx, f); err != nil {
+func (w *Watch) syncLog(ctx context.Context, f *followed) tail.Progress {
+	if !f.placed {
+		if err := w.place(ctx, f); err != nil {
 			return tail.Progress{Err: err}
 		}
 	}
+	follower := f.follower
+	if follower == nil {
+		now, err := os.Stat(f.log.Path)
+		if err == nil && f.progress.Err == nil && os.SameFile(now, f.read) && now.Size() == f.read.Size() && now.ModTime().Equal(f.read.ModTime()) {
+			return f.progress
+		}
+		follower, f.read = w.open(f), now
+		defer follower.Close()
+	}
 	ctx, cancel := context.WithTimeout(ctx, longestSync)
 	defer cancel()
-	f.follower.Sync(ctx, func(p tail.Progress) {
-		progress = p
+	follower.Sync(ctx, func(p tail.Progress) {
+		f.progress = p
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		f.counter.pause()
 	})
-	return progress
+	return f.progress
 }
 
 // earlierLogs returns the files of the release before that are still there. A program

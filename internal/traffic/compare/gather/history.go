@@ -47,8 +47,10 @@ func (s *Service) history(ctx context.Context, f *found, logs []tail.Log, since 
 	now, counts := time.Now(), compare.NewLog(&compare.Log{})
 	start, firstLine := latest(since, now.Add(-window)), now
 	var pasts []past
-	for _, log := range within(logs, &counts) {
-		p, err := pastOf(ctx, log, min(maxRead, maxReadInAll/int64(len(logs))))
+	logs, counts.Unreadable = within(logs, &counts)
+	budget := min(maxRead, maxReadInAll/max(1, writtenSince(start, logs)))
+	for _, log := range logs {
+		p, err := pastOf(ctx, log, budget, start)
 		if err != nil {
 			counts.Unreadable = cmp.Or(counts.Unreadable, problem(err))
 			continue
@@ -78,9 +80,9 @@ func (s *Service) history(ctx context.Context, f *found, logs []tail.Log, since 
 }
 
 // within notes logs as those of a Log, and returns as many as may be read.
-func within(logs []tail.Log, counts *compare.Log) []tail.Log {
+func within(logs []tail.Log, counts *compare.Log) (_ []tail.Log, unreadable string) {
 	if len(logs) > maxLogs {
-		counts.Unreadable = fmt.Sprintf("it has %d logs, over the limit of %d", len(logs), maxLogs)
+		unreadable = fmt.Sprintf("it has %d logs, over the limit of %d", len(logs), maxLogs)
 		logs = logs[:maxLogs]
 	}
 	for _, log := range logs {
@@ -89,7 +91,17 @@ func within(logs []tail.Log, counts *compare.Log) []tail.Log {
 			counts.Files = append(counts.Files, log.Path)
 		}
 	}
-	return logs
+	return logs, unreadable
+}
+
+// writtenSince counts the files that have lines from after a moment.
+func writtenSince(start time.Time, logs []tail.Log) (n int64) {
+	for _, log := range logs {
+		if info, err := os.Stat(log.Path); err == nil && info.ModTime().After(start) {
+			n++
+		}
+	}
+	return n
 }
 
 // problem words why a log cannot be read. One that has gone has no lines to miss.
@@ -102,13 +114,17 @@ func problem(err error) string {
 
 func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
-func pastOf(ctx context.Context, log tail.Log, budget int64) (past, error) {
+// pastOf reads only a little of a file that has had no line since start.
+func pastOf(ctx context.Context, log tail.Log, budget int64, start time.Time) (past, error) {
 	if log.Unit != "" {
 		return pastOfJournal(ctx, log)
 	}
 	info, err := os.Stat(log.Path)
 	if err != nil {
 		return past{}, fmt.Errorf("cannot read %s: %w", log.Path, text.WithoutPath(err))
+	}
+	if info.ModTime().Before(start) {
+		budget = sampled
 	}
 	var last time.Time
 	clock := &logline.Clock{Zone: time.Local, Now: time.Now()}

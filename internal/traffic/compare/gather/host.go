@@ -77,5 +77,5 @@ func isOwn(loss snapshot.Loss, before *compare.Release) bool {
 			return slices.Contains(p.Listeners, loss.Address) || slices.Contains(p.Unfixed, loss.Address)
 		})
 	}
-	return slices.ContainsFunc(before.Timers, func(t compare.Timer) bool { return t.Job == loss.Unit })
+	return loss.Unit != "" && slices.ContainsFunc(before.Timers, func(t compare.Timer) bool { return t.Job == loss.Unit })
 }

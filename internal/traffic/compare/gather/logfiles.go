@@ -14,7 +14,7 @@ import (
 )
 
 // maxLogs is how many of a program's files are read.
-const maxLogs = 64
+const maxLogs = 200
 
 // addIfLog notes an open file if it is a log, and reports whether it is.
 func (f *found) addIfLog(pid int, file process.OpenFilesStat) bool {

@@ -20,13 +20,16 @@ import (
 type Watch struct {
 	service         *Service
 	before, atStart *compare.Release
-	began           time.Time
+	// looked is when the processes were last seen.
+	began, looked time.Time
 
 	units  unitHistory
 	host   hostWatch
 	deaths *deaths.Watch
 	// packets is the host's count at the first look.
 	packets float64
+	// held counts the logs that have a follower.
+	held int
 
 	// mu guards the Log of each program, to which followers add between looks.
 	mu       sync.Mutex
@@ -38,6 +41,8 @@ type Watch struct {
 type watched struct {
 	compare.Program
 	logs []*followed
+	// tooMany says why not all of its logs are followed, or is "".
+	tooMany string
 	// cpu and waited are what the last look read, and ran is when one last saw a process.
 	cpu, waited time.Duration
 	ran         time.Time
@@ -56,8 +61,8 @@ func (s *Service) Watch(deployment string, changed time.Time, before, atStart *c
 	}
 }
 
-// Elapsed is how long the trial has run.
-func (w *Watch) Elapsed() time.Duration { return time.Since(w.began) }
+// Elapsed is how much of the trial the figures cover.
+func (w *Watch) Elapsed() time.Duration { return max(0, w.looked.Sub(w.began)) }
 
 // Look brings the figures up to date; with thorough, also those that are costly. After
 // an error they are still true as far as they go, and the next Look makes up for it.
@@ -67,13 +72,14 @@ func (w *Watch) Look(ctx context.Context, thorough bool) error {
 		return err
 	}
 	w.packets, w.after.Timers = cmp.Or(w.packets, seen.packets), seen.timers
+	w.looked = seen.at
 	w.countDeaths()
 	behind := ""
 	for i, f := range seen.programs {
 		p := w.program(f.Name)
 		logs := w.service.logsOf(f, i)
 		w.mu.Lock()
-		logs = within(logs, &p.Log)
+		logs, p.tooMany = within(logs, &p.Log)
 		w.mu.Unlock()
 		w.follow(p, append(logs, earlierLogs(&w.before.Program(f.Name).Log)...))
 		behind = cmp.Or(w.sync(ctx, p), behind)
