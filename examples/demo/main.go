@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,49 +22,21 @@ import (
 	"time"
 )
 
-const configuration = `[role.web]
-deadline = "3s"
-settle = "2s"
-grace = "1s"
-trial = "2s"
+const timeLimit = 3 * time.Minute
 
-[role.web.probe.daemon]
-type = "process"
-pidfile = "shop.pid"
-interval = "500ms"
-
-[role.web.probe.health]
-type = "http"
-url = "http://shop/healthz"
-socket = "shop.sock"
-json = { status = "ok", version = "${deployment}" }
-interval = "500ms"
-
-[role.web.probe.errors]
-type = "metric"
-phase = "trial"
-url = "http://shop/metrics"
-socket = "shop.sock"
-select = 'requests_total{code=~"5.."}'
-per = "requests_total"
-max = "1%"
-interval = "500ms"
-
-[report.local]
-type = "file"
-dir = "roles"
-`
-
-// startScript is as honest as many an init script: it exits 0 whatever becomes of the daemon.
-const startScript = `#!/bin/sh
-test ! -e shop.pid || kill "$(cat shop.pid)" 2>/dev/null
-./shop "$1" >/dev/null 2>&1 &
+// install is as honest as many a deploy script: it exits 0 once the shop has started.
+const install = `#!/bin/sh
+if test -e shop.pid; then
+	kill "$(cat shop.pid)"
+	while test -e "/proc/$(cat shop.pid)/exe"; do sleep 0.05; done
+fi
+./demo-shop "$1" "$SHOP_ADDRESS" >>shop.log 2>&1 </dev/null &
 echo $! >shop.pid
 `
 
 func main() {
-	if filepath.Base(os.Args[0]) == "shop" {
-		shop(os.Args[1])
+	if filepath.Base(os.Args[0]) == shopName {
+		shop(os.Args[1], os.Args[2])
 		return
 	}
 	if len(os.Args) != 2 {
@@ -76,13 +50,14 @@ func main() {
 }
 
 type demo struct {
-	ctx context.Context
-	dir string
-	err error // the first; later steps are skipped
+	ctx     context.Context
+	dir     string
+	address string // the shop's
+	err     error  // the first; later steps are skipped
 }
 
 func run(readyd string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
 	defer cancel()
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -94,11 +69,15 @@ func run(readyd string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	d := &demo{ctx: ctx, dir: dir}
+	address, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	d := &demo{ctx: ctx, dir: dir, address: address}
 	if err := d.prepare(readyd); err != nil {
 		return err
 	}
-	agent := d.command("exec readyd serve --config web.toml --state-dir state --listen '' 2>agent.log")
+	agent := d.command("exec readyd serve --config etc --state-dir state --listen '' 2>agent.log")
 	if err := agent.Start(); err != nil {
 		return err
 	}
@@ -110,64 +89,53 @@ func run(readyd string) error {
 	var shopping sync.WaitGroup
 	defer shopping.Wait()
 	defer cancel()
-	shopping.Go(func() { customers(ctx, filepath.Join(dir, "shop.sock")) })
+	shopping.Go(func() { customers(ctx, address) })
 	d.tell()
 	return d.err
 }
 
 func (d *demo) tell() {
-	fmt.Print("readyd is running with this configuration:\n\n", configuration)
-	d.quietly("until readyd identity --json >node.jwk && test -S readyd.sock; do sleep 0.05; done")
+	d.heading("1. A shop is running, and has customers. readyd has no configuration.")
+	d.step("./install 1.0", 0)
+	d.quietly("until test -S readyd.sock && test $(wc -l <shop.log) -gt 100; do sleep 0.1; done")
+	d.step("tail -n 2 shop.log", 0)
 
-	d.heading("1. Release 1.0 has a bug: its start script exits 0, and the daemon dies a second later.")
-	d.step("./start-shop 1.0", 0, "")
-	d.step("readyd begin web --deployment 1.0", 0, "")
-	d.step("readyd wait web --deployment 1.0", 1, "never_ready")
+	d.heading("2. Release 1.1 is sound. The trial is cut from a minute to 5 s, to keep this short.")
+	d.step("readyd deploy demo-shop --deployment 1.1 --trial 5s -- ./install 1.1", 0, "has no role yet: wrote", "is ready")
 
-	d.heading("2. Release 1.1 works. It is ready once it has served customers for a trial of 2 s.")
-	d.step("./start-shop 1.1", 0, "")
-	d.step("readyd begin web --deployment 1.1", 0, "")
-	d.step("readyd wait web --deployment 1.1", 0, "ready")
+	d.heading("3. Release 1.2 starts well and serves its front page, but every order fails.")
+	d.step("readyd deploy demo-shop --deployment 1.2 --trial 5s --rollback -- ./install 1.2", 1, "/order", "back on 1.1 and ready")
 
-	d.heading("3. The verdict is also in a signed file, which nobody can alter.")
-	d.quietly("until grep -q '\"state\": *\"ready\"' roles/web.json; do sleep 0.05; done")
-	d.step("readyd verify roles/web.json --trust node.jwk --deployment 1.1", 0, "ready")
-	d.step("sed 's/\"1.1\"/\"1.2\"/' roles/web.json | readyd verify - --trust node.jwk", 5, "")
+	d.heading("4. The shop is back on 1.1, and readyd remembers why.")
+	d.step("readyd deployments demo-shop", 0, "ready (current)")
+}
 
-	d.heading("4. Release 1.2 starts well and says that it is healthy, but fails 30% of its customers.")
-	d.step("readyd prepare web", 0, "")
-	d.step("./start-shop 1.2", 0, "")
-	d.step("readyd begin web --deployment 1.2", 0, "")
-	d.step("readyd wait web --deployment 1.2", 1, "over max = 0.01")
-
-	d.heading("5. readyd knows what to go back to.")
-	d.step("readyd deployments web --last-good", 0, "1.1")
-	d.step("./start-shop 1.1", 0, "")
-	d.step("readyd begin web --deployment 1.1", 0, "")
-	d.step("readyd wait web --deployment 1.1", 0, "ready")
-
-	d.heading("6. Later the daemon is killed.")
-	d.step("kill -9 $(cat shop.pid)", 0, "")
-	d.quietly("until readyd status web; [ $? = 1 ]; do sleep 0.1; done")
-	d.step("readyd status", 1, "regressed")
-	d.step("readyd history web", 0, "")
+// freeAddress returns an address on loopback on which nothing listens.
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	return listener.Addr().String(), nil
 }
 
 func (d *demo) prepare(readyd string) error {
-	self, err := os.Executable()
+	// A copy, since readyd knows a program by the file that it runs.
+	self, err := os.ReadFile("/proc/self/exe")
 	readyd, absErr := filepath.Abs(readyd)
 	_, statErr := os.Stat(readyd)
 	return errors.Join(err, absErr, statErr,
-		os.Symlink(self, filepath.Join(d.dir, "shop")),
+		os.WriteFile(filepath.Join(d.dir, shopName), self, 0o700),
 		os.Symlink(readyd, filepath.Join(d.dir, "readyd")),
-		os.WriteFile(filepath.Join(d.dir, "web.toml"), []byte(configuration), 0o600),
-		os.WriteFile(filepath.Join(d.dir, "start-shop"), []byte(startScript), 0o700))
+		os.MkdirAll(filepath.Join(d.dir, "etc/conf.d"), 0o700),
+		os.WriteFile(filepath.Join(d.dir, "install"), []byte(install), 0o700))
 }
 
 func (d *demo) command(line string) *exec.Cmd {
 	cmd := exec.CommandContext(d.ctx, "/bin/sh", "-c", line)
 	cmd.Dir, cmd.WaitDelay = d.dir, time.Second
-	cmd.Env = append(os.Environ(), "PATH="+d.dir+":"+os.Getenv("PATH"), "READYD_SOCKET="+filepath.Join(d.dir, "readyd.sock"))
+	cmd.Env = append(os.Environ(), "PATH="+d.dir+":"+os.Getenv("PATH"), "READYD_SOCKET="+filepath.Join(d.dir, "readyd.sock"), "SHOP_ADDRESS="+d.address)
 	return cmd
 }
 
@@ -178,7 +146,7 @@ func (d *demo) heading(s string) {
 }
 
 // step shows a command, runs it, and checks its exit code and output.
-func (d *demo) step(line string, code int, text string) {
+func (d *demo) step(line string, code int, texts ...string) {
 	if d.err != nil {
 		return
 	}
@@ -189,8 +157,9 @@ func (d *demo) step(line string, code int, text string) {
 	cmd.Stderr = cmd.Stdout
 	_ = cmd.Run() // the exit code tells
 	fmt.Printf("[exit %d]\n", cmd.ProcessState.ExitCode())
-	if cmd.ProcessState.ExitCode() != code || !strings.Contains(output.String(), text) {
-		d.err = fmt.Errorf("expected exit %d and %q from: %s", code, text, line)
+	missing := func(text string) bool { return !strings.Contains(output.String(), text) }
+	if cmd.ProcessState.ExitCode() != code || slices.ContainsFunc(texts, missing) {
+		d.err = fmt.Errorf("expected exit %d and %q from: %s", code, texts, line)
 	}
 }
 
@@ -205,7 +174,7 @@ func (d *demo) quietly(line string) {
 func (d *demo) stopShop() {
 	data, _ := os.ReadFile(filepath.Join(d.dir, "shop.pid"))
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(data)))
-	if cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); bytes.HasPrefix(cmdline, []byte("./shop\x00")) {
+	if cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); bytes.HasPrefix(cmdline, []byte("./"+shopName+"\x00")) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }

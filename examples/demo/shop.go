@@ -4,52 +4,47 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"sync/atomic"
 	"time"
 )
 
-// shop is the service under watch. Release 1.0 answers for a second and crashes,
-// and release 1.2 fails three requests in ten.
-func shop(release string) {
-	life := time.Minute // so that it never outlives the demo for long
-	if release == "1.0" {
-		life = time.Second
-	}
-	time.AfterFunc(life, func() { os.Exit(1) })
-	var sold, failed atomic.Int64
-	routes := http.NewServeMux()
-	routes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"status":"ok","version":%q}`, release)
-	})
-	routes.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "requests_total{code=\"200\"} %d\nrequests_total{code=\"500\"} %d\n", sold.Load(), failed.Load())
-	})
-	routes.HandleFunc("/buy", func(w http.ResponseWriter, _ *http.Request) {
-		if release == "1.2" && (sold.Load()+failed.Load())%10 < 3 {
-			failed.Add(1)
-			w.WriteHeader(http.StatusInternalServerError)
-			return
-		}
-		sold.Add(1)
-	})
-	os.Remove("shop.sock")
-	l, err := net.Listen("unix", "shop.sock")
+// shopName is the program under watch. readyd finds it by this name.
+const shopName = "demo-shop"
+
+// shop serves three paths, and logs each request as JSON. Release 1.2 breaks /order.
+func shop(release, address string) {
+	time.AfterFunc(timeLimit, func() { os.Exit(1) }) // so that it never outlives the demo for long
+	logger := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		log.Fatal(err)
 	}
-	log.Fatal(http.Serve(l, routes))
+	logger.Info("listening", "release", release)
+	log.Fatal(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusOK
+		switch path := r.URL.Path; {
+		case path == "/order" && release == "1.2":
+			status = http.StatusInternalServerError
+		case path != "/" && path != "/items" && path != "/order":
+			status = http.StatusNotFound
+		}
+		w.WriteHeader(status)
+		fmt.Fprintln(w, http.StatusText(status))
+		logger.Info("request", "method", r.Method, "path", r.URL.Path, "status", status)
+	})))
 }
 
-// customers send the shop up to 200 requests a second, until ctx ends.
-func customers(ctx context.Context, socket string) {
-	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }
-	client := http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: time.Second}
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		if response, err := client.Get("http://shop/buy"); err == nil {
+// customers send the shop about 50 requests a second, one in five of them an order, until ctx ends.
+func customers(ctx context.Context, address string) {
+	paths := []string{"/", "/items", "/items", "/", "/order"}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Second}
+	for i := 0; ctx.Err() == nil; i++ {
+		if response, err := client.Get("http://" + address + paths[i%len(paths)]); err == nil {
 			response.Body.Close()
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }

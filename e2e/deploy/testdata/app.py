@@ -30,8 +30,6 @@ def crash():
     os._exit(70)
 
 
-if FAULT == "unset":
-    print(os.environ["LEDGER_SECRET_URL"])
 if FAULT == "crash":
     threading.Thread(target=crash).start()
 if FAULT == "greedy":
