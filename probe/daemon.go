@@ -108,6 +108,10 @@ func (d *daemon) needsAllProcesses() bool {
 	return key != "" && (key != "newer_than" || d.loadedByWorkers)
 }
 
+func (d *daemon) judgesWorkers() bool {
+	return d.workers > 0 || len(d.reloaded) > 0 || d.loadedByWorkers
+}
+
 // onlyListens reports whether listens is the one key that looks at processes.
 func (d *daemon) onlyListens() bool {
 	return len(d.listens) > 0 && !d.current && d.workers == 0 && !d.memory.isSet() && len(d.reloaded)+len(d.newerThan) == 0
@@ -140,6 +144,15 @@ type running struct {
 	launched time.Duration
 	// mustListen means that it is only part of the service if it holds one of listens.
 	mustListen bool
+	// command is what a unit started, if the main process has overwritten its arguments.
+	command []string
+}
+
+func (up *running) server() prefork.Server {
+	if len(up.command) > 0 {
+		return prefork.Of(up.main, up.command)
+	}
+	return prefork.Of(up.main, procfs.Args(up.main.PID))
 }
 
 func runningProcess(what string, main procfs.Stat) *running {
@@ -191,7 +204,7 @@ func (d *daemon) wordRestart(up *running, restarted string) string {
 	was := d.master
 	d.master = up.main
 	if !was.Same(up.main) {
-		d.recycles = prefork.Of(up.main, procfs.Args(up.main.PID)).Recycles
+		d.recycles = up.server().Recycles
 		return restarted
 	}
 	if d.recycles != "" {

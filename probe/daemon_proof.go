@@ -56,7 +56,7 @@ func (d *daemon) prove(ctx context.Context, in Input, what string, all ...*runni
 
 // seeThroughStarter takes a master for the main process, in place of the start script that waits for it.
 func (d *daemon) seeThroughStarter(up *running) {
-	if d.workers == 0 && len(d.reloaded) == 0 && !d.loadedByWorkers {
+	if !d.judgesWorkers() {
 		return
 	}
 	if master := procs.Unwrap(up.main, up.own); !master.Same(up.main) && len(procs.Workers(master, up.own)) > 0 {

@@ -75,7 +75,7 @@ func (d *daemon) judgeReload(up *running, last change, old, fresh []procfs.Stat)
 	if d.shownReloads[up.main.PID] == last {
 		return Pass()
 	}
-	server := prefork.Of(up.main, procfs.Args(up.main.PID))
+	server := up.server()
 	if r := d.judgeWhatWorkersLoad(up, server, d.reloaded, fresh); r.Outcome != readiness.Pass {
 		return r
 	}
@@ -106,6 +106,8 @@ func (d *daemon) doubtOfReload(up *running, server prefork.Server, last change, 
 		return ""
 	case server.Recycles != "":
 		return "with " + server.Recycles + " it starts workers without a reload"
+	case server.Hidden:
+		return "its title hides whether it recycles its workers, which only a pidfile would tell from a reload"
 	case len(fresh) == 0:
 		return "it has no workers that could show a reload"
 	case up.main.Name == "haproxy": // it starts a worker on no other occasion
@@ -144,7 +146,9 @@ func (d *daemon) judgeWhatWorkersLoad(up *running, server prefork.Server, paths 
 		if err != nil || !(change{path, date.Changed}).after(up.started) {
 			continue
 		}
-		if server.Preloads && isApplication(path, server, up.main) {
+		// A worker that loads the application has to read it.
+		preloads := server.Preloads || server.Hidden && slices.ContainsFunc(workers, func(w procfs.Stat) bool { return procfs.HasReadNothing(w.PID) })
+		if preloads && isApplication(path, server, up.main) {
 			return Fail("%s changed after %s started, which loads the application before it forks (preload_app); it needs a restart", path, up.what)
 		}
 		if len(workers) == 0 {
@@ -172,5 +176,5 @@ func (d *daemon) judgeWorkersStart(up *running, last change, workers []procfs.St
 	if old := last.olderWorkers(workers); old > 0 {
 		return Fail("%s changed after %d of the %d workers of %s started; it needs a reload or a restart", last.path, old, len(workers), up.what)
 	}
-	return d.judgeWhatWorkersLoad(up, prefork.Of(up.main, procfs.Args(up.main.PID)), d.newerThan, workers)
+	return d.judgeWhatWorkersLoad(up, up.server(), d.newerThan, workers)
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/readyd/readyd/internal/host/prefork"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/systemd"
@@ -178,7 +180,21 @@ func (l *unitLook) addProcesses(u *systemd.Unit, up *running, named bool) Result
 	if len(l.listens) > 0 {
 		up.sockets = u.Sockets()
 	}
+	if l.judgesWorkers() && prefork.HasTitle(procfs.Args(up.main.PID)) {
+		up.command = gunicornCommand(u)
+	}
 	return r
+}
+
+// gunicornCommand returns nothing if the unit's command may not have all the options.
+func gunicornCommand(u *systemd.Unit) []string {
+	command := u.Command()
+	hasVariable := slices.ContainsFunc(command, func(word string) bool { return strings.HasPrefix(word, "$") })
+	addsOptions := strings.Contains(strings.Join(systemd.Optional[[]string](u, "Service", "Environment"), " "), "GUNICORN_CMD_ARGS=")
+	if !prefork.RunsGunicorn(command) || hasVariable || addsOptions {
+		return nil
+	}
+	return command
 }
 
 func (l *unitLook) withContainers(inGroup []procfs.Stat) (all []procfs.Stat, r Result) {

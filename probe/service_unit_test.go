@@ -15,6 +15,7 @@ import (
 	"github.com/godbus/dbus/v5"
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/readiness"
 )
@@ -244,6 +245,17 @@ func TestUnitPattern(t *testing.T) {
 	units.sees(t, seesIt, "", name, "min = 2")
 	units.sees(t, seesAMess, "w@3.service has failed", name)
 	units.sees(t, seesAMess, "only 2 of 3 units that match w@*.service are running; w@3.service has failed", name, "min = 3")
+}
+
+func TestTheUnitTellsWhatATitleHides(t *testing.T) {
+	for line, known := range map[string]bool{"/srv/venv/bin/gunicorn --preload a:app": true, "/usr/bin/gunicorn $OPTIONS a:app": false, "/srv/run.sh": false} {
+		words := strings.Fields(line)
+		units := standInSystemd{"shop.service": runningUnit.but(standInUnit{"ExecStart": [][]any{{words[0], words}}})}
+		up := running{main: procfs.Stat{Name: "gunicorn: maste"}, command: gunicornCommand(systemd.NewQuery(t.Context(), units).Unit("shop.service"))}
+		if up.server().Preloads != known || (up.command != nil) != known {
+			t.Errorf("%s gave %q", line, up.command)
+		}
+	}
 }
 
 func TestEnabled(t *testing.T) {

@@ -91,8 +91,8 @@ func TestInitWithoutSystemd(t *testing.T) {
 	b.sh(t, "wc -l <pg.log >lines; readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0,
 		"\n[role.ledger.probe.health]", `url = "http://127.0.0.1:8000/api/health"`, `json = { status = "UP" }`, "\nports = [8000]", `:8000"]`, "\ncurrent = true",
 		"\n[role.nginx.probe.page]", "\n[role.haproxy.probe.info]", "\n[role.etcd.probe.health]", "\n[role.postgres.probe.accepting]",
-		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n#[role.redis-server-6380.probe.data]",
-		"\n#[role.postgres.probe.query]", "\n#[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
+		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n[role.redis-server-6380.probe.data]",
+		"\n[role.postgres.probe.query]", "\n[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
 	// The first is 0 only if nobody connected, through HAProxy either, without logging in.
 	b.sh(t, `mariadb -S my/s -Ne "show global status like 'Aborted_connects'"`).Expect(t, 0, "Aborted_connects\t0\n")
 	b.sh(t, `! tail -n +$(($(cat lines) + 1)) pg.log | grep -E 'FATAL|client|packet'`).Expect(t, 0)
@@ -111,7 +111,7 @@ func TestInitWithoutSystemd(t *testing.T) {
 
 	// What would fail is a comment that says why.
 	b.sh(t, "readyd init ledger nginx >now.toml; cat now.toml; readyd check --config now.toml").Expect(t, 0,
-		"\n#[role.ledger.probe.health]", "\n#reloaded = ", "does not pass now")
+		"\n[role.ledger.probe.health]", "\n#reloaded = ", "does not pass now")
 }
 
 func TestInitSeesThroughNginxWorkers(t *testing.T) {
@@ -167,7 +167,7 @@ stop() { pkill -f "$1" || true; while pgrep -f "$1" >/dev/null; do sleep 0.1; do
 runs() { until pgrep -f "^/usr/bin/python3 $1"; do sleep 0.1; done; }
 restart() {
 	stop '^/usr/bin/python3 /usr/bin/gunicorn'; stop '^/usr/bin/python3 jobs'
-	setsid -w gunicorn --daemon --chdir $PWD/shop/current --config $PWD/gunicorn.py store:app
+	PYTHONPATH=$PWD/untitled setsid -w gunicorn --daemon --chdir $PWD/shop/current --config $PWD/gunicorn.py store:app
 	(cd shop/current; setsid /usr/bin/python3 jobs.py >/dev/null 2>&1 &)
 	answers version; runs jobs
 }
@@ -181,7 +181,8 @@ func TestInitFindsTheApplication(t *testing.T) {
 		"gunicorn.py": "bind = '0.0.0.0:8000'\npidfile = '$DIR/gunicorn.pid'\nworkers = 2\n", "steps.sh": shopSteps,
 		"nginx.conf": "pid $DIR/nginx.pid; error_log $DIR/nginx.log; events {}\n" +
 			"http { access_log $DIR/access.log; upstream shop { server 127.0.0.1:8000; } server { listen 80; location / { proxy_pass http://shop; } } }\n",
-		"etc/readyd.toml": "# init's roles go in conf.d\n",
+		"untitled/setproctitle.py": "raise ImportError  # a title would overwrite the name of its settings\n",
+		"etc/readyd.toml":          "# init's roles go in conf.d\n",
 	} {
 		b.write(t, name, content)
 	}

@@ -63,14 +63,18 @@ func TestGunicornReloadsOldCode(t *testing.T) {
 		"told to go there":             {"--chdir $DIR/current", switchLink, "two", ""},
 		"changed in place":             {"", "cp two/shop.py one", "two", ""},
 		"loaded by the master":         {"--preload", "cp two/shop.py one", "one", "preload_app"},
+		"the same with no title":       {"--preload", "cp two/shop.py one", "one", "preload_app"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkshop(t, map[string]string{"one/shop.py": wsgiApp("one"), "two/shop.py": wsgiApp("two") + "\n"})
-			w.do(t, "ln -s one current; sleep 0.05; cd -P current; setsid -w gunicorn --daemon --pid $DIR/pid --workers 2 --bind 127.0.0.1:8000 "+c.options+" shop:app")
+			if strings.HasSuffix(name, "no title") {
+				lab.WriteFile(t, w.dir+"/setproctitle.py", "raise ImportError\n")
+			}
+			w.do(t, "ln -s one current; sleep 0.05; cd -P current; PYTHONPATH=$DIR setsid -w gunicorn --daemon --pid $DIR/pid --workers 2 --bind 127.0.0.1:8000 "+c.options+" shop:app")
 			w.await(t, "curl -fs 127.0.0.1:8000; test $(pgrep -c gunicorn) = 3")
 			checks := []string{
-				w.check(t, "name = 'gunicorn'\nreloaded = '$DIR/current'"),
+				w.check(t, "pidfile = '$DIR/pid'\nreloaded = '$DIR/current'"),
 				w.check(t, "name = 'gunicorn'\nnewer_than = '$DIR/current/**/*.py'\nloaded_by = 'workers'"),
 			}
 			w.do(t, strings.Join(checks, "; ")+"; "+c.change+"; ! "+checks[0]+" && ! "+checks[1])
@@ -84,11 +88,14 @@ func TestGunicornReloadsOldCode(t *testing.T) {
 
 func TestOneNewWorkerIsNoReload(t *testing.T) {
 	t.Parallel()
-	w := newWorkshop(t, map[string]string{"shop.py": wsgiApp("one"), "settings.py": ""})
-	w.do(t, "setsid -w gunicorn --daemon --bind 127.0.0.1:8000 --config settings.py shop:app")
-	w.await(t, "curl -fs 127.0.0.1:8000")
-	w.do(t, "touch settings.py; sleep 0.05; kill -9 $(pgrep -n gunicorn); curl -fs 127.0.0.1:8000")
-	w.run(t, w.check(t, "name = 'gunicorn'\nreloaded = '$DIR/settings.py'")).Expect(t, 1, "unknown", "single worker", "probe an effect")
+	for path, cause := range map[string]string{"": "its title hides", "$DIR/untitled": "single worker"} {
+		w := newWorkshop(t, map[string]string{"shop.py": wsgiApp("one"), "settings.py": "", "untitled/setproctitle.py": "raise ImportError\n"})
+		w.do(t, "PYTHONPATH="+path+" setsid -w gunicorn --daemon --bind 127.0.0.1:8000 --config settings.py shop:app")
+		w.await(t, "curl -fs 127.0.0.1:8000")
+		w.do(t, "touch settings.py; sleep 0.05; kill -9 $(pgrep -n gunicorn)")
+		w.await(t, "curl -fs 127.0.0.1:8000")
+		w.run(t, w.check(t, "name = 'gunicorn'\nreloaded = '$DIR/settings.py'")).Expect(t, 1, "unknown", cause, "probe an effect")
+	}
 }
 
 func TestPHPFPMStartsWorkersWithoutAReload(t *testing.T) {

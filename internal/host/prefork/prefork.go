@@ -23,6 +23,8 @@ type Server struct {
 	Recycles string
 	// Preloads means that the master loads the application, so that new workers run old code.
 	Preloads bool
+	// Hidden means that a title has overwritten its options, so that it may preload or recycle all the same.
+	Hidden bool
 	// Pidfile is written anew by each reload that the server accepts.
 	Pidfile string
 }

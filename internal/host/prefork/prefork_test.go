@@ -30,12 +30,17 @@ func TestSettings(t *testing.T) {
 		{"gunicorn", "python3 gunicorn -c DIR/plain.py a:app", Server{}},
 		{"gunicorn", "python3 gunicorn --config=DIR/busy.py a:app", Server{Recycles: "max_requests", Preloads: true, Pidfile: "/run/a.pid"}},
 		{"python3", "python3 -m gunicorn --preload --max-requests 0 -p /run/b.pid a:app", Server{Preloads: true, Pidfile: "/run/b.pid"}},
+		{"gunicorn: maste", "gunicorn: master [a:app]", Server{Hidden: true}},
 		{"php-fpm8.2", "php-fpm: master process (DIR/fpm.conf)", Server{Recycles: "pm = ondemand", Pidfile: "/run/php.pid"}},
 		{"php-fpm", "php-fpm: master process (DIR/static.conf)", Server{}},
 		{"php-fpm", "php-fpm: master process (DIR/limited.conf)", Server{Recycles: "pm.max_requests"}},
 		{"php-fpm", "php-fpm: master process (DIR/missing.conf)", Server{Recycles: "a pm that readyd cannot read"}},
 	} {
-		got := Of(procfs.Stat{PID: os.Getpid(), Name: c.name}, strings.Fields(strings.ReplaceAll(c.args, "DIR", dir)))
+		args := strings.Fields(strings.ReplaceAll(c.args, "DIR", dir))
+		if c.want.Hidden {
+			args = []string{c.args}
+		}
+		got := Of(procfs.Stat{PID: os.Getpid(), Name: c.name}, args)
 		c.want.Name, c.want.Config = got.Name, got.Config
 		if got != c.want || got.Name == "" {
 			t.Errorf("%s gave %+v", c.args, got)

@@ -61,3 +61,9 @@ func CatchesHangup(pid int) bool {
 
 // InRootOf returns the name under which readyd finds the file that a process knows as path.
 func InRootOf(pid int, path string) string { return pathOf(pid, "/root"+path) }
+
+// HasReadNothing reports whether a process is known not to have read from any file since it was forked.
+func HasReadNothing(pid int) bool {
+	counters, err := described(pid).IOCounters()
+	return err == nil && counters.ReadCount == 0
+}

@@ -53,6 +53,14 @@ func (u *Unit) doesNothing() bool {
 	})
 }
 
+// Command returns the words of a service's last ExecStart, with no variable expanded.
+func (u *Unit) Command() (words []string) {
+	for _, command := range Optional[[][]any](u, "Service", "ExecStart") {
+		words, _ = command[1].([]string)
+	}
+	return words
+}
+
 // hasTemplate reports whether instances of NAME@.service would be parts of the
 // unit, as with Debian's postgresql.service. systemd knows only of loaded ones.
 func (u *Unit) hasTemplate() bool {

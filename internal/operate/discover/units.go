@@ -45,11 +45,9 @@ type timer struct {
 func readUnitSettings(u *systemd.Unit) unitSettings {
 	s := unitSettings{
 		folder:  strings.TrimLeft(systemd.Optional[string](u, "Service", "WorkingDirectory"), "!"), // the mark of an optional one
+		command: u.Command(),
 		reloads: systemd.Optional[bool](u, "Unit", "CanReload"),
 		parts:   u.Related("ConsistsOf", "BoundBy"),
-	}
-	for _, command := range systemd.Optional[[][]any](u, "Service", "ExecStart") {
-		s.command, _ = command[1].([]string)
 	}
 	for _, file := range systemd.Optional[[][]any](u, "Service", "EnvironmentFiles") {
 		name, _ := file[0].(string)

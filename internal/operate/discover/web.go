@@ -98,7 +98,11 @@ func pages(ctx context.Context, l Listener) (tables []table) {
 			continue
 		}
 		if a.ok() || a.status >= http.StatusInternalServerError {
-			tables = append(tables, s.probe("health", "It is healthy.", path, append(statusField(a), versionField(a)...)...))
+			keys := statusField(a)
+			if !l.Holder.is(nginxNames) { // the version would be a backend's
+				keys = append(keys, versionField(a)...)
+			}
+			tables = append(tables, s.probe("health", "It is healthy.", path, keys...))
 			healthy = a.ok()
 			break
 		}
