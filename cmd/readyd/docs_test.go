@@ -64,11 +64,11 @@ func TestLinksInTheManualResolve(t *testing.T) {
 	}
 }
 
-func TestTheIndexListsEveryPage(t *testing.T) {
-	listed := findInProse(t, "../../docs/README.md", pageLink)
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	listed := findInProse(t, "../../README.md", pageLink)
 	for _, page := range manualPages(t) {
-		if name := filepath.Base(page); name != "README.md" && !slices.Contains(listed, name) {
-			t.Errorf("docs/README.md does not link to %s", name)
+		if name := "docs/" + filepath.Base(page); !slices.Contains(listed, name) {
+			t.Errorf("README.md does not link to %s", name)
 		}
 	}
 }
