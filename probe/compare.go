@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/procfs"
 	"github.com/readyd/readyd/internal/traffic/compare"
@@ -42,6 +43,23 @@ type comparison struct {
 	// last is the result of the latest look, which stands until nextLook.
 	last     Result
 	nextLook time.Time
+}
+
+func compareHelp() config.Help {
+	return config.Help{
+		About: "Nothing got worse than under the last good release, in what the role's `service` and `process` probes name. It judges in the role's `trial`.",
+		Example: `services = ["nginx", "shop-report.timer"]
+ignore = ["cpu"]
+
+[role.shop]
+trial = "1m"`,
+		Keys: map[string]string{
+			"services":  "Further units, patterns of units, and timers to compare.",
+			"processes": "Further programs to compare, by name, as on a host without systemd.",
+			"logs":      "Further logs, or patterns for them, that no process holds open.",
+			"ignore":    "Signals that are never judged: `restart`, `listeners`, `crashes`, `errors`, `requests`, `work`, `growth`, `cpu` or `host`.",
+		},
+	}
 }
 
 func newCompare(k *Keys) Checker {

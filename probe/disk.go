@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/mounts"
@@ -24,6 +25,21 @@ type diskProbe struct {
 	minBytes          int64
 	minShare          float64
 	call              stall.Slot[Result]
+}
+
+func diskHelp() config.Help {
+	return config.Help{
+		About: "The file system that holds a path answers, and is mounted, writable or has room.",
+		Example: `path = "/var/lib/shop"
+mounted = true
+min_free = "10%"`,
+		Keys: map[string]string{
+			"path":     "A folder or file, which must exist.",
+			"mounted":  "Something must be mounted on `path` itself, with no other mount over it.",
+			"writable": "The file system must be neither read-only nor full, and take a new file in `path`.",
+			"min_free": "The least space that `df` calls available: a size such as `\"2GiB\"`, or a share such as `\"10%\"`, which holds for inodes too.",
+		},
+	}
 }
 
 func newDisk(k *Keys) Checker {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/remote/dnsquery"
 	"github.com/readyd/readyd/internal/remote/netclient"
 )
@@ -22,6 +23,25 @@ type dnsProbe struct {
 	expect  *Pattern
 	// plain means that expect is a name, perhaps with numbers, and no regexp.
 	plain bool
+}
+
+func dnsHelp() config.Help {
+	return config.Help{
+		About: "A name has a record, and one answer is as expected.",
+		Example: `server = "127.0.0.1"
+name = "db.example.com"
+expect = "10.0.0.12"`,
+		Keys: map[string]string{
+			"name":   "The name to ask for; for `PTR`, an IP address will do.",
+			"record": "The type of record.",
+			"server": "The server to ask, as `HOST` or `HOST:PORT`.",
+			"expect": "A regexp for an answer as `dig +short` prints it; an IP address or a plain name must match whole.",
+		},
+		Defaults: map[string]string{
+			"record": "`A` or `AAAA`",
+			"server": "as programs look names up",
+		},
+	}
 }
 
 func newDNS(k *Keys) Checker {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/host/shell"
 	"github.com/readyd/readyd/readiness"
@@ -20,6 +21,28 @@ type execProbe struct {
 	nagios    bool
 	passing   []int // exit codes
 	expect    expectation
+}
+
+func execHelp() config.Help {
+	return config.Help{
+		About: "A command exits 0, and prints what is expected.",
+		Example: `command = ["/opt/shop/bin/migrate", "--status"]
+expect = '^up to date$'`,
+		Keys: map[string]string{
+			"command": "A program and its arguments, or text for `sh`, which stops at the first line that fails.",
+			"user":    "Who runs it, as a name or `UID:GID`; the agent must be root.",
+			"dir":     "The working folder.",
+			"env":     "More environment variables; it inherits none of the agent's.",
+			"codes":   "The exit codes that pass: `\"plain\"` for 0, `\"nagios\"` to make 3 and above unknown, or a list.",
+			"expect":  "A regexp that must be found in its standard output.",
+			"forbid":  "A regexp that must be found nowhere in its standard output.",
+		},
+		Defaults: map[string]string{
+			"user":  "the agent's",
+			"dir":   "`/`",
+			"codes": "`\"plain\"`",
+		},
+	}
 }
 
 func newExec(k *Keys) Checker {

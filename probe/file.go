@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/files"
@@ -34,6 +35,26 @@ type fileProbe struct {
 type fileSeen struct {
 	Result
 	content []byte
+}
+
+func fileHelp() config.Help {
+	return config.Help{
+		About: "A file, folder or link exists, with the expected attributes and content.",
+		Example: `path = "/opt/shop/current"
+target = "releases/${deployment}"`,
+		Keys: map[string]string{
+			"path":    "One exact name.",
+			"kind":    "What `path` must be; only `symlink` looks at a link itself.",
+			"target":  "`path` must be a symlink that leads here; a relative target starts from the link's folder.",
+			"mode":    "Exactly these permissions, as octal digits in quotes.",
+			"owner":   "The owner, by name or number.",
+			"group":   "The group, by name or number.",
+			"max_age": "It must have been modified within this time, and not over a minute in the future.",
+			"sha256":  "The content's digest, as `sha256sum` prints it.",
+			"expect":  "Regexps that must each be found in the file, where `^` and `$` mean any line.",
+			"forbid":  "Regexps that must be found nowhere in the file.",
+		},
+	}
 }
 
 func newFile(k *Keys) Checker {

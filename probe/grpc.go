@@ -5,10 +5,25 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/remote/grpchealth"
 	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/internal/traffic/tally"
 )
+
+func grpcHelp() config.Help {
+	return config.Help{
+		About: "The standard health service, `grpc.health.v1.Health`, says `SERVING`.",
+		Example: `address = "127.0.0.1:50051"
+service = "shop.Cart"`,
+		Keys: map[string]string{
+			"service": "The service to ask about.",
+		},
+		Defaults: map[string]string{
+			"service": "the whole server",
+		},
+	}
+}
 
 // newGRPC makes a probe that passes when the standard health service says SERVING.
 func newGRPC(k *Keys) Checker {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -25,6 +26,23 @@ type httpProbe struct {
 type expectedHeader struct {
 	name    string
 	pattern *Pattern
+}
+
+func httpHelp() config.Help {
+	return config.Help{
+		About: "A response has the expected status, headers and body.",
+		Example: `url = "http://127.0.0.1:8080/healthz"
+json = { status = "ok", version = "${deployment}" }`,
+		Keys: map[string]string{
+			"status":         "A code, a class, a range such as `\"200-399\"`, or a list of these.",
+			"expect_headers": "Names of headers, and the regexp that each must match.",
+			"expect_version": "A regexp with `${deployment}` that the body must match, once it has for a good deployment with an id of the same form.",
+			"max_time":       "The longest time from connecting to the body's end; a multiple such as `\"2x\"` judges the median of 15 runs.",
+		},
+		Defaults: map[string]string{
+			"status": "`\"2xx\"`",
+		},
+	}
 }
 
 func newHTTP(k *Keys) Checker {

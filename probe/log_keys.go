@@ -6,8 +6,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/traffic/tail"
 )
+
+func logHelp() config.Help {
+	return config.Help{
+		About: "A log file or a unit's journal has an expected line, and no forbidden ones.",
+		Example: `unit = "shop"
+expect = 'shop ${deployment} is listening'
+forbid = 'ERROR|panic'`,
+		Keys: map[string]string{
+			"path":          "The log file, or a pattern such as `/var/log/shop/*.log`; give this or `unit`.",
+			"unit":          "The systemd unit whose journal is read; systemd's own lines do not count.",
+			"expect":        "A regexp that one line of this deployment must match.",
+			"forbid":        "A regexp that at most `max` lines may match.",
+			"max":           "A number of lines or, with `per`, a share.",
+			"ignore":        "Regexps for known harmless lines, which count for neither `forbid` nor `per`.",
+			"may_be_silent": "With `forbid` alone, pass although the log has no new line and the service does not have it open.",
+			"per":           "A regexp; the figure is then the lines that match `forbid`, divided by those that match this.",
+		},
+		Defaults: map[string]string{
+			"max": "0",
+		},
+	}
+}
 
 func newLog(t *Keys) Checker {
 	t.RetrySlowly()

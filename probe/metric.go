@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/readiness"
 )
@@ -16,6 +17,24 @@ type metricProbe struct {
 	hits, total *selection // total is nil unless per selects series
 	rule        eventRule
 	seed        maphash.Seed
+}
+
+func metricHelp() config.Help {
+	return config.Help{
+		About: "A Prometheus metric, its rate or its ratio to another is within limits.",
+		Example: `url = "http://127.0.0.1:8080/metrics"
+select = 'http_requests_total{code=~"5.."}'
+per = "http_requests_total"
+max = "1%"`,
+		Keys: map[string]string{
+			"url":            "A page in Prometheus's text format.",
+			"select":         "A selector, as in PromQL; the figure is the sum of the series that match.",
+			"per":            "Another selector, or a duration; the figure is then the increase of `select`, divided by the increase of this.",
+			"min":            "The least figure that passes.",
+			"max":            "The greatest figure that passes.",
+			"absent_is_zero": "With `per`, count a metric that the page does not mention as 0, for one that appears only with its first event.",
+		},
+	}
 }
 
 func newMetric(t *Keys) Checker {

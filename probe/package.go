@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/host/packages"
 	"github.com/readyd/readyd/readiness"
@@ -25,6 +26,18 @@ type packageProbe struct {
 type packagesFound struct {
 	byName [][]packages.Package
 	err    error
+}
+
+func packageHelp() config.Help {
+	return config.Help{
+		About: "dpkg or rpm has each package fully installed, at the expected version.",
+		Example: `name = ["shop", "shop-assets"]
+version = "${deployment}"`,
+		Keys: map[string]string{
+			"name":    "Exact names; `libc6:i386` and `glibc.i686` name one architecture.",
+			"version": "What each must be at, or a bound such as `\">= 1.4\"`; the epoch and the revision may be left out.",
+		},
+	}
 }
 
 func newPackage(k *Keys) Checker {

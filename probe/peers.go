@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/internal/remote/nodes"
@@ -24,6 +25,31 @@ type peers struct {
 	count          int // 0 for every listed node but this one
 	agree          []string
 	sameDeployment bool
+}
+
+func peersHelp() config.Help {
+	return config.Help{
+		About: "A role is ready on enough other nodes.",
+		Example: `role = "db"
+nodes = ["db1", "db2", "db3"]
+count = 2
+trust = "/etc/readyd/keys"`,
+		Keys: map[string]string{
+			"role":            "The role on the other nodes.",
+			"nodes":           "Their addresses, each `HOST[:PORT]`, a URL or `NAME=ADDRESS`; this node may be among them, and does not count.",
+			"nodes_file":      "A file with one such address to a line, read at each run, in place of `nodes`.",
+			"count":           "How many distinct nodes must be ready.",
+			"agree":           "Values, as `PROBE.VALUE`, that they must share.",
+			"same_deployment": "They must be on this role's deployment id.",
+			"trust":           "Files or folders of the keys and CAs whose statements to believe.",
+			"insecure":        "Believe any statement, in place of `trust`.",
+			"match_names":     "Count a node only under its own name.",
+			"token":           "The token that their listeners ask for.",
+		},
+		Defaults: map[string]string{
+			"count": "all the others",
+		},
+	}
 }
 
 func newPeers(t *Keys) Checker {

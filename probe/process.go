@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/accounts"
 	"github.com/readyd/readyd/internal/host/procfs"
@@ -40,6 +41,22 @@ type processProbe struct {
 	beganAt    time.Time
 	// crowded means that the last search had a crowd to go through.
 	crowded bool
+}
+
+func processHelp() config.Help {
+	return config.Help{
+		About: "Enough processes are running that match every key. Give at least one of `name`, `cmdline` and `pidfile`.",
+		Example: `cmdline = '^nginx: master'
+listens = [80]`,
+		Keys: map[string]string{
+			"name":       "The exact name, without its folder, of the program, of the script that an interpreter runs, or of the first word that `ps` shows.",
+			"cmdline":    "A regexp that is searched for in the arguments, joined by spaces.",
+			"pidfile":    "A file whose first line is the process id.",
+			"user":       "The effective user, by name or number.",
+			"containers": "Also count processes of other PID namespaces than the agent's.",
+			"min":        "How many must be running.",
+		},
+	}
 }
 
 func newProcess(t *Keys) Checker {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/internal/remote/redisclient"
 	"github.com/readyd/readyd/readiness"
@@ -13,6 +14,20 @@ import (
 type redisProbe struct {
 	server *server
 	role   string // master, replica or ""
+}
+
+func redisHelp() config.Help {
+	return config.Help{
+		About:   "Redis or Valkey has loaded its data, a master takes writes, and a replica is in step.",
+		Example: `role = "replica"`,
+		Keys: map[string]string{
+			"role": "The role that it must have.",
+		},
+		Defaults: map[string]string{
+			"role":    "either",
+			"address": "`127.0.0.1:6379`",
+		},
+	}
 }
 
 func newRedis(k *Keys) Checker {

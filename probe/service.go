@@ -6,12 +6,34 @@ import (
 	"path"
 	"strings"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/internal/host/sysv"
 	"github.com/readyd/readyd/readiness"
 )
+
+func serviceHelp() config.Help {
+	return config.Help{
+		About: "A systemd unit or an init script's service is up and, if asked, has taken up the change.",
+		Example: `name = "nginx"
+listens = [80]
+reloaded = ["/etc/nginx"]`,
+		Keys: map[string]string{
+			"name":    "The unit or init script; `.service` is implied, and under systemd it may be a pattern such as `worker@*`.",
+			"min":     "How many units must match the pattern and pass.",
+			"enabled": "It must also start at boot.",
+			"manager": "What runs it; `auto` is systemd if the machine booted with it and `name` is set.",
+			"script":  "The init script, which is not used under systemd.",
+			"pidfile": "A file that must name a live process as well; without systemd, by default the one that the script names.",
+		},
+		Defaults: map[string]string{
+			"script": "`/etc/init.d/NAME`",
+			"name":   "required without `script`",
+		},
+	}
+}
 
 // newService picks the manager. Every key is read for both, so that one file
 // serves machines with systemd and without.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/host/snapshot"
 	"github.com/readyd/readyd/internal/host/systemd"
@@ -32,6 +33,16 @@ const (
 type snapshotProbe struct {
 	host   *Host
 	ignore snapshot.Ignore
+}
+
+func snapshotHelp() config.Help {
+	return config.Help{
+		About:   "Every service, listener and mount that was there before the change is there again.",
+		Example: `ignore = ["old-agent", 9100, "/mnt/scratch"]`,
+		Keys: map[string]string{
+			"ignore": "Services with their listeners, programs, ports, addresses and mount points that may go; `*` stands for any text.",
+		},
+	}
 }
 
 func newSnapshot(t *Keys) Checker {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/remote/netclient"
 	"github.com/readyd/readyd/internal/remote/sqlclient"
@@ -37,6 +38,30 @@ type sqlProbe struct {
 type sqlAnswer struct {
 	sqlclient.Value
 	err error
+}
+
+func sqlHelp() config.Help {
+	return config.Help{
+		About: "PostgreSQL, MySQL or MariaDB takes a login, and a read-only query gives the expected value.",
+		Example: `system = "postgres"
+address = "/run/postgresql"
+user = "probe"
+query = "select max(version) from schema_migrations"
+min = 42`,
+		Keys: map[string]string{
+			"system":   "The kind of server; `mysql` covers MariaDB.",
+			"column":   "The column to judge, which a row of several needs.",
+			"database": "The database to use.",
+			"query":    "One statement that starts with `SELECT`, `WITH`, `SHOW`, `VALUES` or `TABLE`.",
+			"expect":   "A regexp for the value, or a number that it must equal.",
+			"min":      "The least value that passes.",
+			"max":      "The greatest value that passes.",
+		},
+		Defaults: map[string]string{
+			"database": "PostgreSQL: the user's name",
+			"address":  "127.0.0.1 and the system's port",
+		},
+	}
 }
 
 func newSQL(k *Keys) Checker {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/remote/netclient"
 )
 
@@ -22,6 +23,21 @@ type tcpProbe struct {
 	expect    *Pattern
 	expectHex []byte
 	buffers   *replyPool
+}
+
+func tcpHelp() config.Help {
+	return config.Help{
+		About: "A port or Unix socket accepts a connection, and replies as expected.",
+		Example: `address = "127.0.0.1:11211"
+send = "version\r\n"
+expect = '^VERSION '`,
+		Keys: map[string]string{
+			"send":       "What to write after connecting.",
+			"send_hex":   "Raw bytes in place of `send`, as in `\"80 0b 00 00\"`.",
+			"expect":     "A regexp; the probe reads until it matches, the server hangs up, 1 MiB has come or `timeout` ends.",
+			"expect_hex": "The bytes that the reply must start with, in place of `expect`.",
+		},
+	}
 }
 
 func newTCP(k *Keys) Checker {
