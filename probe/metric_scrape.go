@@ -99,6 +99,8 @@ type scraped struct {
 	// exporter means that the page has the marks of a process that reports on another,
 	// and exporterIsCutOff that it says that it cannot reach that one.
 	exporter, exporterIsCutOff bool
+	// somethingIsDown means that any NAME_up is 0, which may be why a metric is missing.
+	somethingIsDown bool
 }
 
 func (got *scraped) take(s *promtext.Sample, seed maphash.Seed) {
@@ -120,13 +122,21 @@ func (got *scraped) take(s *promtext.Sample, seed maphash.Seed) {
 	isUp := isExportersUp(s, got.hits.source)
 	got.exporter = got.exporter || isUp || bytes.HasSuffix(s.Name, []byte("_exporter_build_info"))
 	got.exporterIsCutOff = got.exporterIsCutOff || isUp && s.Value == 0
+	got.somethingIsDown = got.somethingIsDown || s.Value == 0 && len(s.Labels) == 0 && bytes.HasSuffix(s.Name, []byte("_up"))
 }
 
-// isExportersUp goes by Prometheus's convention, as in nginx_up. With labels the name must start
-// the selector, as phpfpm_up does, since node_network_up and the like are about other things.
+// isExportersUp goes by Prometheus's convention, as in nginx_up. With labels or a longer name it must
+// start the selector, as phpfpm_up does: shop_warming_up and node_network_up are about other things.
 func isExportersUp(s *promtext.Sample, selector string) bool {
 	name, isUp := bytes.CutSuffix(s.Name, []byte("_up"))
-	return isUp && (len(s.Labels) == 0 || !bytes.Contains(name, []byte("_")) && strings.HasPrefix(selector, string(name)+"_"))
+	if !isUp {
+		return false
+	}
+	isOneWord, startsSelector := !bytes.Contains(name, []byte("_")), strings.HasPrefix(selector, string(name)+"_")
+	if len(s.Labels) > 0 {
+		return isOneWord && startsSelector
+	}
+	return isOneWord || startsSelector
 }
 
 // scrape reads the page. It never fails: a page that cannot be read says nothing
@@ -159,7 +169,7 @@ func (p *metricProbe) scrape(ctx context.Context, role string) (scraped, Result)
 		return got, r
 	}
 	switch {
-	case got.exporterIsCutOff && !selectsUp:
+	case got.exporterIsCutOff && !selectsUp, got.somethingIsDown && !got.hits.mentioned:
 		return got, Unknown("the exporter cannot reach its service: the page's NAME_up is 0")
 	case got.sheet.Overflowed:
 		return got, Unknown("over %d series match; narrow the selectors", tally.MaxSeries)

@@ -333,12 +333,17 @@ func TestAnExporterThatIsCutOffIsUnknownAndNoBaseline(t *testing.T) {
 	s.prepare()
 	s.is("unknown", "cannot reach its service")
 	page.body.Store("redis_up 1\nredis_errors_total 70\n")
+	time.Sleep(time.Millisecond) // a rate needs one whole period
 	s.is("not yet", "cannot tell whether the counters were reset")
 
 	page.body.Store("redis_up 0\n")
 	seesItIsNot.with(t, "under min", page.url, "select = 'redis_up'", "min = 1")
 	page.body.Store("phpfpm_up{pool=\"www\"} 0\nphpfpm_listen_queue 0\n")
 	seesNothing.with(t, "cannot reach", page.url, "select = 'phpfpm_listen_queue'", "max = 1")
+	page.body.Store("search_node_stats_up 0\n")
+	seesNothing.with(t, "cannot reach", page.url, "select = 'search_indices_docs'", "max = 1")
+	page.body.Store("shop_warming_up 0\nshop_queue_depth 0\n")
+	seesIt.with(t, "", page.url, "select = 'shop_queue_depth'", "max = 1")
 }
 
 func TestAMetricThatThePageNeverMentionsIsNotZero(t *testing.T) {
