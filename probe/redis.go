@@ -57,20 +57,29 @@ func (p *redisProbe) Check(ctx context.Context, _ Input) Result {
 	if r.Outcome != readiness.Pass {
 		return r
 	}
-	if pong, r := p.ask(ctx, conn, "PING"); r.Outcome != readiness.Pass {
-		return r
-	} else if pong != "PONG" {
-		return p.fail("the answer to PING could not be understood")
-	}
-	if redisField(info, "cluster_enabled") == "1" {
-		if cluster, r := p.ask(ctx, conn, "CLUSTER", "INFO"); r.Outcome != readiness.Pass {
-			return r
-		} else if redisField(cluster, "cluster_state") != "ok" {
-			return p.fail("its cluster is down, so it refuses commands")
-		}
+	if commands := p.judgeCommands(ctx, conn, info); commands.Outcome != readiness.Pass {
+		return commands
 	}
 	if r.Values["role"] == "master" {
 		return overrule(r, p.judgeWrites(ctx, conn, info))
+	}
+	return r
+}
+
+// judgeCommands passes if the server, and its cluster if it has one, carries out commands.
+func (p *redisProbe) judgeCommands(ctx context.Context, conn *redisclient.Conn, info string) Result {
+	pong, r := p.ask(ctx, conn, "PING")
+	switch {
+	case r.Outcome != readiness.Pass:
+		return r
+	case pong != "PONG":
+		return p.fail("the answer to PING could not be understood")
+	case redisField(info, "cluster_enabled") != "1":
+		return r
+	}
+	cluster, r := p.ask(ctx, conn, "CLUSTER", "INFO")
+	if r.Outcome == readiness.Pass && redisField(cluster, "cluster_state") != "ok" {
+		return p.fail("its cluster is down, so it refuses commands")
 	}
 	return r
 }
