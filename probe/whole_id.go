@@ -24,6 +24,8 @@ var (
 	// What a regexp spells out beside the id is meant, as in build${deployment}-linux.
 	speltBefore = lazyRegexp(`(^|[^\\])[A-Za-z]$|[-_~]$|\\\+$`)
 	speltAfter  = lazyRegexp(`^(\\?[-_~]|\\\+|(\\?\.)?[A-Za-z])([^?*{]|$)`)
+	// So is the rest of a commit's hash, as in ${deployment}[0-9a-f]*.
+	restOfHash = lazyRegexp(`^\[(0-9a-f|a-f0-9|\\da-f|\[:xdigit:\])\]`)
 )
 
 func lazyRegexp(source string) func() *regexp.Regexp {
@@ -39,7 +41,8 @@ func withMarkedID(source, id string) string {
 		if !speltBefore().MatchString(parts[i]) && syntax.IsWordChar(rune(id[0])) {
 			text = "(?P<" + idStart + ">)" + text
 		}
-		if !speltAfter().MatchString(after) && syntax.IsWordChar(rune(id[len(id)-1])) {
+		mayGoOn := speltAfter().MatchString(after) || restOfHash().MatchString(after)
+		if !mayGoOn && syntax.IsWordChar(rune(id[len(id)-1])) {
 			text += "(?P<" + idEnd + ">)"
 		}
 		marked += "(?:" + text + ")" + after

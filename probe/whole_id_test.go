@@ -16,6 +16,7 @@ func TestTheIDMatchesAWholeVersionOnly(t *testing.T) {
 			"1.4.2|11.4|2.1.4|1.40|1.4-rc1|1.4rc1|1.4~b|1.4+5|1.4.rc1|1.4.beta|1.4_2|1x4|dev1.4"},
 		{"ID", "3", "build 3|#3,", "1234|1.3|3.1|1.2-3|a3f"},
 		{"ID", "abc123", "commit abc123", "abc1234|fabc123"},
+		{"ID[0-9a-f]*", "abc123", "commit abc123|commit abc1234def", "fabc1234|abc12"},
 		{`version ID\.`, "1.4", "version 1.4.", "version 1.4.2"},
 		{`ID.*up`, "1.4", "1.4 is up, not 1.4.2", "1.4.2 is up, not 1.4"},
 		{`workers=\d+ release=ID`, "3", "workers=3 release=3|workers=33 release=3", "workers=3 release=33"},
