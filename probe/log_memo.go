@@ -17,6 +17,8 @@ type logMemo struct {
 	// means that this was not at a prepare.
 	From tail.Place `json:"from"`
 	Late bool       `json:"late,omitempty"`
+	// Missed says why prepare could not look. The span then has no From yet.
+	Missed string `json:"missed,omitempty"`
 	// Old is the release that ran there, for as long as a line may yet prove to be its own.
 	Old tail.Release `json:"old,omitzero"`
 	// The rest is what Expect and Forbid found up to To.

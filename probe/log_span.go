@@ -49,10 +49,12 @@ func (p *logProbe) Prepare(ctx context.Context, in Input) (string, error) {
 	log := p.source.followed("")
 	old, _ := p.survey(ctx, in) // then every line counts
 	end, err := tail.End(ctx, log)
-	if err != nil {
-		return "", err
-	}
 	memo := p.source.newMemo(end)
+	if err != nil {
+		// Counting from begin would pass over what the release logs as it starts.
+		memo.Missed = "readyd could not look before the change (" + err.Error() + "); deploy again"
+		return encodeMemo(memo), nil
+	}
 	memo.Old = old
 	counter := linecount.Start(log, end, old, p.patterns.rulesWithoutID())
 	counter.Watch(ctx)
@@ -116,6 +118,7 @@ func (p *logProbe) withPatterns(memo logMemo) logMemo {
 func (p *logProbe) resume(ctx context.Context, in Input) error {
 	log, sliding := p.source.followed(in.Deployment), in.Span.Stage == Sliding
 	memo, stored := p.source.readMemo(in.Span.Memo)
+	stored = stored && memo.Missed == ""
 	var end tail.Place
 	if !stored || sliding {
 		var err error
@@ -124,6 +127,7 @@ func (p *logProbe) resume(ctx context.Context, in Input) error {
 		}
 	}
 	if !stored {
+		end.Lost = memo.Missed
 		memo = p.source.newMemo(end)
 		memo.Late = true
 	}

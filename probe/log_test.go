@@ -137,9 +137,20 @@ func TestLogThatCannotBeReadNeverPasses(t *testing.T) {
 	l.is("unknown", "no such file")
 	succeeds(t, syscall.Mkfifo(l.path, 0o600))
 	l.is("unknown", "not a regular file")
-	if _, err := l.Prepare(t.Context(), l.in); err == nil {
-		t.Error("a pipe was prepared")
+}
+
+func TestALogThatPrepareCouldNotOpenIsUnknown(t *testing.T) {
+	l := newWatchedLog(t, "forbid = 'bad'")
+	succeeds(t, os.Mkdir(l.path, 0o700))
+	l.prepare()
+	l.shell("rmdir shop.log; echo bad >shop.log")
+	for range 2 {
+		l.is("unknown", "could not look before the change")
+		l.reload()
 	}
+	l.prepare()
+	l.gets("fine\n")
+	l.is("pass", "")
 }
 
 func TestLogWithLostLinesIsUnknown(t *testing.T) {
