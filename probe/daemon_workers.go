@@ -112,6 +112,8 @@ func (d *daemon) doubtOfReload(up *running, server prefork.Server, last change, 
 		return "it has no workers that could show a reload"
 	case up.main.Name == "haproxy": // it starts a worker on no other occasion
 		return ""
+	case len(fresh) == 1 && procs.IsNginx(up.main) && prefork.NginxLostNoWorker(up.main, last.at):
+		return ""
 	case len(fresh) == 1:
 		return "its single worker would be new after a crash too"
 	case !procs.IsNginx(up.main) && !startedTogether(fresh):

@@ -98,6 +98,24 @@ func TestOneNewWorkerIsNoReload(t *testing.T) {
 	}
 }
 
+// nginx has one worker by default, and with worker_processes auto on one processor.
+func TestTheErrorLogTellsAReloadOfOneNginxWorkerFromACrash(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t, map[string]string{"nginx.conf": "pid $DIR/pid; error_log $DIR/log; events {}\nhttp { server { listen 80; return 200; } }\n"})
+	const answers, change = "curl -fs 127.0.0.1", "echo '# changed' >>nginx.conf; sleep 0.05; "
+	w.do(t, "setsid -w nginx -c $DIR/nginx.conf")
+	w.await(t, answers)
+	check := w.check(t, "name = 'nginx'\nreloaded = '$DIR/nginx.conf'")
+	w.do(t, change+"if "+check+"; then exit 1; fi; "+hangUp+"; "+check)
+
+	const crash = "old=$(pgrep -P $(cat pid)); kill -9 $old; while ps -p $old >/dev/null; do sleep 0.1; done; "
+	w.do(t, change+crash+answers)
+	w.run(t, check).Expect(t, 1, "unknown", "single worker")
+	w.do(t, "mv log log.1; kill -USR1 $(cat pid)")
+	w.await(t, "test $(readlink /proc/$(cat pid)/fd/2) = $DIR/log")
+	w.run(t, check).Expect(t, 1, "unknown", "single worker")
+}
+
 func TestPHPFPMStartsWorkersWithoutAReload(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t, map[string]string{
