@@ -140,7 +140,7 @@ func (m *merged) roleSettings(from *mergedRole) *Role {
 }
 
 func (t *Table) phase() Phase {
-	if t.Written("type") == "compare" { // it has no meaning outside a trial
+	if strings.EqualFold(strings.TrimSpace(t.Written("type")), "compare") { // it has no meaning outside a trial
 		return Phase(t.Choice("phase", string(Trial), string(Trial)))
 	}
 	return Phase(t.Choice("phase", string(Always), string(Always), string(Start), string(Trial)))

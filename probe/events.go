@@ -41,7 +41,7 @@ func (e *eventRule) readSamples(t *Keys, isRatio bool) {
 	} else if t.Has("samples") {
 		t.Errorf("samples", "samples counts the events that per selects; set per to those, or remove samples")
 	}
-	if isRatio && isOfTrial(t) {
+	if isRatio && t.probe.ofTrial {
 		e.users = &trialUsers{own: &t.host.requests, isShare: countsEvents(t)}
 		t.Declare(Traits{RunsBeforeTrial: true})
 	}

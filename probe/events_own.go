@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
@@ -45,8 +44,6 @@ func (o *ownRequests) of(role string) map[tally.Target]float64 {
 	defer r.mu.Unlock()
 	return maps.Clone(r.made)
 }
-
-func isOfTrial(t *Keys) bool { return t.String("phase", "") == string(config.Trial) }
 
 // trialUsers counts the samples of a trial that are not health checks. A nil one does nothing.
 type trialUsers struct {

@@ -85,6 +85,15 @@ func TestATrialDoesNotPassOnHealthChecks(t *testing.T) {
 	}
 }
 
+func TestAPhaseInCapitalsIsATrialToo(t *testing.T) {
+	l := newWatchedLog(t, "phase = 'Trial'", "forbid = ' 500 '", "per = 'GET'", "samples = 20", "max = '1%'")
+	l.gets("")
+	l.in.Span.Stage = TrialOver
+	l.run()
+	l.gets(strings.Repeat(`GET /healthz 200 "readyd"`+"\n", 50))
+	l.is("not yet", "only 0 of 20 samples")
+}
+
 func TestALogThatShowsTheUserAgentIsCountedExactly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newAccessLog(t, "max = '1%'")

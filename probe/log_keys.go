@@ -37,7 +37,7 @@ func newLog(t *Keys) Checker {
 	refuseNegate(t, "use forbid")
 	p := &logProbe{
 		host: t.host, name: t.probe.Name, source: readLogSource(t), patterns: readLinePatterns(t),
-		mayBeSilent: t.Bool("may_be_silent", false), onTrial: isOfTrial(t), keepOpen: time.Minute + 2*t.probe.Interval,
+		mayBeSilent: t.Bool("may_be_silent", false), onTrial: t.probe.ofTrial, keepOpen: time.Minute + 2*t.probe.Interval,
 	}
 	hasForbid, hasPer := t.Has("forbid"), t.Has("per")
 	m := measure{name: "forbidden", words: "the number of lines that match forbid", of: append([]string{p.source.String()}, p.patterns.ofFigure()...)}

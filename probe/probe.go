@@ -32,7 +32,9 @@ type Probe struct {
 	Optional bool
 	Traits
 
-	negate  bool
+	negate bool
+	// ofTrial means that its phase is trial.
+	ofTrial bool
 	checker Checker
 	// handles bring what [Keys] handed out up to date. The pointer keeps a Probe comparable.
 	handles *[]func(deployment string) error
@@ -60,6 +62,7 @@ type Traits struct {
 // any mistake in its keys. It touches nothing on the machine.
 func (all Types) New(c *config.Probe, host *Host) *Probe {
 	p := &Probe{Name: c.Name, Interval: c.Interval, Attempts: c.Attempts, Optional: c.Optional, negate: c.Negate}
+	p.ofTrial = c.Phase == config.Trial
 	p.handles, p.secrets = new([]func(string) error), c.Table.Masker()
 	p.Type = c.Table.Kind("type", slices.Collect(maps.Keys(all))...)
 	if p.Type == "" {
