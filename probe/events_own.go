@@ -1,49 +1,14 @@
 package probe
 
 import (
-	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
-
-// maxTargets bounds what is kept for a role whose redirects lead somewhere new each time.
-const maxTargets = 64
-
-// ownRequests counts readyd's requests, in the roles where a trial asks.
-type ownRequests struct{ roles sync.Map }
-
-type roleRequests struct {
-	mu   sync.Mutex
-	made map[tally.Target]float64
-}
-
-func (o *ownRequests) note(role string, target tally.Target) {
-	found, ok := o.roles.Load(role)
-	if !ok {
-		return
-	}
-	r := found.(*roleRequests)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.made[target] == 0 && len(r.made) >= maxTargets {
-		target = tally.Target{}
-	}
-	r.made[target]++
-}
-
-func (o *ownRequests) of(role string) map[tally.Target]float64 {
-	found, _ := o.roles.LoadOrStore(role, &roleRequests{made: map[tally.Target]float64{}})
-	r := found.(*roleRequests)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return maps.Clone(r.made)
-}
 
 // trialUsers counts the samples of a trial that are not health checks. A nil one does nothing.
 type trialUsers struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/host/script"
 	"github.com/readyd/readyd/internal/host/shell"
+	"github.com/readyd/readyd/internal/traffic/tally"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -21,6 +22,9 @@ type execProbe struct {
 	nagios    bool
 	passing   []int // exit codes
 	expect    expectation
+	// pages are counted among requests, so that they fill no trial.
+	pages    []tally.Target
+	requests *ownRequests
 }
 
 func execHelp() config.Help {
@@ -53,6 +57,7 @@ func newExec(k *Keys) Checker {
 	refuseEmpty(k, "user", "dir")
 	p := &execProbe{user: k.String("user", ""), dir: k.Path("dir"), env: map[string]*Text{}, expect: readExpectation(k)}
 	command := k.Command("command")
+	p.pages, p.requests = pagesAskedBy(strings.Join(command, " ")), &k.host.requests
 	for i, arg := range command {
 		if usesDeployment(arg) && i > 0 && isForShell(command[:i]) {
 			// Pasted into the script, an id such as ~root would be expanded. A variable's value is not.
@@ -116,6 +121,9 @@ func (p *execProbe) Check(ctx context.Context, in Input) Result {
 	}
 	if p.expect.isSet() {
 		c.MaxOutput = maxReply
+	}
+	for _, page := range p.pages {
+		p.requests.note(in.Role, page)
 	}
 	ran := script.Run(ctx, c)
 	r := p.judge(ran)
