@@ -35,7 +35,8 @@ One that has been started since the last call must stay up for --settle. One tha
 within an hour of its last start must now last twice as long, or it "keeps dying".
 
 To have a change compared with what ran before it, call this with --compare --prepare
-before the change, and with --compare after it. With no change, that judges nothing anew.
+before the change, and with --compare after it. A change is a restart, or a reload that
+systemd or the service's workers show. With none, that judges nothing anew.
 
 With - for the names, read a JSON list. Each item has a name, and may have started (the
 caller found it stopped), restarted, compare, pidfile, script, status (a shell command),

@@ -203,6 +203,7 @@ func (c *Commands) RoleTimings(name string) (outline protocol.RoleTimings, err e
 	err = c.core.withRole(name, func(s *roles.Set, r *roles.Role) error {
 		outline = c.core.live[r].plan.timings
 		outline.WayBack = s.WayBack(r)
+		outline.PreparedAt = r.PreparedAt()
 		return nil
 	})
 	return outline, err

@@ -84,6 +84,8 @@ type RoleTimings struct {
 	Drains bool `json:"drains"`
 	// WayBack is what last_good would be after a begin now.
 	WayBack string `json:"way_back"`
+	// PreparedAt is the time of the latest prepare, and zero if no change is open.
+	PreparedAt time.Time `json:"prepared_at,omitzero"`
 }
 
 // Reloaded says what a reload changed.

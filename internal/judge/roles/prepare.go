@@ -3,6 +3,7 @@ package roles
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/stored"
@@ -39,6 +40,9 @@ func (s *Set) Look(r *Role, req protocol.Prepare) *Look {
 
 // RestartMattersToPrepare reports whether a prepare must know if anything has restarted until now.
 func (r *Role) RestartMattersToPrepare() bool { return r.change.Changing || r.state.Unproven() }
+
+// PreparedAt returns the time of the latest prepare, or zero if no change is open.
+func (r *Role) PreparedAt() time.Time { return r.change.At }
 
 // PrepareInput returns what a check's Prepare may depend on.
 func (s *Set) PrepareInput(c *Check, look *Look) probe.Input {

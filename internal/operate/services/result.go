@@ -58,6 +58,8 @@ type observed struct {
 	ending  ending
 	// watchedOut means that the run has waited for it to outlive its last start.
 	watchedOut bool
+	// unchanged means that the run has begun no deployment.
+	unchanged bool
 }
 
 func (o observed) judge(now time.Time) Result {
@@ -102,6 +104,9 @@ func (o observed) judgeReady(now time.Time) Result {
 		return o.result(KeepsDying, "keeps dying: its last two starts died within %s. It passes once it has stayed up until %s, or is restarted on purpose", lasted, until)
 	}
 	r := o.result(Up, "is up")
+	if o.Compare && o.unchanged {
+		r.Message += ", and shows no restart or reload to compare"
+	}
 	if owes {
 		r.Notes = append(r.Notes, fmt.Sprintf("died %s after its last start; if it dies again before %s, the next run fails", lasted, until))
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/readyd/readyd/config"
 	"github.com/readyd/readyd/internal/base/sleep"
+	"github.com/readyd/readyd/internal/host/procs"
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/await"
@@ -60,13 +61,13 @@ func (r Refused) Error() string { return strings.Join(r.Errors, "\n") }
 
 // Verify puts the services' roles into force, and waits until each is up or is not.
 func (r Run) Verify(ctx context.Context, list []Service) (Report, error) {
-	bus := systemd.NewBus()
-	defer bus.Close()
+	h := host{systemd.NewBus(), procs.NewTable()}
+	defer h.bus.Close()
 	return r.each(ctx, list, func(w watched) (Result, error) {
 		if r.File.DryRun {
 			return r.rehearse(ctx, w), nil
 		}
-		return r.verify(ctx, w, w.look(ctx, bus))
+		return r.verify(ctx, w, h)
 	})
 }
 

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -15,26 +16,41 @@ import (
 // longestWatch is how long a run waits for a service to outlive its last start. A longer wait is left to the next run.
 const longestWatch = 4 * time.Minute
 
-// verify begins a deployment if the service has been started since the last one, and waits for the verdict.
-func (r Run) verify(ctx context.Context, w watched, p process) (Result, error) {
+// verify begins a deployment if the service has changed since the last one, and waits for the verdict.
+func (r Run) verify(ctx context.Context, w watched, h host) (Result, error) {
 	s, err := r.Agent.Statement(ctx, w.Role())
 	if err != nil {
 		return Result{}, err
 	}
-	begin, err := r.beginFor(ctx, w, p, s)
+	o := observed{watched: w, life: lifeOf(s)}
+	begin, err := r.beginFor(ctx, w, h, s)
+	if err == nil && begin.IfNew {
+		// It may be between a death and systemd's restart, or still be reloading, so look again after the wait.
+		o.statement, o.verdict = r.await(ctx, s)
+		begin, err = r.beginFor(ctx, w, h, s)
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	if !begin.IfNew || w.Compare {
+	o.unchanged = begin.IfNew
+	if !o.unchanged || w.Compare {
 		answer, err := r.Agent.Command(ctx, w.Role(), "begin", begin)
 		if err != nil {
 			return Result{}, err
 		}
 		s = &answer.After
 	}
-	o := observed{watched: w, life: lifeOf(s)}
-	o.statement, o.verdict = r.await(ctx, s)
-	if left := time.Until(o.life.provenAt()); o.verdict == nil && left > 0 && left <= longestWatch {
+	if !o.unchanged {
+		o.life = lifeOf(s)
+		o.statement, o.verdict = r.await(ctx, s)
+	}
+	return r.conclude(ctx, o)
+}
+
+// conclude has a service that died young outlive its last start, if that is soon, and judges it.
+func (r Run) conclude(ctx context.Context, o observed) (Result, error) {
+	left := time.Until(o.life.provenAt())
+	if o.verdict == nil && left > 0 && left <= longestWatch {
 		o.watchedOut = true
 		o.statement, o.verdict = r.watchUntil(ctx, o.statement, o.life.provenAt())
 	}
@@ -42,6 +58,7 @@ func (r Run) verify(ctx context.Context, w watched, p process) (Result, error) {
 		return Result{}, o.verdict
 	}
 	if o.verdict != nil || o.watchedOut {
+		var err error
 		if o.ending, err = r.ending(ctx, o.statement); err != nil {
 			return Result{}, err
 		}
@@ -49,30 +66,41 @@ func (r Run) verify(ctx context.Context, w watched, p process) (Result, error) {
 	return o.judge(time.Now()), nil
 }
 
-// beginFor returns the begin of a new life, or else one that only calls off a prepare.
-func (r Run) beginFor(ctx context.Context, w watched, p process, s *readiness.Statement) (protocol.Begin, error) {
-	begin := protocol.Begin{Deployment: s.Deployment}
+// beginFor returns the begin for what has happened to a service. If nothing has, it only calls off a prepare.
+func (r Run) beginFor(ctx context.Context, w watched, h host, s *readiness.Statement) (protocol.Begin, error) {
+	begin, p, now := protocol.Begin{Deployment: s.Deployment}, h.look(ctx, w), time.Now()
+	var prepared time.Time
 	if w.Compare {
 		begin.Trial, begin.Accept = r.Trial, r.Accept
+		timings, err := r.Agent.RoleTimings(ctx, s.Role)
+		if err != nil {
+			return begin, err
+		}
+		prepared = timings.PreparedAt
 	}
-	known := s.BeganAt
-	if s.FirstReadyAt != nil {
-		known = *s.FirstReadyAt
-	}
-	if s.Deployment != "" && !p.started.After(known) {
-		p = process{}
-	}
-	now := time.Now()
-	switch {
-	case s.Deployment == "":
+	if s.Deployment == "" {
 		begin.Deployment = life{}.next(ending{}, p.started, now).id()
-	case w.Started || w.Restarted || !p.started.IsZero():
+		return begin, nil
+	}
+	if !p.started.After(*cmp.Or(s.FirstReadyAt, &s.BeganAt)) {
+		p.started, p.respawned = time.Time{}, false // the deployment has judged that start
+	}
+	started := w.Started || !p.started.IsZero()
+	reloaded := !prepared.IsZero() && p.loaded.After(prepared) && !p.started.After(prepared)
+	switch {
+	case reloaded && !started && !s.Latched:
+		// The same life goes on, and is compared again.
+	case started || w.Restarted || reloaded:
 		e, err := r.ending(ctx, s)
 		if err != nil {
 			return begin, err
 		}
 		e.certain = w.Started || p.respawned
 		begin.Deployment = lifeOf(s).next(e, p.started, now).id()
+		// The new id promises no process that is newer than the prepare, as after a reboot.
+		if reloaded || !w.Started && !w.Restarted && p.started.Before(prepared) {
+			begin.Accept = append(slices.Clone(begin.Accept), "restart")
+		}
 	default:
 		acceptsMore := slices.ContainsFunc(begin.Accept, func(signal string) bool { return !slices.Contains(s.Accepted, signal) })
 		begin.IfNew = !s.Latched || !acceptsMore
