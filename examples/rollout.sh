@@ -95,6 +95,14 @@ released=$(echo "$nodes" | sed -n 's/^current [^ ]* //p')
 due=$(echo "$nodes" | sed '/^current /d')
 changed=''
 
+held=$(echo "$nodes" | sed -n 's/^held [^ ]* //p')
+if [ "$rollback" ] && [ "$held" ]; then
+	echo "a node that is held cannot become ready, so all would be taken back; release these, or leave them out:" >&2
+	echo "$held" >&2
+	exit 2
+fi
+echo "$nodes" | sed -n 's/^broken [^ ]* /not ready now, and so among the first: /p'
+
 # A dry run on each node finds a login that fails, a missing command, or a way back that cannot be written.
 if [ "$1" = -- ]; then
 	for host in $(echo "$due" | cut -d ' ' -f 2); do

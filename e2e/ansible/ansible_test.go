@@ -99,9 +99,15 @@ func (s *site) play(t *testing.T, playbook string, args ...string) lab.Result {
 // roll runs the rolling update with more variables, given as YAML.
 func (s *site) roll(t *testing.T, variables string, args ...string) lab.Result {
 	t.Helper()
+	return s.rollWith(t, lab.Root(t)+"/packaging/ansible/rolling-update.yml", variables, args...)
+}
+
+// rollWith is roll for a playbook that imports the rolling update.
+func (s *site) rollWith(t *testing.T, playbook, variables string, args ...string) lab.Result {
+	t.Helper()
 	tasks := filepath.Join(lab.Root(t), "e2e/ansible/testdata/deploy.yml")
 	variables = fmt.Sprintf("{target: all, role: web, deploy_tasks: %q, %s}", tasks, variables)
-	return s.play(t, lab.Root(t)+"/packaging/ansible/rolling-update.yml", append([]string{"-e", variables}, args...)...)
+	return s.play(t, playbook, append([]string{"-e", variables}, args...)...)
 }
 
 func (s *site) expectVersions(t *testing.T, want ...string) {

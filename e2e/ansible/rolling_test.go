@@ -125,6 +125,10 @@ func (s *site) unfitHosts(t *testing.T) {
 	s.roll(t, `release: "9", drain: true`, "--limit=web1").Expect(t, 2, "the peer "+last.Address+" is not trusted")
 	last.SaveKey(t, s.dir+"/keys")
 
+	last.Readyd(t, "hold", "web").Expect(t, 0)
+	s.roll(t, `release: "9", rollback: true`).Expect(t, 2, "web is held here")
+	last.Readyd(t, "release", "web").Expect(t, 0)
+
 	last.Stop(t)
 	s.roll(t, `release: "9"`).Expect(t, 2, "Start the agent")
 	last.Start(t)
@@ -158,7 +162,18 @@ func (s *site) lateCrash(t *testing.T) {
 
 	first.Readyd(t, "begin", "web", "--deployment", "2.2").Expect(t, 0)
 	first.Await(t, "web", readiness.Ready)
-	if out := s.roll(t, `release: "2.2", batch: 3`).Expect(t, 0).Stdout; strings.Count(out, " changed=0 ") != 2 {
+
+	// A run that stopped at a comparison, behind the gate, does not go on past it.
+	compared := lab.WriteFile(t, first.ConfigDir+"/conf.d/shop.toml", "role.service-shop = { deadline = 0, probe.up = { type = 'exec', command = 'false' } }")
+	first.Readyd(t, "begin", "service-shop", "--deployment", "1").Expect(t, 0)
+	s.roll(t, `release: "2.2", batch: 3, readyd_compare: [shop]`).Expect(t, 2, "shop never came up")
+	s.expectVersions(t, "2.2", "2.2", "1")
+	lab.WriteFile(t, compared, "# gone")
+	first.Readyd(t, "reload").Expect(t, 0)
+
+	// The tasks would restart web1 again.
+	resumed := fmt.Sprintf(`release: "2.2", batch: 3, meanwhile: {web1: %s}`, restart)
+	if out := s.roll(t, resumed).Expect(t, 0).Stdout; strings.Count(out, " changed=0 ") != 2 {
 		t.Errorf("it did not go on where it had stopped: %s", out)
 	}
 	s.expectVersions(t, "2.2", "2.2", "2.2")
@@ -167,7 +182,7 @@ func (s *site) lateCrash(t *testing.T) {
 const bad = `release: "3", drain: true, broken_on: [web1, web2, web3]`
 
 func (s *site) badRelease(t *testing.T) {
-	s.roll(t, bad).Expect(t, 2, "never_ready", "version")
+	s.rollWith(t, "testdata/site.yml", bad).Expect(t, 2, "never_ready", "version")
 	s.expectVersions(t, "crashed", "1", "1")
 }
 

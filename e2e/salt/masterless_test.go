@@ -140,7 +140,12 @@ never: {service.running: [name: "off", onlyif: "false"]}
 	m.Node.Run(t, "sh", "-ec", `kill "$(cat "$0")"; rm "$0"`, m.home+"/tidy.pid").Expect(t, 0)
 	m.Await(t, "service-sound", readiness.Failed)
 	m.Await(t, "service-tidy", readiness.Failed)
-	steps := verify(sls+"edit: {test.succeed_with_changes: [listen_in: [service: late]]}", "2s", "no*")
+	// Salt exits 0 after a failure that onfail repairs, so that is no reason to skip the check.
+	steps := verify(sls+`
+edit:   {test.succeed_with_changes: [listen_in: [service: late]]}
+slip:   {test.fail_without_changes: []}
+repair: {test.succeed_without_changes: [onfail: [test: slip]]}
+`, "2s", "no*")
 	steps[check].expect(t, "clean", "put off until listen has restarted Late.one")
 	steps["listener_"+check].expect(t, "failed", "4 of 5 services are not up", "\nliar ", "\nsound ", "\ntidy ", "\nLate.one ")
 

@@ -75,6 +75,10 @@ func (c *cluster) badBatch(t *testing.T) {
 	// An unset batch means one node, and not all. The replica is the first by name.
 	c.orchestrate(t, "rolling", `"2", batch: null`).Expect(t, 1, "stopped at "+c.minions[2].id, "never_ready", "version", "readyd begin db --deployment 2")
 	c.expectDeployments(t, "1.10", "1.10", "2")
+
+	// The master comes first in a bring-up, but not for a release that has failed on a replica.
+	c.orchestrate(t, "bring_up", `"2"`).Expect(t, 1, "stopped at "+c.minions[2].id)
+	c.expectDeployments(t, "1.10", "1.10", "2")
 }
 
 func (c *cluster) rollingFix(t *testing.T) {
@@ -149,6 +153,11 @@ func (c *cluster) refusals(t *testing.T) {
 	last.Stop(t)
 	c.orchestrate(t, "rolling", `"7"`, "test=True").Expect(t, 1, "stopped at "+last.id, "Start the agent")
 	last.Start(t)
+	last.Await(t, "db", readiness.Ready)
+
+	last.Readyd(t, "hold", "db").Expect(t, 0)
+	c.plan(t, `db: {readyd.rolled: [tgt: "*", deployment: "7", rollback: true]}`).Expect(t, 1, "stopped at "+last.id, "db is held here")
+	last.Readyd(t, "release", "db").Expect(t, 0)
 	last.Await(t, "db", readiness.Ready)
 
 	c.plan(t, fmt.Sprintf(`

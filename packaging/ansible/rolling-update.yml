@@ -196,6 +196,8 @@
 - name: Fail unless every host has passed the gate, and is still ready
   hosts: "{{ target }}"
   vars: *targets
+  # Or the other hosts would go on to the plays of a playbook that imports this one.
+  any_errors_fatal: true
   gather_facts: false
   tags: always
   tasks:
@@ -209,3 +211,9 @@
           deploy_tasks must not end the host, the batch or the play, and --tags must not leave the gate out.
           {% endif %}{{ readyd_went_back | default('It has no way back: ' ~ readyd_way.msg if readyd_way.msg is defined else '') }}
       when: readyd_failure | length > 0 or readyd_skipped | bool or readyd_way is not skipped
+
+    - name: Stop also for a host that is no longer in the play
+      ansible.builtin.fail:
+        msg: The update stopped at a host that cannot be reached.
+      when: readyd_has_stopped
+      run_once: true

@@ -163,6 +163,7 @@ def member(
     new_role: bool = False,
     trials: Sequence[object] = (),
     accept: object = None,
+    rollback: bool = False,
 ) -> Dict[str, Any]:
     """Tell an orchestration this node's address and key, and how its role stands; or raise if it is unfit.
 
@@ -178,6 +179,8 @@ def member(
     def describe(agent: Agent) -> Dict[str, Any]:
         rollout.check_judging(agent, list(trials), accept)
         statement = rollout.examine(agent, role, declared, revives)
+        if rollback:
+            rollout.check_not_held(agent, statement)
         return {
             **peers.member(agent, address, _setting("config:agent:listen")),
             "known": peers.known(_folder(), role),

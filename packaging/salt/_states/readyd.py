@@ -170,7 +170,7 @@ def services_verified(
     flags = {"timeout": timeout, "settle": settle, "trial": trial, "accept": accept, "prune": prune}
     # When this state runs again as a listener, Salt no longer shows it the run.
     later = run.restarted_by_listen()
-    if later and not _test() and not run.failed():
+    if later and not _test():
         services = [{**s, "restarted": s["restarted"] or s["name"] in later} for s in found.services]
         __context__["readyd.verify"] = (Found(services, found.notes), flags)
         return _return(name, True, f"put off until listen has restarted {', '.join(later)}")
@@ -272,7 +272,7 @@ def counted(
 def recheck_noted(name: str) -> Return:
     """Private: reports a change if one has followed the gate, or will by listen. The checks listen to it."""
     run = _run()
-    if _test() or run.failed() or not (run.listeners() or run.outran_gate()):
+    if _test() or not (run.listeners() or run.outran_gate()):
         return _return(name, True, "nothing needs to be asked again")
     return {**_return(name, True, "readyd will be asked at the end"), "changes": {"due": True}}
 

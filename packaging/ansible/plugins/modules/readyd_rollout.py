@@ -12,6 +12,7 @@ from ..module_utils.readyd_node.rollout import (  # type: ignore[misc, import-no
     ask_others,
     check_drain,
     check_judging,
+    check_not_held,
     examine,
     standing,
     way_back,
@@ -38,6 +39,9 @@ options:
     type: bool
   drain:
     description: With C(standing), that the host must be able to ask its peers.
+    type: bool
+  rollback:
+    description: With C(standing), that a stop would take the hosts back.
     type: bool
   trials:
     description: With C(standing), the trials to check.
@@ -67,6 +71,8 @@ def answer(agent: Agent, p: Dict[str, Any]) -> Dict[str, Any]:
         return {"way_back": way_back(agent, role, deployment)}
     check_judging(agent, p["trials"], p["accept"])
     statement = examine(agent, role, p["declared"] and not p["drain"])
+    if p["rollback"]:
+        check_not_held(agent, statement)
     stands = standing(agent, statement, deployment)
     if p["drain"] and stands in ("broken", "ready"):
         check_drain(agent, role)
@@ -81,6 +87,7 @@ def main() -> None:
             "ask": {"choices": ["standing", "others", "way_back"], "required": True},
             "declared": {"type": "bool"},
             "drain": {"type": "bool"},
+            "rollback": {"type": "bool"},
             "trials": {"type": "list", "elements": "str", "default": []},
             "accept": {"type": "list", "elements": "str"},
             "hosts": {"type": "dict"},

@@ -55,14 +55,29 @@ def check_drain(agent: Agent, role: object) -> None:
             )
 
 
+def check_not_held(agent: Agent, statement: Optional[Statement]) -> None:
+    """Raises for a node at which a rollout is bound to stop, and to take all the others back."""
+    if statement and agent.held_by_others(statement):
+        raise ReadydError(
+            f"{statement['role']} is held here and cannot become ready, so all nodes would be taken back\n"
+            f"Run `readyd release {statement['role']}` here, or leave this node out of the rollout"
+        )
+
+
 def standing(agent: Agent, statement: Optional[Statement], deployment: object) -> str:
     """Says how a node stands before a rollout: done, unproven, broken, ready or held."""
     if agent.held_by_others(statement):
         return "held"
     ready = bool(statement and statement["state"] == "ready")
     if statement and statement["deployment"] == deployment:
-        return "done" if ready else "unproven"
+        return "done" if ready and _services_are_ready(agent) else "unproven"
     return "ready" if ready else "broken"
+
+
+def _services_are_ready(agent: Agent) -> bool:
+    """An earlier run may have stopped here at `readyd services`, after the role had passed."""
+    statements = agent.program.run("status").document(FAILED, PENDING)
+    return all(s["state"] == "ready" for s in statements if s["role"].startswith("service-"))
 
 
 def way_back(agent: Agent, role: object, deployment: object) -> Dict[str, Any]:

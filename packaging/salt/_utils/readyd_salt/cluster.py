@@ -51,9 +51,13 @@ class Cluster:
             wrong, names = ("master", master) if len(master) != 1 else ("first_replica", first)
             raise ReadydError(f"{wrong} must be one minion, not {len(names)}: {', '.join(names)}")
         self._introduce()
-        unproven = [name for name in rest if name in self._standing("unproven")]
-        others = [name for name in rest if name not in unproven]
-        self._apply([master, first, unproven, *self._batches(others)])
+        unproven = [name for name in first + rest if name in self._standing("unproven")]
+        if self._nodes[master[0]]["standing"] == "ready":
+            # They lack no master, so a release that has not worked on them must not reach that.
+            early = [*([name] for name in unproven), master, [name for name in first if name not in unproven]]
+        else:
+            early = [master, first, [name for name in rest if name in unproven]]
+        self._apply([*early, *self._batches([name for name in rest if name not in unproven])])
 
     def roll(self, target: object, drain: object) -> None:
         """Updates a running cluster. Broken nodes go first and alone, since no sound one can be spared."""
@@ -141,9 +145,14 @@ class Cluster:
 
     def _members(self, target: object) -> Replies:
         plan = self._plan
-        judging = {"trials": [plan.trial, plan.canary_trial], "accept": plan.accept}
         return self.jobs.ask(
-            target, "readyd.member", deployment=plan.deployment, new_role=plan.new_role, **judging
+            target,
+            "readyd.member",
+            deployment=plan.deployment,
+            new_role=plan.new_role,
+            trials=[plan.trial, plan.canary_trial],
+            accept=plan.accept,
+            rollback=plan.rollback,
         )
 
     def _introduce(self) -> None:
@@ -199,19 +208,19 @@ class Cluster:
 
     def _apply(self, batches: List[List[str]]) -> None:
         plan = self._plan
-        settings: Dict[str, object] = (
-            {} if plan.deployment == ANY else {"deployments": {self._role: plan.deployment}}
-        )
-        judging = {} if plan.accept is None else {"accept": plan.accept}
-        canary = {"trial": plan.canary_trial} if plan.canary_trial is not None else {}
+        settings: Dict[str, object] = {}
+        if plan.deployment != ANY:
+            settings["deployments"] = {self._role: plan.deployment}
+        if plan.accept is not None:
+            settings["accept"] = plan.accept
+        canary = settings if plan.canary_trial is None else {**settings, "trial": plan.canary_trial}
         had_it = self._standing("done", "unproven")
-        passed, ready = self._standing("done"), 0
-        if passed:
-            self._ask_again(passed)
+        passed = self._standing("done")
+        ready = self._ask_again(passed) if passed else 0
         for names in filter(None, batches):
-            first = not had_it and not self._changed
+            is_canary = not had_it and not self._changed
             self._changed += [name for name in names if name not in had_it]
-            self._deploy(names, {**settings, **judging, **(canary if first else {})})
+            self._deploy(names, canary if is_canary else settings)
             passed += [name for name in names if name not in passed]
             ready = self._ask_again(passed)
         self.log.append(f"{self._role} is ready on {ready} of {len(self._nodes)} nodes")

@@ -31,8 +31,10 @@
     take_out: "{{ readyd_holds | bool and readyd_started.statement is not mapping }}"
   when: readyd_configured | default({}) is changed or readyd_started.statement is not mapping
 
+# On a host that has it already, the tasks would restart a service that is in the pool, and nothing would judge that.
 - name: Deploy the release
   ansible.builtin.include_tasks: "{{ deploy_tasks if deploy_tasks is abs else playbook_dir ~ '/' ~ deploy_tasks }}"
+  when: readyd_started is changed or readyd_started.statement is not mapping
 
 - name: Run the restarts that it asked for
   ansible.builtin.meta: flush_handlers

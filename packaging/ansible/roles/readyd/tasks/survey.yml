@@ -8,6 +8,7 @@
     ask: standing
     declared: "{{ role in readyd_config.role | default({}) or new_role | default(false) | bool }}"
     drain: "{{ drain | default(false) | bool }}"
+    rollback: "{{ rollback | default(false) | bool }}"
     trials: ["{{ trial | default(readyd_trial) }}", "{{ canary_trial | default('') }}"]
     accept: "{{ accept | default(readyd_accept) }}"
   register: readyd_found
