@@ -130,8 +130,13 @@ func (s suite) load(t *testing.T, keys string, timeout time.Duration, negate boo
 	t.Cleanup(host.Close)
 	path := Save(t, fmt.Sprintf("[role.web.probe.p]\ntype = %q\ntimeout = %q\nnegate = %t\n%s\n", s.name, timeout, negate, keys))
 	_, err := config.Load(path, func(c *config.Config) {
-		if len(c.Roles) > 0 {
-			p = s.types.New(c.Roles[0].Probes[0], host)
+		for _, role := range c.Roles {
+			var built []*probe.Probe
+			for _, declared := range role.Probes {
+				built = append(built, s.types.New(declared, host))
+			}
+			probe.Introduce(role, built)
+			p = built[0]
 		}
 	})
 	if err != nil && negate && strings.Contains(err.Error(), "] negate") {
