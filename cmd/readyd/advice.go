@@ -70,7 +70,7 @@ func acceptFlags(s *readiness.Statement) (flags []string) {
 	if len(worse) == 0 {
 		return nil
 	}
-	for _, signal := range slices.Concat(s.Accepted, worse) {
+	for _, signal := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Accepted, worse)))) {
 		flags = append(flags, "--accept", signal)
 	}
 	return flags

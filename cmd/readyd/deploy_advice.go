@@ -44,7 +44,7 @@ func (d *deployScreen) adviseWayBack(r *deploy.Result) {
 		d.sayLines([]string{"To go back to " + way.Deployment + ", the last good deployment:", "  " + d.app.commandLine("deploy", append(line, way.Command...)...)})
 	default:
 		d.sayLines([]string{
-			fmt.Sprintf("The last good deployment is %s. The command does not name %s, so it would not bring that back. Put one that does in place of COMMAND:", way.Deployment, r.Deployment),
+			fmt.Sprintf("The last good deployment is %s, but %s. Put a command that brings it back in place of COMMAND:", way.Deployment, way.Obstacle),
 			"  " + d.app.commandLine("deploy", append(line, "COMMAND")...),
 		})
 	}

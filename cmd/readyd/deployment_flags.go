@@ -11,7 +11,7 @@ import (
 
 	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/base/text"
-	"github.com/readyd/readyd/internal/judge/protocol"
+	"github.com/readyd/readyd/readiness"
 )
 
 // holderFlag adds --as, which refuses an empty name: to release, that would mean every holder.
@@ -34,8 +34,8 @@ func judgingFlags(cmd *cobra.Command, trial **time.Duration, accept *[]string) {
 	})
 	cmd.Flags().Func("accept", "show a change in this `SIGNAL` of the comparison, but do not fail on it (repeatable)", func(list string) error {
 		for signal := range strings.SplitSeq(list, ",") {
-			if !slices.Contains(protocol.Signals(), signal) {
-				return fmt.Errorf("there is no signal %q; %s", text.Cut(signal, 80), text.Suggest(signal, protocol.Signals()))
+			if !slices.Contains(readiness.Signals(), signal) {
+				return fmt.Errorf("there is no signal %q; %s", text.Cut(signal, 80), text.Suggest(signal, readiness.Signals()))
 			}
 			*accept = append(*accept, signal)
 		}

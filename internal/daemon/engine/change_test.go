@@ -103,8 +103,7 @@ func TestALateReleaseStaysOutAndIsNoWayBack(t *testing.T) {
 		r.sleep(6 * time.Minute)
 		r.set("web.p", readiness.Pass)
 		r.sleep(time.Hour)
-		timings, err := r.Commands.RoleTimings("web")
-		r.must(err)
+		timings := r.timings()
 		if s := r.expect("web", "never_ready"); s.Serving || !s.Latched || timings.WayBack != "v1" {
 			t.Errorf("%+v, and the way back is %q", s, timings.WayBack)
 		}
@@ -241,6 +240,7 @@ func TestWhatLiftsACertainFailure(t *testing.T) {
 		"an edit of another": {func(r *rig) { r.write("[role.web]\ndeadline = 99" + declare("web", "p")) }, again, "never_ready", "found"},
 		"an edit of its own": {func(r *rig) { r.write(declare("web", "p", "root = true")) }, again, "ready", "found"},
 		"accept":             {func(*rig) {}, protocol.Begin{Deployment: "v2", Accept: []string{"errors"}}, "ready", "found"},
+		"accept of another":  {func(*rig) {}, protocol.Begin{Deployment: "v2", Accept: []string{"cpu"}}, "never_ready", "found"},
 		"a restart":          {(*rig).restartService, again, "ready", "later"},
 		"a reboot":           {(*rig).reboot, again, "ready", "later"},
 		"another id":         {func(*rig) {}, protocol.Begin{Deployment: "v3"}, "ready", "later"},
@@ -250,7 +250,7 @@ func TestWhatLiftsACertainFailure(t *testing.T) {
 				r.prepareSeeing("v1")
 				r.begin("web", "v2")
 				r.sleep(time.Second)
-				failure := certainFailure()
+				failure := withFinding(certainFailure(), readiness.Worse)
 				failure.Memo = "found"
 				r.answer("web.p", failure)
 				r.sleep(200 * time.Millisecond)
@@ -267,6 +267,73 @@ func TestWhatLiftsACertainFailure(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFailedTrialStandsUntilSomethingRestarts(t *testing.T) {
+	onGoodRelease(t, onTrial+declare("web", "p")+declare("web", "errors", "phase = 'trial'"), func(r *rig) {
+		r.begin("web", "v2")
+		r.set("web.errors", readiness.Fail)
+		r.sleep(5 * time.Second)
+		r.set("web.errors", readiness.Pass) // another trial would not see it again
+
+		r.prepare()
+		outcome := r.beginWith(protocol.Begin{Deployment: "v2", Accept: []string{"errors"}})
+		r.sleep(time.Minute)
+		r.expectCause("web", "never_ready", "failed its trial: probe errors")
+		if !strings.Contains(outcome.Notes[0], "stands (probe errors)") {
+			t.Errorf("begin said %q", outcome.Notes)
+		}
+
+		r.prepare()
+		r.restartService()
+		r.begin("web", "v2")
+		r.sleep(time.Minute)
+		r.expect("web", "ready")
+	})
+}
+
+func TestAProbeThatIsTooSlowToLookStopsAChangeThatCanWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		before  func(*rig)
+		refused bool
+	}{
+		"ready":  {func(*rig) {}, true},
+		"held":   {(*rig).hold, false},
+		"broken": {func(r *rig) { r.set("web.p", readiness.Fail) }, false},
+	} {
+		onGoodRelease(t, declare("web", "p"), func(r *rig) {
+			c.before(r)
+			r.sleep(time.Minute)
+			r.with("web.p", func(s *service) { s.slowToPrepare = true })
+			outcome, err := r.Commands.Prepare(background, "web", protocol.Prepare{Changing: true})
+			refusal, refused := errors.AsType[*roles.Refusal](err)
+			if refused != c.refused || refused && refusal.Why != roles.Slow || !refused && len(outcome.Notes) != 1 || r.timings().HalfChanged == refused {
+				t.Errorf("%s: %+v, %v", name, outcome, err)
+			}
+		})
+	}
+}
+
+func TestADeployThatNeverStartedLeavesNoIDBehind(t *testing.T) {
+	onGoodRelease(t, declare("web", "p"), func(r *rig) {
+		r.look("a deploy whose drain is refused", protocol.Prepare{Deployment: "v2"})
+		r.prepareSeeing("a converge that finds nothing new")
+		r.beginWith(protocol.Begin{Deployment: "v1", IfNew: true})
+		if r.timings().HalfChanged {
+			t.Error("a change is left open")
+		}
+	})
+}
+
+func TestHalfAChangeDoesNotShortenACanarysTrial(t *testing.T) {
+	onGoodRelease(t, onTrial+declare("web", "p"), func(r *rig) {
+		r.beginWith(protocol.Begin{Deployment: "v2", Trial: new(time.Hour)})
+		r.holdAs("deploy")
+		r.look("v2", protocol.Prepare{Deployment: "v3", Changing: true})
+		r.lift()
+		r.sleep(59 * time.Minute)
+		r.expect("web", "trial")
+	})
 }
 
 func TestHalfAChangeIsJudgedInFull(t *testing.T) {
@@ -326,6 +393,12 @@ func TestIfNewDoesNotPassOverHalfAChange(t *testing.T) {
 		if prepared, begun := converge(); !prepared || !begun {
 			t.Errorf("after half a change: prepared %v, begun %v", prepared, begun)
 		}
+		r.hold()
+		r.look("v1", protocol.Prepare{Deployment: "v2", Changing: true})
+		r.lift()
+		if prepared, begun := converge(); !prepared || !begun {
+			t.Errorf("after half a change that was released: prepared %v, begun %v", prepared, begun)
+		}
 	})
 }
 
@@ -377,6 +450,19 @@ func TestFindingsOutlastTheTrialAndKeepTheirDetailsOnTheNode(t *testing.T) {
 		}
 		if !strings.Contains(fmt.Sprint(r.history("web")), "begin accept errors") {
 			t.Errorf("%+v", r.history("web"))
+		}
+	})
+}
+
+func TestAFindingGoesOnceItsProbePasses(t *testing.T) {
+	onGoodRelease(t, declare("web", "p"), func(r *rig) {
+		r.answer("web.p", withFinding(probe.Fail("a neighbour is restarting"), readiness.Worse))
+		r.begin("web", "v2")
+		r.sleep(time.Second)
+		r.answer("web.p", probe.Pass())
+		r.sleep(time.Minute)
+		if p := r.expect("web", "ready").Probes[0]; p.Findings != nil {
+			t.Errorf("%+v", p)
 		}
 	})
 }

@@ -107,8 +107,8 @@ func checkBegin(req protocol.Begin) error {
 		return roles.Refuse(roles.Invalid, "%v", err)
 	}
 	for _, signal := range req.Accept {
-		if !slices.Contains(protocol.Signals(), signal) {
-			return roles.Refuse(roles.Invalid, "there is no signal %q to accept; %s", text.Cut(signal, 80), text.Suggest(signal, protocol.Signals()))
+		if !slices.Contains(readiness.Signals(), signal) {
+			return roles.Refuse(roles.Invalid, "there is no signal %q to accept; %s", text.Cut(signal, 80), text.Suggest(signal, readiness.Signals()))
 		}
 	}
 	for _, d := range []*time.Duration{req.Deadline, req.Trial} {
@@ -199,12 +199,11 @@ func (c *Commands) Round(name string) error {
 }
 
 // RoleTimings returns what a deploy must know of a role.
-func (c *Commands) RoleTimings(name string) (outline protocol.RoleTimings, err error) {
-	err = c.core.withRole(name, func(s *roles.Set, r *roles.Role) error {
-		outline = c.core.live[r].plan.timings
-		outline.WayBack = s.WayBack(r)
-		outline.PreparedAt = r.PreparedAt()
+func (c *Commands) RoleTimings(name string) (timings protocol.RoleTimings, err error) {
+	err = c.core.withRole(name, func(_ *roles.Set, r *roles.Role) error {
+		timings = c.core.live[r].plan.timings
+		timings.WayBack, timings.HalfChanged, timings.PreparedAt = r.WayBack(), r.HalfChanged(), r.PreparedAt()
 		return nil
 	})
-	return outline, err
+	return timings, err
 }

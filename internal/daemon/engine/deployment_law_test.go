@@ -19,14 +19,16 @@ import (
 	"github.com/readyd/readyd/readiness"
 )
 
-// shop is a stand-in for a service whose releases can be bad in three ways. Like the
+// shop is a stand-in for a service whose releases can be bad in four ways. Like the
 // real probes, its own see a fault only by comparing with what the agent kept for them.
 type shop struct {
-	mu     sync.Mutex
-	fault  string // of what runs: "", "grumpy", "slow" or "late"
-	life   int
-	errors int // lines in its log
-	up     time.Time
+	mu    sync.Mutex
+	fault string // of what runs: "", "grumpy", "slow", "late" or "stumbles"
+	// stumbled is the latest life in which it has shown that fault, which comes once, on trial.
+	stumbled int
+	life     int
+	errors   int // lines in its log
+	up       time.Time
 }
 
 func (s *shop) install(fault string) {
@@ -74,7 +76,19 @@ func (s *shop) speed(_ context.Context, in probe.Input) probe.Result {
 	if strings.HasSuffix(in.Before, " 1") && strings.HasSuffix(s.memo(), " 3") {
 		return probe.Fail("three times slower")
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fault == "stumbles" && s.stumbled != s.life && in.Span.Stage == probe.OnTrial {
+		s.stumbled = s.life
+		return probe.Fail("a request failed")
+	}
 	return probe.Pass()
+}
+
+// release is one life of the service, under one id.
+type release struct {
+	id   string
+	life int
 }
 
 // operator drives an agent, and keeps its own account of what the agent has acknowledged.
@@ -90,7 +104,9 @@ type operator struct {
 	// judged is the life of the service at the latest begin.
 	judged int
 	// failed means that a deployment was seen to fail, and that no begin has come since.
-	failed   bool
+	failed bool
+	// rejected is the latest deployment whose failed trial was stored, and what ran then.
+	rejected release
 	releases int
 	reached  map[string]int
 }
@@ -151,6 +167,13 @@ func (o *operator) checkLaws(t *rapid.T) {
 	if s.State == readiness.Ready && o.judged == o.shop.life && (o.shop.fault == "grumpy" || o.shop.fault == "slow") {
 		t.Fatalf("a release that is %s is ready: %+v", o.shop.fault, s)
 	}
+	now := release{s.Deployment, o.shop.life}
+	if s.Serving && now == o.rejected {
+		t.Fatalf("it serves again, with nothing restarted since it failed its trial: %+v", s)
+	}
+	if strings.HasPrefix(s.Cause, "failed its trial") && o.judged == o.shop.life && !o.disk.isBehind() {
+		o.rejected = now
+	}
 	o.failed = o.failed || s.Latched
 	o.reached[string(s.State)+" "+o.shop.fault]++
 }
@@ -184,7 +207,7 @@ func TestNoOrderOfEventsLetsABadReleaseIn(t *testing.T) {
 				o.startDeploy(fmt.Sprint("v", o.releases), rapid.Bool().Draw(t, "holds"))
 				if o.changing {
 					o.installed = o.next
-					o.shop.install(rapid.SampledFrom([]string{"", "grumpy", "slow", "late"}).Draw(t, "fault"))
+					o.shop.install(rapid.SampledFrom([]string{"", "grumpy", "slow", "late", "stumbles"}).Draw(t, "fault"))
 				}
 			}
 			retry := func(t *rapid.T) {
@@ -230,7 +253,7 @@ func TestNoOrderOfEventsLetsABadReleaseIn(t *testing.T) {
 			})
 		})
 	})
-	for _, outcome := range []string{"ready ", "failed grumpy", "failed slow", "failed late"} {
+	for _, outcome := range []string{"ready ", "failed grumpy", "failed slow", "failed late", "failed stumbles"} {
 		if reached[outcome] == 0 {
 			t.Errorf("no run reached %q, so the law was not tested", outcome)
 		}

@@ -18,6 +18,12 @@ func (r *rig) prepare() {
 func (r *rig) hold() { r.changed(r.Commands.Hold(background, "web", protocol.Hold{})) }
 func (r *rig) lift() { r.changed(r.Commands.Release(background, "web", protocol.Release{})) }
 
+func (r *rig) timings() protocol.RoleTimings {
+	timings, err := r.Commands.RoleTimings("web")
+	r.must(err)
+	return timings
+}
+
 func (r *rig) lastInput(name string) probe.Input {
 	r.sleep(time.Second)
 	runs := r.runs(name)
@@ -60,13 +66,29 @@ func TestWhichDeploymentIsGood(t *testing.T) {
 					step(r)
 				}
 				want := map[bool]string{true: "v1", false: "v0"}[c.good]
-				outline, err := r.Commands.RoleTimings("web")
-				r.must(err)
 				r.begin("web", "v2")
-				if r.statement("web").LastGood != want || outline.WayBack != want {
-					t.Errorf("last_good is %q and the way back %q, want %q", r.statement("web").LastGood, outline.WayBack, want)
+				if got := r.statement("web").LastGood; got != want {
+					t.Errorf("last_good is %q, want %q", got, want)
 				}
 			})
+		})
+	}
+}
+
+func TestTheWayBackIsWhatLastGoodWillBe(t *testing.T) {
+	for downFor, want := range map[time.Duration]string{0: "v2", 15 * time.Second: "v1", time.Hour: "v1"} {
+		onGoodRelease(t, declare("web", "p"), func(r *rig) {
+			r.begin("web", "v2")
+			r.sleep(time.Minute)
+			r.set("web.p", readiness.Fail)
+			r.sleep(downFor)
+			planned := r.timings().WayBack
+			r.prepare()
+			started := r.timings().WayBack
+			r.begin("web", "v3")
+			if lastGood := r.statement("web").LastGood; planned != want || started != want || lastGood != want {
+				t.Errorf("down for %v: the way back was %q and then %q, and last_good is %q; want %q", downFor, planned, started, lastGood, want)
+			}
 		})
 	}
 }

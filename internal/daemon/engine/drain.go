@@ -192,7 +192,7 @@ func (n *drainNode) Commit(ctx context.Context, change drain.Change) error {
 		prepares = command.TakesOut() && slices.ContainsFunc(n.role.Checks(), func(c *roles.Check) bool { return c.Prepares() })
 	})
 	if prepares {
-		outcome, err := n.commands.prepare(ctx, n.role.Name, protocol.Prepare{})
+		outcome, err := n.commands.prepare(ctx, n.role.Name, protocol.Prepare{}, goOnIfSlow)
 		if err != nil {
 			return err
 		}

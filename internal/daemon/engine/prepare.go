@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// prepareLimit is the time for all of a role's probes to look before a change.
-	prepareLimit = 10 * time.Second
+	// prepareLimit is the time for all of a role's probes to look before a change. With
+	// restartsLimit, it stays below the time for which a command waits for its answer.
+	prepareLimit = 20 * time.Second
 	// restartsLimit is the time for its probes to say whether anything has restarted.
 	restartsLimit = 5 * time.Second
 	// prepareAtOnce is how many of them look at the same time.
@@ -33,13 +34,23 @@ func (c *Commands) Prepare(ctx context.Context, name string, req protocol.Prepar
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := c.prepare(ctx, name, req)
+	outcome, err := c.prepare(ctx, name, req, refuseIfSlow)
 	outcome.Notes = append(outcome.Notes, reloaded.Losses("")...)
 	return outcome, err
 }
 
-// prepare goes on past a probe that cannot look: the change may be what mends the service.
-func (c *Commands) prepare(ctx context.Context, name string, req protocol.Prepare) (Outcome, error) {
+// ifSlow says what a prepare does about a probe that runs out of time.
+type ifSlow bool
+
+const (
+	// refuseIfSlow keeps a busy host from passing a release that was compared with nothing.
+	refuseIfSlow ifSlow = true
+	// goOnIfSlow is for a drain, which announces no release.
+	goOnIfSlow ifSlow = false
+)
+
+// prepare goes on past a probe that cannot look where the change may be what mends the service.
+func (c *Commands) prepare(ctx context.Context, name string, req protocol.Prepare, slow ifSlow) (Outcome, error) {
 	var look *roles.Look
 	var runners []*runner
 	err := c.core.withRole(name, func(s *roles.Set, r *roles.Role) error {
@@ -50,7 +61,21 @@ func (c *Commands) prepare(ctx context.Context, name string, req protocol.Prepar
 		return Outcome{}, err
 	}
 	c.lookForRestarts(ctx, name, (*roles.Role).RestartMattersToPrepare)
-	memos, notes := c.gather(ctx, look, runners)
+	memos := map[*roles.Check]string{}
+	var notes []string
+	for _, s := range c.gather(ctx, look, runners) {
+		memos[s.check] = s.memo
+		switch {
+		case s.err == nil:
+		case ctx.Err() != nil:
+			return Outcome{}, context.Cause(ctx)
+		case s.late && slow == refuseIfSlow && look.CanWait && !s.check.Optional:
+			return Outcome{}, roles.Refuse(roles.Slow, "probe %s could not note how things stand, so the change could not be judged whole: %v. "+
+				"Try again; to go on without it, hold the role first", s.check.Name, s.err)
+		default:
+			notes = append(notes, fmt.Sprintf("probe %s could not look before the change, so it will know only what comes after begin: %v", s.check.Name, s.err))
+		}
+	}
 	outcome, err := c.commit(ctx, name, func(s *roles.Set, r *roles.Role) (*roles.Command, error) {
 		return s.Prepare(r, look, memos)
 	})
@@ -80,42 +105,44 @@ func (c *Commands) lookForRestarts(ctx context.Context, name string, matters fun
 	})
 }
 
-func (c *Commands) gather(ctx context.Context, look *roles.Look, runners []*runner) (memos map[*roles.Check]string, notes []string) {
+// sighting is what one probe saw before a change.
+type sighting struct {
+	check *roles.Check
+	memo  string
+	err   error
+	// late means that err came of running out of time.
+	late bool
+}
+
+func (c *Commands) gather(ctx context.Context, look *roles.Look, runners []*runner) []sighting {
 	ctx, cancel := context.WithTimeoutCause(ctx, prepareLimit, stall.NoAnswer(prepareLimit))
 	defer cancel()
-	found, failures := make([]string, len(runners)), make([]error, len(runners))
+	seen := make([]sighting, len(runners))
 	var looking sync.WaitGroup
 	places := make(turn, prepareAtOnce)
 	for i, r := range runners {
-		looking.Go(func() {
-			if !places.take(ctx) {
-				failures[i] = context.Cause(ctx)
-				return
-			}
-			defer places.pass()
-			found[i], failures[i] = r.prepare(ctx, look)
-		})
+		looking.Go(func() { seen[i] = r.prepare(ctx, look, places) })
 	}
 	looking.Wait()
-	memos = map[*roles.Check]string{}
-	for i, r := range runners {
-		memos[r.check] = found[i]
-		if failures[i] != nil {
-			notes = append(notes, fmt.Sprintf("probe %s could not look before the change, so it will know only what comes after begin: %v", r.check.Name, failures[i]))
-		}
-	}
-	return memos, notes
+	return seen
 }
 
-func (r *runner) prepare(ctx context.Context, look *roles.Look) (string, error) {
+func (r *runner) prepare(ctx context.Context, look *roles.Look, places turn) sighting {
+	if !places.take(ctx) {
+		return sighting{check: r.check, err: context.Cause(ctx), late: true}
+	}
+	defer places.pass()
 	if !r.turn.take(ctx) {
-		return "", context.Cause(ctx)
+		return sighting{check: r.check, err: context.Cause(ctx), late: true}
 	}
 	var in probe.Input
 	r.core.update(func(s *roles.Set) { in = s.PrepareInput(r.check, look) })
+	started := time.Now()
 	// A call that is stuck keeps the turn, so there is never a second.
-	return stall.Call(ctx, new(stall.Guard), r.check.Timeout+time.Second, func() (string, error) {
+	memo, err := stall.Call(ctx, new(stall.Guard), r.check.Timeout+time.Second, func() (string, error) {
 		defer r.turn.pass()
 		return r.check.Prepare(ctx, in)
 	})
+	late := ctx.Err() != nil || time.Since(started) >= r.check.Timeout
+	return sighting{check: r.check, memo: memo, err: err, late: late}
 }

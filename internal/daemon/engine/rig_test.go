@@ -44,6 +44,8 @@ type service struct {
 	runs     []seenRun
 	figure   probe.Figure
 	memo     string
+	// slowToPrepare makes Prepare run out of time.
+	slowToPrepare bool
 	// unrecorded keeps runs empty.
 	unrecorded bool
 	// check, if set, answers in place of the fields above.
@@ -282,9 +284,14 @@ func (r *rig) newStandIn(k *probe.Keys) probe.Checker {
 }
 
 // Prepare returns what the service says.
-func (p standIn) Prepare(_ context.Context, _ probe.Input) (memo string, err error) {
-	p.with(p.name, func(s *service) { memo = s.memo })
-	return memo, nil
+func (p standIn) Prepare(ctx context.Context, _ probe.Input) (string, error) {
+	var now service
+	p.with(p.name, func(s *service) { now = *s })
+	if now.slowToPrepare {
+		<-ctx.Done()
+		return "", errors.New("it took too long")
+	}
+	return now.memo, nil
 }
 
 func (p standIn) Check(ctx context.Context, in probe.Input) probe.Result {

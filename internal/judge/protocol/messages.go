@@ -19,7 +19,7 @@ const (
 type Prepare struct {
 	// Deployment is the id that is to come, or "" if the caller does not know it yet.
 	Deployment string `json:"deployment,omitempty"`
-	// IfNew changes nothing if Deployment is the current one, and no change is open.
+	// IfNew changes nothing if Deployment is the current one, and no change was left half done.
 	IfNew bool `json:"if_new,omitempty"`
 	// Changing says that the change is applied from now on. Should no Begin follow,
 	// the old deployment must prove itself again in full.
@@ -31,16 +31,11 @@ type Begin struct {
 	Deployment string         `json:"deployment"`
 	Deadline   *time.Duration `json:"deadline,omitempty"` // nil for the role's own
 	Trial      *time.Duration `json:"trial,omitempty"`    // nil for the role's own
-	// Accept names the signals whose change is meant.
+	// Accept names the signals of a comparison whose change is meant.
 	Accept []string `json:"accept,omitempty"`
 	IfNew  bool     `json:"if_new,omitempty"`
 	// Holder, if set, is whose hold is lifted in the same step.
 	Holder string `json:"holder,omitempty"`
-}
-
-// Signals returns what [Begin.Accept] may name.
-func Signals() []string {
-	return []string{"restart", "listeners", "crashes", "errors", "requests", "work", "growth", "cpu", "host"}
 }
 
 // Mark asks the agent to set a mark.
@@ -82,10 +77,12 @@ type RoleTimings struct {
 	Ports    []int         `json:"ports"`
 	// Drains means that the role has a drain table.
 	Drains bool `json:"drains"`
-	// WayBack is what last_good would be after a begin now.
+	// WayBack is what last_good will be after the change that is open, or one that starts now.
 	WayBack string `json:"way_back"`
 	// PreparedAt is the time of the latest prepare, and zero if no change is open.
 	PreparedAt time.Time `json:"prepared_at,omitzero"`
+	// HalfChanged means that the host may hold a change that no begin has followed.
+	HalfChanged bool `json:"half_changed"`
 }
 
 // Reloaded says what a reload changed.

@@ -10,6 +10,7 @@ import (
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/stored"
 	"github.com/readyd/readyd/internal/judge/verdict"
+	"github.com/readyd/readyd/readiness"
 )
 
 // Begin finishes a change, and starts to judge its deployment.
@@ -18,9 +19,8 @@ func (s *Set) Begin(r *Role, req protocol.Begin) *Command {
 		return s.beginNothing(r, req.Holder)
 	}
 	req.Accept = slices.Compact(slices.Sorted(slices.Values(req.Accept)))
-	retry := r.isRetry(req)
-	c := s.replaceDeployment(r, req, retry)
-	c.name, c.Notes = "begin", r.beginNotes(req, retry)
+	c := s.replaceDeployment(r, req)
+	c.name, c.Notes = "begin", r.beginNotes(req)
 	if len(req.Accept) > 0 {
 		c.name += " accept " + strings.Join(req.Accept, ",")
 	}
@@ -60,27 +60,44 @@ func (r *Role) RestartMattersToBegin(req protocol.Begin) bool {
 	return !r.isCurrent(req) && (r.isRetry(req) || triedBefore)
 }
 
-// staysFailed reports whether a certain failure still stands at a retry: nothing
-// more is accepted, and the probe that found it is as it was.
-func (r *Role) staysFailed(req protocol.Begin) bool {
-	for _, signal := range req.Accept {
-		if !slices.Contains(r.stats.Accepted, signal) {
-			return false
+// standingFailures names the probes whose finding a retry cannot get past: each is
+// as it was when it failed the deployment, and what it found is not accepted.
+func (r *Role) standingFailures(req protocol.Begin) (names []string) {
+	if !r.isRetry(req) {
+		return nil
+	}
+	for _, c := range r.checks {
+		note := c.note()
+		unchanged := note.FailedWith != "" && note.FailedWith == c.Fingerprint
+		if unchanged && !c.Optional && !acceptsAll(req.Accept, note.Findings) {
+			names = append(names, c.Name)
 		}
 	}
-	return slices.ContainsFunc(r.checks, func(c *Check) bool {
-		failedWith := c.note().FailedWith
-		return failedWith != "" && failedWith == c.Fingerprint && !c.Optional
-	})
+	return names
+}
+
+// acceptsAll reports whether some signals got worse, and each of them is accepted.
+func acceptsAll(accepted []string, findings []readiness.Finding) bool {
+	anyWorse := false
+	for _, f := range findings {
+		if f.Judgement != readiness.Worse {
+			continue
+		}
+		if !slices.Contains(accepted, f.Signal) {
+			return false
+		}
+		anyWorse = true
+	}
+	return anyWorse
 }
 
 // replaceDeployment ends the record of the current deployment, and starts that of req.
-func (s *Set) replaceDeployment(r *Role, req protocol.Begin, retry bool) *Command {
+func (s *Set) replaceDeployment(r *Role, req protocol.Begin) *Command {
 	c := &Command{Role: r, events: []verdict.Event{verdict.Begin{Deployment: req.Deployment, Deadline: req.Deadline, Trial: req.Trial}}}
 	if r.state.Deployment != "" {
 		c.Finished = new(s.finished(r))
 	}
-	staysFailed := retry && r.staysFailed(req)
+	retry, staysFailed := r.isRetry(req), len(r.standingFailures(req)) > 0
 	if staysFailed {
 		c.events = append(c.events, verdict.Latch{})
 	}
@@ -137,7 +154,14 @@ func (st *storedRole) memoAtChange(memos stored.Memos) string {
 // begin finished. What the prepare saw stays until it is ready, for a late begin or another try.
 func (s *Set) judgeAgain(r *Role) *Command {
 	req := protocol.Begin{Deployment: r.state.Deployment}
-	c := s.replaceDeployment(r, req, r.isRetry(req))
+	if r.state.Unproven() {
+		// It is still to be judged on the terms of its own begin, but never with less than the role's trial.
+		req.Accept = r.stats.Accepted
+		if own := r.state.OwnTrial; own != nil && *own > r.policy.Trial {
+			req.Trial = own
+		}
+	}
+	c := s.replaceDeployment(r, req)
 	for _, mark := range r.state.Marks {
 		c.events = append(c.events, verdict.Mark{Probe: mark})
 	}
@@ -156,14 +180,15 @@ func (s *Set) judgeAgain(r *Role) *Command {
 	return c
 }
 
-func (r *Role) beginNotes(req protocol.Begin, retry bool) (notes []string) {
+func (r *Role) beginNotes(req protocol.Begin) (notes []string) {
 	if len(r.departed) > 0 {
 		notes = append(notes, fmt.Sprintf("role %s has lost these probes since its last begin: %s", r.Name, strings.Join(r.departed, ", ")))
 	}
-	if retry && r.state.Latched {
-		notes = append(notes, fmt.Sprintf("readyd has seen nothing restart since %s failed, so what was found against it stands; "+
-			"to start afresh, restart the service or use a new id", req.Deployment))
+	if failed := r.standingFailures(req); len(failed) > 0 {
+		notes = append(notes, fmt.Sprintf("readyd has seen this try at %s restart nothing, so what was found against it stands (probe %s); "+
+			"to start afresh, have the change restart the service, or use a new id", req.Deployment, strings.Join(failed, ", ")))
 	}
+	retry := r.isRetry(req)
 	var unprepared, untried []string
 	for _, c := range r.checks {
 		if c.Phase == config.Trial && req.Trial != nil && *req.Trial == 0 {

@@ -295,7 +295,7 @@ func (s *Set) count(c *Check, result probe.Result) {
 	if (restarted || last.down) && !r.stats.Restarted {
 		r.stats.Restarted, s.effects.Store = true, true
 	}
-	c.keepFindings(result.Findings)
+	c.keepFindings(result)
 	restarted = restarted && (duty == counts || duty == countsOnTrial)
 	if restarted {
 		news.Restart = text.Line(cmp.Or(result.Restart, "the "+c.Type+" restarted"), 512)
@@ -320,11 +320,13 @@ func (s *Set) count(c *Check, result probe.Result) {
 }
 
 // keepFindings takes a run's table, until the deployment is decided. The step that decides it stores them.
-func (c *Check) keepFindings(findings []readiness.Finding) {
+func (c *Check) keepFindings(result probe.Result) {
 	st := &c.Role.state
 	decided := st.Deployment != "" && (st.EverReady || st.Latched)
-	if len(findings) > 0 && !decided && !c.unjudged() {
-		c.editNote(func(note *stored.Probe) { note.Findings = findings })
+	// A pass with no table withdraws an earlier one. A run that could not look does not.
+	withdraws := result.Outcome == readiness.Pass && len(c.note().Findings) > 0
+	if (len(result.Findings) > 0 || withdraws) && !decided && !c.unjudged() {
+		c.editNote(func(note *stored.Probe) { note.Findings = result.Findings })
 	}
 }
 
@@ -349,4 +351,6 @@ func (c *Check) describeRun(result probe.Result) lastRun {
 }
 
 // PassedLastRun reports whether the latest run passed, with no failed attempt to excuse.
-func (c *Check) PassedLastRun() bool { return c.track.Result == readiness.Pass && c.track.Failures == 0 }
+func (c *Check) PassedLastRun() bool {
+	return c.track.Result == readiness.Pass && c.track.Failures == 0
+}

@@ -64,7 +64,8 @@ func (r *Role) noteLatch(now verdict.Instant) {
 		r.stats.Restarted = r.serviceIsDown()
 	}
 	for _, c := range r.checks {
-		if c.failedForCertain() {
+		failedTrial := r.state.Seen.Trial.Failed && c.waitsForTrial() && c.track.Result == readiness.Fail
+		if failedTrial || c.failedForCertain() {
 			c.editNote(func(note *stored.Probe) { note.FailedWith = c.Fingerprint })
 		}
 	}
@@ -113,10 +114,13 @@ func (s *Set) Current(r *Role) (stored.Deployment, bool) {
 	return d, d.ID != ""
 }
 
-// WayBack returns the deployment to go back to if the one that begins next is bad, or "".
-func (s *Set) WayBack(r *Role) string {
-	if r.good() {
+// WayBack returns the deployment to go back to from the change that is open, or from one that starts now. It may be "".
+func (r *Role) WayBack() string {
+	if r.stats.Good {
 		return cmp.Or(r.state.Deployment, r.lastGood)
 	}
 	return r.lastGood
 }
+
+// HalfChanged reports whether the host may hold a change that no begin has followed.
+func (r *Role) HalfChanged() bool { return r.change.Unfinished() }

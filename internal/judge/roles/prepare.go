@@ -7,6 +7,7 @@ import (
 
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/stored"
+	"github.com/readyd/readyd/internal/judge/verdict"
 	"github.com/readyd/readyd/probe"
 	"github.com/readyd/readyd/readiness"
 )
@@ -20,15 +21,18 @@ type Look struct {
 	first bool
 	// fills means that a probe which has no "before" gets one, since no unproven release runs.
 	fills bool
+	// CanWait means that the role is neither held nor broken, so the change is no repair.
+	CanWait bool
 }
 
 // Look starts a prepare. It returns nil if there is nothing to do.
 func (s *Set) Look(r *Role, req protocol.Prepare) *Look {
 	st, change := &r.state, r.change
-	if req.IfNew && req.Deployment == st.Deployment && !change.Changing {
+	if req.IfNew && req.Deployment == st.Deployment && !change.Unfinished() {
 		return nil
 	}
 	look := &Look{request: req, checks: r.checks, fills: !change.Changing && !st.Unproven()}
+	look.CanWait = len(st.Holds) == 0 && st.State != readiness.Failed && st.Seen.Health != verdict.Broken
 	if change.Open() {
 		// An earlier look binds nothing while the role has stayed ready.
 		look.first = !change.Changing && st.State == readiness.Ready
@@ -66,7 +70,7 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 		old := st.change
 		// An earlier try may have applied this very change, and died before its begin.
 		sameID := req.Deployment == "" || old.Deployment == "" || req.Deployment == old.Deployment
-		again := sameID && (old.Changing || old.Released)
+		again := sameID && old.Unfinished()
 		for i, c := range look.checks {
 			note := st.notes.at(i)
 			if !again {
@@ -80,9 +84,11 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 			}
 			st.notes.set(i, note)
 		}
-		st.change = stored.Change{
-			At: now, Deployment: cmp.Or(req.Deployment, old.Deployment), Changing: old.Changing || req.Changing,
-			Restarted: again && (old.Restarted || st.stats.Restarted), Released: again && old.Released,
+		st.change = stored.Change{At: now, Deployment: req.Deployment, Changing: old.Changing || req.Changing}
+		if again {
+			st.change.Deployment = cmp.Or(req.Deployment, old.Deployment)
+			st.change.Restarted = old.Restarted || st.stats.Restarted
+			st.change.Released = old.Released
 		}
 		st.stats.Restarted = down
 	}}, nil

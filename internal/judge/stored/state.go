@@ -93,6 +93,9 @@ type Change struct {
 // Open reports whether a change has started.
 func (c Change) Open() bool { return !c.At.IsZero() }
 
+// Unfinished reports whether the host may hold a change that no begin has followed.
+func (c Change) Unfinished() bool { return c.Changing || c.Released }
+
 // Probe is what is kept for one probe.
 type Probe struct {
 	// Type is what wrote the Memos.
@@ -106,7 +109,7 @@ type Probe struct {
 	LastGood Figure `json:"last_good,omitzero"`
 	// Findings is the table by which this deployment was judged.
 	Findings []readiness.Finding `json:"findings,omitempty"`
-	// FailedWith is the fingerprint of the keys with which the probe found a certain failure.
+	// FailedWith is the fingerprint of the keys with which the probe failed the trial, or found a certain failure.
 	FailedWith string `json:"failed_with,omitempty"`
 }
 

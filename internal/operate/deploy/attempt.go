@@ -21,17 +21,22 @@ func (d *run) apply(ctx context.Context, a *Attempt, begin protocol.Begin) {
 	change := d.change(a.Deployment)
 	change.sayf("running %s", Quote(a.Command...))
 	a.Changed = true
+	stopWatching := change.watchForRelease(ctx)
 	err := command{args: a.Command, role: d.role, id: a.Deployment, stdout: d.Stdout, lock: d.lock, tidy: d.Rollback}.run(ctx)
+	released := stopWatching()
+	if released {
+		change.say("note: somebody released it while the command ran, so it may have had traffic")
+	}
 	if err != nil {
 		a.Outcome = CommandFailed
+		if released {
+			change.judgeWhatIsLeft(ctx)
+		}
 		d.stop(ctx, a, failf("the command %w", err), "failed: its command "+err.Error())
 		if ctx.Err() == nil && a.Statement != nil {
 			a.Statement = d.statusAfterFailure(ctx, a.Statement)
 		}
 		return
-	}
-	if s, err := d.Agent.Statement(ctx, d.role); err == nil && s.Hold == nil {
-		change.say("note: somebody released it while the command ran, so it may have had traffic")
 	}
 	answer, err := change.Finish(ctx, begin)
 	if err != nil {
@@ -76,7 +81,7 @@ func (d *run) stop(ctx context.Context, a *Attempt, err error, step string) {
 	if ctx.Err() != nil {
 		a.Err, step = failf("the deploy was interrupted"), "was interrupted, and "+step
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	ctx, cancel := lastWords(ctx)
 	defer cancel()
 	a.Statement, _ = d.Agent.Statement(ctx, d.role) // err says more than this could
 	if a.Statement == nil || a.Statement.HeldBy(protocol.ByDeploy) == nil {
@@ -85,6 +90,11 @@ func (d *run) stop(ctx context.Context, a *Attempt, err error, step string) {
 	if answer, err := d.change(a.Deployment).abandon(ctx, step); err == nil {
 		a.Statement = &answer.After
 	}
+}
+
+// lastWords returns the context for what the agent must be told even after an interruption.
+func lastWords(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 }
 
 // judge waits for the verdict on a deployment that has begun.

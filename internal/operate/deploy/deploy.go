@@ -1,13 +1,11 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"time"
 
 	"github.com/readyd/readyd/config"
-	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/await"
 	"github.com/readyd/readyd/internal/operate/control"
@@ -60,14 +58,14 @@ func (d Deploy) Run(ctx context.Context) Result {
 	r := &run{Deploy: d}
 	result := Result{Role: d.Name, Attempt: Attempt{Deployment: d.ID, Command: d.Command, Outcome: NotStarted}}
 	defer func() { r.lock.Close() }() // a nil file takes that, too
-	if err := r.deploy(ctx, &result); err != nil {
+	if err := r.start(ctx, &result); err != nil {
 		result.Err = err
 	}
 	return result
 }
 
-// deploy returns the error that kept it from starting. Any later one is in the result.
-func (d *run) deploy(ctx context.Context, result *Result) error {
+// start returns the error that kept the deploy from starting. Any later one is in the result.
+func (d *run) start(ctx context.Context, result *Result) error {
 	if err := find(d.Command[0]); err != nil {
 		return err
 	}
@@ -81,11 +79,19 @@ func (d *run) deploy(ctx context.Context, result *Result) error {
 			return err
 		}
 	}
-	if d.Undo {
-		if err := d.turnAround(ctx, result); err != nil {
+	if target.loaded {
+		if err := target.read(ctx, d.Agent); err != nil {
 			return err
 		}
 	}
+	if d.Undo {
+		return d.undo(ctx, target, result)
+	}
+	return d.deploy(ctx, target, result)
+}
+
+// deploy is the rest of start, once the role is found and locked.
+func (d *run) deploy(ctx context.Context, target *target, result *Result) error {
 	if err := d.plan(ctx, target, result); err != nil {
 		return err
 	}
@@ -98,6 +104,9 @@ func (d *run) deploy(ctx context.Context, result *Result) error {
 
 	attempt := &result.Attempt
 	answer, err := d.change(attempt.Deployment).Start(ctx, d.IfNew, 0)
+	if err == nil && answer.Changed {
+		err = d.confirmWayBack(ctx, target, result)
+	}
 	switch {
 	case err != nil:
 		d.stop(ctx, attempt, err, "ended before its command ran")
@@ -116,39 +125,35 @@ func (d *run) deploy(ctx context.Context, result *Result) error {
 
 // plan names the deployment and writes its way back. It refuses a rollback that could not be taken.
 func (d *run) plan(ctx context.Context, target *target, result *Result) error {
-	if target.loaded {
-		if err := target.read(ctx, d.Agent); err != nil {
-			return err
-		}
+	id := d.ID
+	if id == "" {
+		id = nameAfterTime(ctx, target.current)
 	}
-	id := cmp.Or(d.ID, nameAfterTime(ctx, target.current))
-	good := target.timings.WayBack
-	if good == "" && target.current == "" {
-		good = installedVersion(ctx, d.Command, id)
-	}
-	way := wayBack(d.Command, id, good)
+	way := target.wayBack(ctx, d.Command, id)
 	result.Deployment, result.WayBack = id, way
 	switch {
 	case !d.Rollback || way != nil && way.Command != nil || d.IfNew && id == target.current:
 		return nil
-	case way == nil || good == id && target.current == "":
+	case way == nil || way.Deployment == id && target.current == "":
 		d.Display.Step(d.role, "note: it has had no good deployment yet, so --rollback has no way back")
 		return nil
-	case good == id:
-		return mistakef("--rollback has no way back, since %s is itself the last good deployment; nothing was changed. "+
-			"Add --if-new to leave it as it is, or drop --rollback to run the command again", id)
+	case way.Deployment == id:
+		return mistakef("--rollback has no way back, since %s; nothing was changed. "+
+			"Add --if-new to leave it as it is, or drop --rollback to run the command again", way.Obstacle)
 	}
-	return mistakef("--rollback cannot write the way back to %s, since the command names neither %s nor $%s; nothing was changed", good, id, idVariable)
+	return mistakef("--rollback cannot write the way back to %s, since %s; nothing was changed", way.Deployment, way.Obstacle)
 }
 
-// nameAfterTime never repeats the current id, which would make this deployment a retry of that.
-func nameAfterTime(ctx context.Context, current string) string {
-	for {
-		id := time.Now().UTC().Format("20060102T150405Z")
-		if id != current || !sleep.For(ctx, lookEvery) {
-			return id
-		}
+// confirmWayBack is for a change that has started, which settles what was good.
+// The current deployment may have turned ready, or broken, since the plan: a drain can wait for long.
+func (d *run) confirmWayBack(ctx context.Context, target *target, result *Result) error {
+	now, err := d.Agent.RoleTimings(ctx, d.role)
+	if err != nil || now.WayBack == target.timings.WayBack {
+		return err
 	}
+	target.timings.WayBack = now.WayBack
+	result.WayBack = target.wayBack(ctx, d.Command, result.Deployment)
+	return nil
 }
 
 // goesBack is false for a deployment that is only pending, since nothing speaks against it.

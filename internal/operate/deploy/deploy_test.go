@@ -32,6 +32,44 @@ func TestRewrite(t *testing.T) {
 	}
 }
 
+func TestATimeIsNoVersionToGoBackTo(t *testing.T) {
+	const earlier, later = "20260101T000000Z", "20260102T000000Z"
+	if way := wayBack([]string{"apt-get", "install", "shop=1.4.2"}, "1.4.2", earlier); way.Command != nil {
+		t.Errorf("got %q", way.Command)
+	}
+	if way := wayBack([]string{"activate", later}, later, earlier); !slices.Equal(way.Command, []string{"activate", earlier}) {
+		t.Errorf("got %q: %s", way.Command, way.Obstacle)
+	}
+}
+
+func TestTheInstalledVersionIsTheWayBackWhereNoIDNamesIt(t *testing.T) {
+	command := []string{"install", "coreutils=99"}
+	installed := installedVersion(t.Context(), command, "99")
+	if installed == "" {
+		t.Skip("neither dpkg nor rpm has installed coreutils")
+	}
+	const aTime = "20260101T000000Z"
+	for name, c := range map[string]struct {
+		current string
+		timings protocol.RoleTimings
+		want    string
+	}{
+		"no deployment yet":    {"", protocol.RoleTimings{}, installed},
+		"named after the time": {aTime, protocol.RoleTimings{WayBack: aTime}, installed},
+		"named":                {"7", protocol.RoleTimings{WayBack: "7"}, "7"},
+		"half changed":         {"", protocol.RoleTimings{HalfChanged: true}, ""},
+		"failed":               {"8", protocol.RoleTimings{WayBack: aTime}, ""},
+	} {
+		role, got := &target{current: c.current, timings: c.timings}, ""
+		if way := role.wayBack(t.Context(), command, "99"); way != nil && way.Command != nil {
+			got = way.Deployment
+		}
+		if got != c.want {
+			t.Errorf("%s: the way back is %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestAShellReadsWhatQuoteWrote(t *testing.T) {
 	words := []string{"shop=1.4.2", "", "a b", "it's", `"$HOME"`, "~", "*", "a\nb", "a\n", "#", "`id`", `\`, "{a,b}", "é"}
 	out, err := exec.Command("sh", "-c", `printf '%s|' `+Quote(words...)).Output()

@@ -10,7 +10,7 @@ import (
 // rehearse says what a deploy would do. It fails where the cluster could not spare the node now.
 func (d *run) rehearse(ctx context.Context, target *target, result *Result) error {
 	say, timings := d.change(result.Deployment).sayf, target.timings
-	if d.IfNew && target.current == result.Deployment && !target.changing {
+	if d.IfNew && target.current == result.Deployment && !timings.HalfChanged {
 		say("already on deployment %s, so the command would not run", result.Deployment)
 		result.Outcome = Planned
 		return nil

@@ -23,9 +23,8 @@ type target struct {
 	draft *dropin.Document
 
 	// These are known only of a role that is loaded.
-	current  string // its deployment
-	changing bool   // an earlier deploy has left it held
-	timings  protocol.RoleTimings
+	current string // its deployment
+	timings protocol.RoleTimings
 }
 
 func (t *target) read(ctx context.Context, agent *control.Client) error {
@@ -33,7 +32,7 @@ func (t *target) read(ctx context.Context, agent *control.Client) error {
 	if err != nil {
 		return err
 	}
-	t.current, t.changing = s.Deployment, s.HeldBy(protocol.ByDeploy) != nil
+	t.current = s.Deployment
 	t.timings, err = agent.RoleTimings(ctx, t.role)
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/control"
 	"github.com/readyd/readyd/readiness"
 )
@@ -30,18 +29,30 @@ func LastGood(ctx context.Context, agent *control.Client, role, from string) (st
 	return good, nil
 }
 
-// turnAround makes the run one of the way back from its deployment.
-// Where that deployment was never applied, the run only waits for the current one.
-func (d *run) turnAround(ctx context.Context, result *Result) error {
+// undo deploys the way back from the run's deployment. Where that was never applied, it only waits for the current one.
+func (d *run) undo(ctx context.Context, target *target, result *Result) error {
 	s, err := d.Agent.Statement(ctx, d.role)
 	if err != nil {
 		return err
 	}
-	if s.Deployment != d.ID && s.Deployment != "" && s.HeldBy(protocol.ByDeploy) == nil {
-		d.Display.Step(d.role, "not on deployment %s, so there is nothing to undo", d.ID)
-		d.ID, d.IfNew = s.Deployment, true
+	if s.Deployment == d.ID || s.Deployment == "" || target.timings.HalfChanged {
+		if err := d.turnAround(ctx, s, result); err != nil {
+			return err
+		}
+		return d.deploy(ctx, target, result)
+	}
+	d.Display.Step(d.role, "not on deployment %s, so there is nothing to undo", d.ID)
+	result.Deployment = s.Deployment
+	if d.DryRun {
+		result.Outcome = Planned
 		return nil
 	}
+	d.keep(ctx, &result.Attempt, s)
+	return nil
+}
+
+// turnAround makes the run one of the way back from its deployment.
+func (d *run) turnAround(ctx context.Context, s *readiness.Statement, result *Result) error {
 	good, err := LastGood(ctx, d.Agent, d.role, d.ID)
 	if err != nil {
 		return err
@@ -51,11 +62,11 @@ func (d *run) turnAround(ctx context.Context, result *Result) error {
 	case way == nil:
 		return mistakef("%s has had no good deployment before %s, so there is no way back; nothing was changed", d.role, d.ID)
 	case way.Command == nil:
-		return mistakef("--undo cannot write the way back to %s, since the command names neither %s nor $%s; nothing was changed", good, d.ID, idVariable)
+		return mistakef("--undo cannot write the way back to %s, since %s; nothing was changed", good, way.Obstacle)
 	}
 	if s.Deployment == d.ID && s.State == readiness.Ready {
 		// The way back is then compared with the release that it undoes, and so loses whatever that one gained.
-		d.Accept = slices.DeleteFunc(protocol.Signals(), func(signal string) bool { return signal == "restart" || signal == "crashes" })
+		d.Accept = slices.DeleteFunc(readiness.Signals(), func(signal string) bool { return signal == "restart" || signal == "crashes" })
 	}
 	d.Display.Step(d.role, "going back from %s to %s", d.ID, good)
 	d.ID, d.Command, result.Command = good, way.Command, way.Command

@@ -1,11 +1,14 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/host/packages"
 )
 
@@ -19,8 +22,9 @@ const (
 type WayBack struct {
 	// Deployment is the last good one.
 	Deployment string `json:"deployment"`
-	// Command brings it back. It is nil if readyd cannot write one.
-	Command []string `json:"command"`
+	// Command brings it back. It is nil if readyd cannot write one, and Obstacle then says why.
+	Command  []string `json:"command"`
+	Obstacle string   `json:"-"`
 }
 
 // wayBack returns nil if there is no deployment to go back to.
@@ -29,10 +33,47 @@ func wayBack(command []string, id, good string) *WayBack {
 		return nil
 	}
 	way := &WayBack{Deployment: good}
-	if back, ok := Rewrite(command, id, good); ok && good != id {
+	back, ok := Rewrite(command, id, good)
+	switch {
+	case good == id:
+		way.Obstacle = id + " is itself the last good deployment"
+	case !ok:
+		way.Obstacle = "the command names neither " + id + " nor $" + idVariable
+	case namedAfterTime(good) && !namedAfterTime(id):
+		way.Obstacle = "that id is only the time of its deploy, and no version that the command could take"
+	default:
 		way.Command = back
 	}
 	return way
+}
+
+// wayBack returns the way back from id. Where no id names the release that runs, its package's version does.
+func (t *target) wayBack(ctx context.Context, command []string, id string) *WayBack {
+	good := t.timings.WayBack
+	unnamed := good == t.current && (good == "" || namedAfterTime(good))
+	// Half a change may have installed a version that nobody has judged.
+	if unnamed && !t.timings.HalfChanged {
+		good = cmp.Or(installedVersion(ctx, command, id), good)
+	}
+	return wayBack(command, id, good)
+}
+
+// timeLayout is that of an id which deploy chose.
+const timeLayout = "20060102T150405Z"
+
+// nameAfterTime never repeats the current id, which would make this deployment a retry of that.
+func nameAfterTime(ctx context.Context, current string) string {
+	for {
+		id := time.Now().UTC().Format(timeLayout)
+		if id != current || !sleep.For(ctx, lookEvery) {
+			return id
+		}
+	}
+}
+
+func namedAfterTime(id string) bool {
+	_, err := time.Parse(timeLayout, id)
+	return err == nil
 }
 
 // installedVersion returns the version that a command's PACKAGE=ID or PACKAGE-ID would replace, or "".
