@@ -307,8 +307,8 @@ func TestSequenceNeverGoesBackThoughTheDiskFailsForLong(t *testing.T) {
 				r.sleep(200 * time.Millisecond)
 			}
 		}
-		before := r.expect("web", "regressed")
-		if !strings.Contains(before.Cause, "cannot store") {
+		before := r.expect("web", "waiting")
+		if before.Serving || !strings.Contains(before.Cause, "cannot store") {
 			t.Errorf("cause %q", before.Cause)
 		}
 		r.kill()

@@ -133,7 +133,9 @@ func TestSilentSystemdIsNoDip(t *testing.T) {
 		}
 		r.set("web.unit", blind)
 		r.sleep(5*time.Minute + 2*time.Second)
-		r.expectCause("web", "regressed", "readyd could not look")
+		if s := r.expectCause("web", "waiting", "readyd could not look"); s.Serving {
+			t.Error("it is still serving")
+		}
 	})
 }
 

@@ -115,8 +115,8 @@ func (s *State) elapse(p Policy, now Instant) {
 		s.Trial.stop()
 	}
 	if limit := s.unseenLimit(p); now >= limit {
+		// It stays pending, since only what readyd has seen can accuse the release.
 		s.Settled, s.Allowance = false, Allowance{Reason: readiness.Waiting, Ends: limit}
-		s.Failure = s.failureReason() // with no latch: the release is not to blame
 	}
 }
 
@@ -128,7 +128,7 @@ func (s *State) see(h Health, now Instant) {
 	s.Seen.Health = h
 }
 
-// unseenLimit is when a role without evidence fails for the lack of it.
+// unseenLimit is when a role without evidence has used up its time, and must settle anew.
 func (s *State) unseenLimit(p Policy) Instant {
 	switch a := s.Allowance; {
 	case !s.Seen.Health.unseen() || s.held() || s.excused():
