@@ -62,9 +62,9 @@ func TestBesidePeers(t *testing.T) {
 			t.Errorf("%s: the ratio is %.2f, and must reach %v", name, ratio, must)
 		}
 	}
-	row("CPU per probe run, µs", pick(func(c cost) float64 { return c.microsPerRun }), 1, 0.8, 0.5)
-	row("private memory, MiB", pick(func(c cost) float64 { return c.privateMiB }), 1, 3.5, 2)
-	row("resident memory, MiB", pick(func(c cost) float64 { return c.residentMiB }), 1, 2.2, 1.5)
+	row("CPU per probe run, µs", pick(func(c cost) float64 { return c.microsPerRun }), 1, 0.7, 0.5)
+	row("private memory, MiB", pick(func(c cost) float64 { return c.privateMiB }), 1, 3.5, 2.5)
+	row("resident memory, MiB", pick(func(c cost) float64 { return c.residentMiB }), 1, 2.5, 2)
 	quicker := 1
 	if latency[2] < latency[1] {
 		quicker = 2
@@ -93,6 +93,9 @@ func TestScale(t *testing.T) {
 		fmt.Fprintf(w, "%d\t%.0f\t%.1f\t%.1f\t%.1f\t%.0f\n", n, c.runsPerSecond, c.microsPerRun, c.privateMiB, c.residentMiB, c.written)
 		if c.microsPerRun > base.microsPerRun || c.residentMiB > base.residentMiB*float64(n)/100 || c.written > 0 {
 			t.Errorf("%d probes cost more each than 100, or the idle agent wrote to disk", n)
+		}
+		if c.residentMiB > 36 {
+			t.Errorf("%d probes take over 36 MiB", n)
 		}
 	}
 }

@@ -90,7 +90,10 @@ func (h *home) accepts(t *testing.T, call string) {
 		}
 		return nil
 	})
-	if result := p.Stop(t); result.Code == 2 || result.Code > 5 && result.Code < 128 {
+	result := p.Stop(t)
+	// The services that init is asked about run in e2e/deploy, and not here.
+	refused := result.Code == 2 && !strings.Contains(p.Output(), "is running; start it first")
+	if refused || result.Code > 5 && result.Code < 128 {
 		t.Errorf("%s", result)
 	}
 }
