@@ -91,8 +91,8 @@ func TestInitWithoutSystemd(t *testing.T) {
 	b.sh(t, "wc -l <pg.log >lines; readyd init >all.toml; cat all.toml; readyd check --config all.toml >&2").Expect(t, 0,
 		"\n[role.ledger.probe.health]", `url = "http://127.0.0.1:8000/api/health"`, `json = { status = "UP" }`, "\nports = [8000]", `:8000"]`, "\ncurrent = true",
 		"\n[role.nginx.probe.page]", "\n[role.haproxy.probe.info]", "\n[role.etcd.probe.health]", "\n[role.postgres.probe.accepting]",
-		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n[role.redis-server-6380.probe.data]",
-		"\n[role.postgres.probe.query]", "\n[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
+		"\n[role.redis-server-6379.probe.data]", "\n[role.redis-server-6380.probe.ping]", "\n#[role.redis-server-6380.probe.data]",
+		"\n#[role.postgres.probe.query]", "\n#[role.mariadbd.probe.query]", "\n[role.mariadbd.probe.process]")
 	// The first is 0 only if nobody connected, through HAProxy either, without logging in.
 	b.sh(t, `mariadb -S my/s -Ne "show global status like 'Aborted_connects'"`).Expect(t, 0, "Aborted_connects\t0\n")
 	b.sh(t, `! tail -n +$(($(cat lines) + 1)) pg.log | grep -E 'FATAL|client|packet'`).Expect(t, 0)
@@ -111,7 +111,7 @@ func TestInitWithoutSystemd(t *testing.T) {
 
 	// What would fail is a comment that says why.
 	b.sh(t, "readyd init ledger nginx >now.toml; cat now.toml; readyd check --config now.toml").Expect(t, 0,
-		"\n[role.ledger.probe.health]", "\n#reloaded = ", "does not pass now")
+		"\n#[role.ledger.probe.health]", "\n#reloaded = ", "does not pass now")
 }
 
 func TestInitSeesThroughNginxWorkers(t *testing.T) {
@@ -187,6 +187,8 @@ func TestInitFindsTheApplication(t *testing.T) {
 		b.write(t, name, content)
 	}
 	do := func(steps string) lab.Result { return b.sh(t, ". ./steps.sh; "+steps) }
+	// The host's init script for nginx knows nothing of this one. The box has mounts of its own.
+	do("mount -t tmpfs none /etc/init.d").Expect(t, 0)
 	do("switch 1.0.0; restart; setsid -w nginx -c $PWD/nginx.conf; setsid /usr/bin/python3 feeds/fetch.py >/dev/null 2>&1 & runs feeds").Expect(t, 0)
 
 	all := b.sh(t, "readyd init").Expect(t, 0, "\n[role.gunicorn.probe.jobs]", "\n[role.fetch.probe.compare]", "\n[role.nginx.probe.compare]")

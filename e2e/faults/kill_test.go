@@ -5,7 +5,6 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -53,10 +52,10 @@ func (c *commander) run(reports string) {
 	for {
 		c.count++
 		c.perhaps = c.known
-		var change protocol.Change
+		var answer control.Answer
 		var err error
 		send := func(command string, request any) {
-			change, err = client.Command(context.Background(), "web", command, request)
+			answer, err = client.Command(context.Background(), "web", command, request)
 		}
 		switch c.random.IntN(5) {
 		case 0:
@@ -83,10 +82,7 @@ func (c *commander) run(reports string) {
 		}
 		c.known = c.perhaps
 		c.done.Add(1)
-		var s readiness.Statement
-		if json.Unmarshal(change.Statement, &s) == nil {
-			c.sequence = max(c.sequence, s.Sequence)
-		}
+		c.sequence = max(c.sequence, answer.After.Sequence)
 	}
 }
 

@@ -94,7 +94,9 @@ func (a *Agent) SaveKey(t testing.TB, dir string) {
 	t.Helper()
 	key, err := a.get("/v1/identity")
 	must(t, err)
-	file := filepath.Join(dir, a.Node.IP+".jwk")
+	host, _, err := net.SplitHostPort(a.Address)
+	must(t, err)
+	file := filepath.Join(dir, host+".jwk")
 	others, _ := os.ReadFile(file) // of the agents that share the address, if any
 	WriteFile(t, file, string(others)+string(key))
 }
