@@ -55,11 +55,9 @@ contents:
   - { dst: /etc/readyd/conf.d, type: dir }
   - { dst: /etc/facter, type: dir }
   - { dst: /etc/facter/facts.d, type: dir }
-  - { dst: /usr/share/doc/readyd, type: dir }
-  - { dst: /usr/share/doc/readyd/reference, type: dir }
 
   - { packager: deb, src: "${STAGE}/usr/share/man/man1/*", dst: /usr/share/man/man1/ }
-  - { packager: deb, src: "${STAGE}/usr/share/doc/readyd/*", dst: /usr/share/doc/readyd/ }
+  - { packager: deb, src: "${STAGE}/usr/share/doc/readyd", dst: /usr/share/doc/readyd, type: tree }
   - { packager: deb, src: "${STAGE}/usr/share/zsh/site-functions/_readyd", dst: /usr/share/zsh/vendor-completions/_readyd }
   - { packager: deb, src: "${STAGE}/usr/share/readyd/readyd.init", dst: /etc/init.d/readyd, type: config }
   - { packager: deb, src: "${STAGE}/usr/share/readyd/prometheus-alerts.yml", dst: /usr/share/readyd/prometheus-alerts.yml }
@@ -71,5 +69,7 @@ contents:
   - { packager: rpm, src: "${STAGE}/usr/share/zsh/site-functions/_readyd", dst: /usr/share/zsh/site-functions/_readyd }
   # With a script in /etc/init.d, systemctl enable needs chkconfig, which many systems lack.
   - { packager: rpm, src: "${STAGE}/usr/share/readyd", dst: /usr/share/readyd, type: tree }
+  - { packager: rpm, dst: /usr/share/doc/readyd, type: dir }
+  - { packager: rpm, dst: /usr/share/doc/readyd/reference, type: dir }
   - { packager: rpm, dst: /usr/share/licenses/readyd, type: dir }
   - { packager: rpm, src: LICENSE, dst: /usr/share/licenses/readyd/LICENSE, type: license, file_info: { mode: 0644 } }

@@ -74,7 +74,7 @@ func testPlainInstall(t *testing.T, tree string) {
 // The guest has no make, so this runs the script that make would.
 func testSystemInstall(t *testing.T, tree string) {
 	archive := filepath.Join(lab.Dir(t), "clone.tar")
-	lab.Host().Run(t, "tar", "-C", tree, "-cf", archive, "bin", "docs", "examples", "packaging").Expect(t, 0)
+	lab.Host().Run(t, "tar", "-C", tree, "-cf", archive, "CHANGELOG.md", "bin", "docs", "examples", "packaging").Expect(t, 0)
 	g := lab.StartGuest(t)
 	g.Put(t, archive, "/srv/clone/clone.tar")
 	g.Write(t, "/etc/readyd/conf.d/roles.toml", roles, 0o644)
