@@ -144,6 +144,9 @@ func TestTitle(t *testing.T) {
 		"shop":        process("java", "-Xmx1g", "-jar", "/opt/shop-1.4.2.jar"),
 		"http.server": process("python3.11", "-u", "-m", "http.server"),
 		"vim":         process("vim", "notes.py"),
+		"web":         process("python3", "-S", "web.py"),
+		"jobs":        process("python3", "-W", "ignore", "-I", "jobs.py"),
+		"queue":       process("ruby", "-I", "lib", "queue.rb"),
 	} {
 		if got := p.title(); got != want {
 			t.Errorf("%v is called %q, want %q", p.Args, got, want)

@@ -86,13 +86,26 @@ func (p Process) script() string {
 		switch arg := p.Args[i]; {
 		case arg == "-c" || arg == "-e":
 			return ""
-		case slices.Contains([]string{"-cp", "-classpath", "-p", "-W", "-X", "-I", "-r", "-S", "-d", "-t", "--require"}, arg):
+		case slices.Contains(p.optionsWithAValue(), arg):
 			i++
 		case !strings.HasPrefix(arg, "-") && arg != "run":
 			return arg
 		}
 	}
 	return ""
+}
+
+// optionsWithAValue lists an interpreter's options that take the next argument. Python's -S and -I take none.
+func (p Process) optionsWithAValue() []string {
+	switch {
+	case p.is(`(python|pypy)[\d.]*`):
+		return []string{"-W", "-X"}
+	case p.is(`php[\d.]*`):
+		return []string{"-S", "-d", "-t"}
+	case p.is("java"):
+		return []string{"-cp", "-classpath", "--class-path", "-p", "--module-path"}
+	}
+	return []string{"-I", "-r", "--require", "--import"}
 }
 
 // title returns what an operator would call p.
