@@ -19,7 +19,7 @@ func TestRedis(t *testing.T) {
 	s.run(t, start+`--port 6379 --requirepass secret --unixsocket /run/redis.sock --repl-diskless-sync-delay 0 \
 			--tls-port 6380 --tls-cert-file /run/tls/cert --tls-key-file /run/tls/key --tls-auth-clients no \
 			--user probe on '>word' +info +ping --user mute on '>word' +ping
-		`+start+`--port 6381 --dbfilename replica.rdb --replicaof 127.0.0.1 6379
+		`+start+`--port 6381 --dbfilename replica.rdb --masterauth secret --replicaof 127.0.0.1 6390
 		`+start+`--port 6382 --cluster-enabled yes
 		`+start+`--port 6383 --dbfilename slow.rdb --enable-debug-command yes`).Expect(t, 0)
 	s.until(t, "for port in 6379 6381 6382 6383; do redis-cli -p $port ping; done")
@@ -33,12 +33,12 @@ func TestRedis(t *testing.T) {
 		broken("", "wants a login"),
 		broken("password = 'wrong'", "the login was refused"),
 		cannotTell("user = 'mute', password = 'word'", "may not run INFO"),
-		broken(replica, "link to its master is down"), // it lacks the password, and so has never synced
+		broken(replica, "link to its master is down"), // it has never synced
 		broken("address = '127.0.0.1:6382'", "its cluster is down"),
 		clearlyNot("address = '127.0.0.1:6390'", "connection refused"),
 	)
 
-	s.run(t, "redis-cli -p 6381 config set masterauth secret; redis-cli -p 6383 debug populate 9000; redis-cli -p 6383 save; redis-cli -p 6383 shutdown").Expect(t, 0)
+	s.run(t, "redis-cli -p 6381 replicaof 127.0.0.1 6379; redis-cli -p 6383 debug populate 9000; redis-cli -p 6383 save; redis-cli -p 6383 shutdown").Expect(t, 0)
 	s.until(t, "redis-cli -p 6381 info | grep master_link_status:up && ! redis-cli -p 6383 ping")
 	s.run(t, start+"--port 6384 --dbfilename slow.rdb --key-load-delay 20000 --loading-process-events-interval-bytes 1024").Expect(t, 0)
 	s.until(t, "redis-cli -p 6384 ping")
