@@ -33,7 +33,8 @@ func startAgents(t *testing.T) (agents []*lab.Agent, flags []string) {
 		a := lab.Host().StartAgent(t, fmt.Sprintf(realRole, role, i+1))
 		a.Readyd(t, "begin", role, "--deployment", deployment).Expect(t, 0)
 		a.Await(t, role, readiness.Ready)
-		a.SaveKey(t, keys)
+		host, _, _ := strings.Cut(a.Address, ":")
+		lab.WriteFile(t, keys+"/"+host+".jwk", a.Readyd(t, "identity", "--json").Expect(t, 0).Stdout)
 		fmt.Fprintln(&list, a.Address)
 		agents = append(agents, a)
 	}
