@@ -150,7 +150,7 @@ func (s *site) lateDeath(t *testing.T) {
 
 func (s *site) lateCrash(t *testing.T) {
 	first := s.hosts[0]
-	restart := lab.WriteFile(t, first.home+"/restart", "#!/bin/sh\nsetsid sleep 3600 >/dev/null 2>&1 &\necho $! >$0.new\nmv $0.new $0.pid\n")
+	restart := lab.WriteFile(t, first.home+"/restart", read("../salt/testdata/restart"))
 	first.Node.Run(t, restart).Expect(t, 0)
 	lab.WriteFile(t, first.ConfigDir+"/conf.d/daemon.toml", fmt.Sprintf("role.web.probe.daemon = { type = 'process', pidfile = '%s.pid', interval = '1s' }", restart))
 

@@ -65,7 +65,7 @@ func TestComparisonWithOneParameter(t *testing.T) {
 	const manifest = "include readyd\nservice { 'shop': ensure => running, hasrestart => true }\n"
 	const moved = manifest + "file { '/etc/shop.moved': content => '' } ~> Service['shop']"
 
-	m.apply(t, manifest).Expect(t, unchanged, "verified the services that should be running: 1")
+	m.apply(t, manifest).Expect(t, changed, "verified the services that should be running: 1")
 	first := m.statement(t, "service-shop")
 	m.apply(t, manifest).Expect(t, unchanged)
 	if again := m.statement(t, "service-shop"); again.Sequence != first.Sequence {

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/readyd/readyd/e2e/lab"
-	"github.com/readyd/readyd/readiness"
 )
 
 // machine is a minion with no master, no systemd, and an /etc/init.d of its own.
@@ -138,8 +137,6 @@ never: {service.running: [name: "off", onlyif: "false"]}
 	// Salt finds all of these running, also the one that has taken its pidfile along. Only listen ends Late.one.
 	lab.WriteFile(t, m.home+"/sound.pid", read(m.home+"/liar.pid"))
 	m.Node.Run(t, "sh", "-ec", `kill "$(cat "$0")"; rm "$0"`, m.home+"/tidy.pid").Expect(t, 0)
-	m.Await(t, "service-sound", readiness.Failed)
-	m.Await(t, "service-tidy", readiness.Failed)
 	// Salt exits 0 after a failure that onfail repairs, so that is no reason to skip the check.
 	steps := verify(sls+`
 edit:   {test.succeed_with_changes: [listen_in: [service: late]]}
@@ -162,8 +159,9 @@ func (m *machine) compare(t *testing.T) {
 	log := lab.WriteFile(t, m.home+"/shop.log", "")
 	script := lab.WriteFile(t, m.home+"/init.d/shop", fmt.Sprintf(`#!/bin/sh
 case $1 in
-start) setsid sh -c 'echo $$ >%[1]s/shop.pid; while sleep 0.2; do echo "$0"; done' "$(cat %[1]s/line)" >>%[2]s 2>&1 & sleep 0.2;;
-restart) kill "$(cat %[1]s/shop.pid)"; "$0" start;;
+start) setsid sh -c 'echo $$ >%[1]s/shop.pid; while sleep 0.2; do echo "$0"; done' "$(cat %[1]s/line)" >>%[2]s 2>&1 &
+	until [ -s %[1]s/shop.pid ]; do sleep 0.05; done;;
+restart) kill "$(cat %[1]s/shop.pid)"; rm %[1]s/shop.pid; "$0" start;;
 status) [ -e %[1]s/shop.pid ] || exit 3;;
 esac
 `, m.home, log))

@@ -130,7 +130,7 @@ func (c *cluster) lateDeath(t *testing.T) {
 
 func (c *cluster) lateCrash(t *testing.T) {
 	master, first := c.minions[0], c.minions[1]
-	restart := lab.WriteFile(t, master.home+"/restart", "#!/bin/sh\nsetsid sleep 3600 >/dev/null 2>&1 &\necho $! >$0.new\nmv $0.new $0.pid\n")
+	restart := lab.WriteFile(t, master.home+"/restart", read("testdata/restart"))
 	master.Node.Run(t, restart).Expect(t, 0)
 	lab.WriteFile(t, master.ConfigDir+"/conf.d/daemon.toml", fmt.Sprintf("role.db.probe.daemon = { type = 'process', pidfile = '%s.pid' }", restart))
 	plan := "db: {readyd.cluster: [" + c.befall(t, "5", restart) + ", trial: 100ms, accept: [host]]}"
