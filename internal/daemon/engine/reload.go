@@ -51,6 +51,7 @@ func (rl *Reloader) Reload(ctx context.Context) (done protocol.Reloaded, err err
 	defer rl.turn.pass()
 	plan, err := stall.Call(ctx, &rl.loading, readLimit, rl.load)
 	if errors.Is(err, stall.ErrNoAnswer) {
+		rl.core.log.Error("the configuration cannot be read in time; the running one stays in force", zap.Error(err))
 		err = roles.Refuse(roles.Slow, "the configuration cannot be read in time, and the running one stays in force: %v", err)
 	} else if err != nil {
 		err = rl.reject(ctx, err)
