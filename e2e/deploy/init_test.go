@@ -225,6 +225,6 @@ func TestInitFindsTheApplication(t *testing.T) {
 	do("restart").Expect(t, 0)
 	b.serve(t, "exec readyd --socket $PWD/readyd.sock serve --config etc --state-dir state", "readyd --socket $PWD/readyd.sock wait gunicorn")
 	b.sh(t, deploy+"1.0.2 -- sh release 1.0.2").Expect(t, 0)
-	b.write(t, "etc/conf.d/quick.toml", "[role.gunicorn]\nsettle = 0\ndeadline = 5\n")
+	b.sh(t, `sed -i 's/^deadline = .*/deadline = "5s"/' etc/conf.d/gunicorn.toml`).Expect(t, 0)
 	b.sh(t, deploy+"1.0.3 -- sh release 1.0.2").Expect(t, 1, "though it has named earlier deployments")
 }
