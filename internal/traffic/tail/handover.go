@@ -73,11 +73,11 @@ func (s *fileSet) writerOf(f *file) Writer {
 }
 
 // MayHaveWritten reports whether a [Handover] from this release could take a line for old.
-func (old Release) MayHaveWritten(w Writer) bool {
+func (r Release) MayHaveWritten(w Writer) bool {
 	if w.Path != "" {
 		return w.duringOld
 	}
-	return old.KeepsDying || slices.Contains(old.Invocations, w.Invocation) || w.Invocation == "" && old.has(w.PID)
+	return r.KeepsDying || slices.Contains(r.Invocations, w.Invocation) || w.Invocation == "" && r.has(w.PID)
 }
 
 func (r Release) has(pid int) bool {
@@ -99,24 +99,24 @@ type Handover struct {
 
 // HandOver compares the release that was surveyed before a change with the one that runs
 // now. began is when the change was said to be done.
-func (old Release) HandOver(to Release, began time.Time) Handover {
-	h := Handover{old: old, new: to, began: began}
+func (r Release) HandOver(to Release, began time.Time) Handover {
+	h := Handover{old: r, new: to, began: began}
 	boot := time.Now().Add(-procfs.SinceBoot())
 	for _, p := range to.Processes {
 		started := boot.Add(p.Started)
-		if !slices.ContainsFunc(old.Processes, p.is) && (h.started.IsZero() || started.Before(h.started)) {
+		if !slices.ContainsFunc(r.Processes, p.is) && (h.started.IsZero() || started.Before(h.started)) {
 			h.started = started
 		}
 	}
 	workerIsLeft := false
-	for _, p := range old.Processes {
+	for _, p := range r.Processes {
 		if p.runs() {
 			workerIsLeft = workerIsLeft || !p.Parent
 		} else {
 			h.ended.Processes = append(h.ended.Processes, p)
 		}
 	}
-	h.replaced = len(h.ended.Processes) == len(old.Processes)
+	h.replaced = len(h.ended.Processes) == len(r.Processes)
 	h.reloaded = !workerIsLeft && !h.started.IsZero()
 	return h
 }

@@ -90,9 +90,10 @@ func inline(value any) string {
 	var parts []string
 	switch v := value.(type) {
 	case map[string]any:
+		bareKey := regexp.MustCompile(`^[\w-]+$`)
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			name := key
-			if isBare, _ := regexp.MatchString(`^[\w-]+$`, key); !isBare {
+			if !bareKey.MatchString(key) {
 				name = inline(key)
 			}
 			parts = append(parts, name+" = "+inline(v[key]))
