@@ -98,6 +98,10 @@ func (l life) next(e ending, seen, now time.Time) life {
 	if seen.IsZero() {
 		next.start = now
 	}
+	if next.start.Unix() == l.start.Unix() {
+		// Under the same id, it would be a retry, and keep what was found against l.
+		next.start = next.start.Add(time.Second)
+	}
 	if e.certain && !e.wasUp {
 		// A start that never came up has not cleared it.
 		next.lasted, next.again = l.lasted, l.again

@@ -46,6 +46,13 @@ func TestWhatTheNextStartMustOutlive(t *testing.T) {
 	}
 }
 
+func TestASecondStartInOneSecondIsNoRetry(t *testing.T) {
+	first := life{start: at(0)}
+	if next := first.next(ending{wasUp: true}, at(0).Add(800*time.Millisecond), at(1)); next.id() == first.id() {
+		t.Errorf("both starts are called %s", first.id())
+	}
+}
+
 func TestTheDeathInAHistory(t *testing.T) {
 	const cause = "probe up: the pidfile is missing"
 	begin := stored.Transition{Time: at(0), Reason: readiness.Waiting, Event: "begin", Cause: cause}
