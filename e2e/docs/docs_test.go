@@ -92,7 +92,7 @@ func (h *home) accepts(t *testing.T, call string) {
 	})
 	result := p.Stop(t)
 	// The services that init is asked about run in e2e/deploy, and not here.
-	refused := result.Code == 2 && !strings.Contains(p.Output(), "is running; start it first")
+	refused := result.Code == 2 && !strings.Contains(p.Output(), "no unit or program named")
 	if refused || result.Code > 5 && result.Code < 128 {
 		t.Errorf("%s", result)
 	}

@@ -4,6 +4,7 @@ package names
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
 )
@@ -25,6 +26,17 @@ func CheckID(kind, id string) error {
 		return fmt.Errorf("%q is not a valid %s; use 1 to 128 letters, digits or ._-+:~@/=", text.Cut(id, 80), kind)
 	}
 	return nil
+}
+
+const timeLayout = "20060102T150405Z"
+
+// AfterTime returns the id of a deployment that nobody named.
+func AfterTime(t time.Time) string { return t.UTC().Format(timeLayout) }
+
+// IsAfterTime reports whether id is only the time of its deployment.
+func IsAfterTime(id string) bool {
+	_, err := time.Parse(timeLayout, id)
+	return err == nil
 }
 
 func madeOf(s, punctuation string, limit int) bool {

@@ -166,6 +166,19 @@ func TestCommandsSayWhatGoesUnjudged(t *testing.T) {
 	})
 }
 
+func TestHalfOfTheFirstChangeOwesItsTrial(t *testing.T) {
+	inBubble(t, "[role.web]\ntrial = '1h'"+declare("web", "p"), func(r *rig) {
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Hold(background, "web", protocol.Hold{By: "deploy"}))
+		r.changed(r.Commands.Prepare(background, "web", protocol.Prepare{Deployment: "v1", Changing: true}))
+		r.changed(r.Commands.Release(background, "web", protocol.Release{}))
+		r.sleep(30 * time.Minute)
+		if s := r.statement("web"); s.Reason != readiness.Trial || s.Deployment == "v1" {
+			t.Errorf("it must be on trial, and not as the release that was only half made: %+v", s)
+		}
+	})
+}
+
 func TestARenamedProbeKeepsItsFigure(t *testing.T) {
 	inBubble(t, declare("web", "time"), func(r *rig) {
 		figure := probe.Figure{Of: "time", Value: 3}

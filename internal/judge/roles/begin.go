@@ -152,8 +152,8 @@ func (st *storedRole) memoAtChange(memos stored.Memos) string {
 
 // judgeAgain has the current deployment prove itself in full, after a change that no
 // begin finished. What the prepare saw stays until it is ready, for a late begin or another try.
-func (s *Set) judgeAgain(r *Role) *Command {
-	req := protocol.Begin{Deployment: r.state.Deployment}
+func (s *Set) judgeAgain(r *Role, id string) *Command {
+	req := protocol.Begin{Deployment: id}
 	if r.state.Unproven() {
 		// It is still to be judged on the terms of its own begin, but never with less than the role's trial.
 		req.Accept = r.stats.Accepted

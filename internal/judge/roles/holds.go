@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/judge/verdict"
 	"github.com/readyd/readyd/readiness"
@@ -46,9 +47,11 @@ func (s *Set) Release(r *Role, holder string) *Command {
 	c := &Command{Role: r}
 	liftsLast := held && len(st.Holds) == 1 || holder == "" && len(st.Holds) > 0
 	if liftsLast && r.change.Changing && !st.Latched {
-		c = s.judgeAgain(r)
+		// Only a deployment has a trial and a latch, so half of the first change needs an id too.
+		id := cmp.Or(st.Deployment, names.AfterTime(s.wall))
+		c = s.judgeAgain(r, id)
 		c.Notes = []string{fmt.Sprintf("a change of %s was started and never finished, so whatever it left is judged in full, as deployment %q",
-			r.Name, st.Deployment)}
+			r.Name, id)}
 	}
 	c.name, c.events = "release", append(c.events, verdict.Release{By: holder})
 	return c

@@ -127,7 +127,7 @@ func (d *run) deploy(ctx context.Context, target *target, result *Result) error 
 func (d *run) plan(ctx context.Context, target *target, result *Result) error {
 	id := d.ID
 	if id == "" {
-		id = nameAfterTime(ctx, target.current)
+		id = target.nameAfterTime(ctx)
 	}
 	way := target.wayBack(ctx, d.Command, id)
 	result.Deployment, result.WayBack = id, way

@@ -6,12 +6,16 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/names"
+	"github.com/readyd/readyd/internal/base/sleep"
 	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/internal/operate/control"
 	"github.com/readyd/readyd/internal/operate/discover"
 	"github.com/readyd/readyd/internal/operate/dropin"
+	"github.com/readyd/readyd/readiness"
 )
 
 // target is the role that a deploy is for.
@@ -25,6 +29,8 @@ type target struct {
 	// These are known only of a role that is loaded.
 	current string // its deployment
 	timings protocol.RoleTimings
+	// onlyRetried means that it has failed, and that no probe would notice a new id over the same processes.
+	onlyRetried bool
 }
 
 func (t *target) read(ctx context.Context, agent *control.Client) error {
@@ -33,8 +39,23 @@ func (t *target) read(ctx context.Context, agent *control.Client) error {
 		return err
 	}
 	t.current = s.Deployment
+	t.onlyRetried = s.Latched && !slices.ContainsFunc(s.Probes, func(p readiness.Probe) bool { return p.Type == "compare" })
 	t.timings, err = agent.RoleTimings(ctx, t.role)
 	return err
+}
+
+// nameAfterTime returns the id of a deploy that was given none. A new id claims a new release,
+// which running a failed deploy again does not make. So that keeps its id, and is a retry.
+func (t *target) nameAfterTime(ctx context.Context) string {
+	if t.onlyRetried && names.IsAfterTime(t.current) {
+		return t.current
+	}
+	for {
+		id := names.AfterTime(time.Now())
+		if id != t.current || !sleep.For(ctx, lookEvery) {
+			return id
+		}
+	}
 }
 
 // findRole returns the role of this name, or else that for the running unit or program of this name.

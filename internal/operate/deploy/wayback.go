@@ -6,9 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/readyd/readyd/internal/base/sleep"
+	"github.com/readyd/readyd/internal/base/names"
 	"github.com/readyd/readyd/internal/host/packages"
 )
 
@@ -39,7 +38,7 @@ func wayBack(command []string, id, good string) *WayBack {
 		way.Obstacle = id + " is itself the last good deployment"
 	case !ok:
 		way.Obstacle = "the command names neither " + id + " nor $" + idVariable
-	case namedAfterTime(good) && !namedAfterTime(id):
+	case names.IsAfterTime(good) && !names.IsAfterTime(id):
 		way.Obstacle = "that id is only the time of its deploy, and no version that the command could take"
 	default:
 		way.Command = back
@@ -50,7 +49,7 @@ func wayBack(command []string, id, good string) *WayBack {
 // wayBack returns the way back from id. Where no id names the release that runs, its package's version does.
 func (t *target) wayBack(ctx context.Context, command []string, id string) *WayBack {
 	good := t.timings.WayBack
-	unnamed := good == t.current && (good == "" || namedAfterTime(good))
+	unnamed := good == t.current && (good == "" || names.IsAfterTime(good))
 	// Half a change may have installed a version that nobody has judged.
 	if unnamed && !t.timings.HalfChanged {
 		good = cmp.Or(installedVersion(ctx, command, id), good)
@@ -58,36 +57,18 @@ func (t *target) wayBack(ctx context.Context, command []string, id string) *WayB
 	return wayBack(command, id, good)
 }
 
-// timeLayout is that of an id which deploy chose.
-const timeLayout = "20060102T150405Z"
-
-// nameAfterTime never repeats the current id, which would make this deployment a retry of that.
-func nameAfterTime(ctx context.Context, current string) string {
-	for {
-		id := time.Now().UTC().Format(timeLayout)
-		if id != current || !sleep.For(ctx, lookEvery) {
-			return id
-		}
-	}
-}
-
-func namedAfterTime(id string) bool {
-	_, err := time.Parse(timeLayout, id)
-	return err == nil
-}
-
 // installedVersion returns the version that a command's PACKAGE=ID or PACKAGE-ID would replace, or "".
 func installedVersion(ctx context.Context, command []string, id string) string {
-	var names []string
+	var wanted []string
 	for _, word := range strings.Fields(strings.Join(command[1:], " ")) {
 		if name := regexp.MustCompile(`^(\w[\w.+:-]*)[=-]` + regexp.QuoteMeta(id) + `;?$`).FindStringSubmatch(word); name != nil {
-			names = append(names, name[1])
+			wanted = append(wanted, name[1])
 		}
 	}
-	if names == nil {
+	if wanted == nil {
 		return ""
 	}
-	found, err := packages.NewFinder(names).Find(ctx)
+	found, err := packages.NewFinder(wanted).Find(ctx)
 	if err != nil {
 		return ""
 	}
