@@ -147,6 +147,18 @@ func TestRules(t *testing.T) {
 		{"requests", "the same", ok, func(s *scene) { s.logs(always(site), always(site)) }},
 		{"requests", "one path fails", worse, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 500, 0))) }},
 		{"requests", "one path is refused", worse, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 403, 0))) }},
+		{"requests", "one path has moved", ok, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 301, 0)+answers("/basket", 200, 0.02)))
+		}},
+		{"requests", "one path has moved, in a busy hour", ok, func(s *scene) {
+			s.logs(always(site), always(strings.Repeat(answers("/", 200, 0.01)+answers("/order", 301, 0), 5)))
+		}},
+		{"requests", "one path redirects to itself", worse, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+strings.Repeat(answers("/order", 301, 0), 4)))
+		}},
+		{"requests", "one path is blank, in gzip", worse, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+strings.ReplaceAll(answers("/order", 200, 0), " 500 ", " 31 ")))
+		}},
 		{"requests", "a scanner", ok, func(s *scene) { s.logs(always(site), always(site+strings.Repeat(answers("/order", 404, 0), 20))) }},
 		{"requests", "slower", worse, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 200, 0.2))) }},
 		{"requests", "slower on a crowded host", ok, func(s *scene) {

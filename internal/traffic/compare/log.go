@@ -102,7 +102,7 @@ func (a Answers) plus(r logline.Request, at float64) Answers {
 		a.Refused = a.Refused.plus(at, "")
 	case r.Status >= 300 && r.Status != notModified:
 		a.Moved = a.Moved.plus(at, "")
-	case r.Status == 200 && r.Method == "GET" && r.Sized && r.Bytes <= int64(len("[]\n")):
+	case r.Status == 200 && r.Method == "GET" && r.Sized && holdsNothing(r.Bytes):
 		a.Empty = a.Empty.plus(at, "")
 	default:
 		a.Bytes += float64(min(max(r.Bytes, 0), math.MaxInt32))
@@ -119,6 +119,12 @@ func (a Answers) plus(r logline.Request, at float64) Answers {
 		a.Latest = append(a.Latest, r.Took.Value)
 	}
 	return a
+}
+
+// holdsNothing reports whether a body's length is that of [] or of none. nginx counts the wrapping too.
+func holdsNothing(bytes int64) bool {
+	const chunked, gzipped, both = 5, 20, 31
+	return bytes <= chunked || bytes == gzipped || bytes == both
 }
 
 // NewLog returns a Log that counts under the routes and kinds of an earlier one, and

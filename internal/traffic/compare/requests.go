@@ -94,10 +94,25 @@ func (p pair) turnedBad(was, is Answers) (how string, count float64) {
 	if was.Count-was.Refused.Count >= leastServed && p.replaced(was, is, was.Refused, is.Refused) {
 		return "were refused or not found", is.Refused.Count
 	}
-	if was.served() >= leastServed && was.Bytes/was.served() >= 32 && p.replaced(was, is, was.Empty, is.Empty) {
+	if was.served() >= leastServed && was.Bytes/was.served() >= 64 && p.replaced(was, is, was.Empty, is.Empty) {
 		return "were answered with nothing", is.Empty.Count
 	}
+	if was.served() >= leastServed && p.replaced(was, is, was.Moved, is.Moved) && p.circles(was, is) {
+		return "were redirected, in a circle", is.Moved.Count
+	}
 	return "", 0
+}
+
+// circles tells a route that redirects to itself from one that has moved. Each client comes
+// back until it gives up, so the route gets many times the requests that any load explains.
+func (p pair) circles(was, is Answers) bool {
+	const leastTurns = 3
+	before, after := &p.before.Log, &p.after.Log
+	load := after.Seconds / max(before.Seconds, 1)
+	if rest := before.All.Count - was.Count; rest >= leastServed {
+		load = max(load, (after.All.Count-is.Count)/rest)
+	}
+	return is.Moved.Count >= leastTurns*load*was.Count
 }
 
 // replaced reports whether answers of some class have taken the place of good ones.

@@ -46,6 +46,7 @@ func judgeWork(p pair) Row {
 	complains := after.rate(after.Warnings) > before.rate(stopped/4+4*before.Warnings)
 	switch {
 	case !resting && !complains:
+		row.After = "as busy, with other lines"
 		return row
 	case p.mayLackClients():
 		return row.waiting("it worked steadily before, and nothing has come for it to do in %s", span(silence))

@@ -92,21 +92,35 @@ func blamesClient(lower string) bool {
 		"code 400, message", "code 404, message", "from client: connection reset", "to client: broken pipe", "connection to client lost")
 }
 
+// relaysNotice is true of PHP's lesser messages. A web server logs all that PHP tells it as an error.
+func relaysNotice(lower string) bool {
+	return containsAny(lower, "php deprecated:", "php notice:", "php warning:") && !containsAny(lower, "php fatal error:", "php parse error:")
+}
+
 // tellsOfCrash is true of what masters, shells and runtimes write when a process dies.
 func tellsOfCrash(lower string) bool {
 	if containsAny(lower, "segmentation fault", "core dumped", "sigsegv", "sigbus", "sigill", "was sent sigkill", "was sent sigabrt") {
 		return true
 	}
+	// A code over 128 stands for a signal, which may be the master's own.
+	if before, after, found := strings.Cut(lower, " exited with code "); found && containsAny(before, "worker", "child") {
+		code := leadingNumber(after)
+		return code > 0 && code < 128 || code == 255
+	}
 	before, after, found := strings.Cut(lower, " signal ")
 	if !found || !containsAny(before, "exit", "terminated", "killed", "died") {
 		return false
 	}
-	digits := after[:len(after)-len(strings.TrimLeft(after, "0123456789"))]
-	signal, _ := strconv.Atoi(digits)
 	const ill, abrt, bus, fpe, kill, segv = 4, 6, 7, 8, 9, 11
-	switch signal {
+	switch leadingNumber(after) {
 	case ill, abrt, bus, fpe, kill, segv:
 		return true
 	}
 	return false
+}
+
+// leadingNumber returns 0 for a text that starts with none.
+func leadingNumber(text string) int {
+	number, _ := strconv.Atoi(text[:len(text)-len(strings.TrimLeft(text, "0123456789"))])
+	return number
 }

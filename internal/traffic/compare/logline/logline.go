@@ -92,6 +92,8 @@ func (r *Reader) joins(line string, emit func(Event)) bool {
 		r.traced, r.inTraceback, r.chained = true, true, false
 	case strings.HasPrefix(line, "During handling of the above"), strings.HasPrefix(line, "The above exception was"):
 		r.chained = true
+	case r.traced && strings.HasPrefix(line, "Node.js v"): // its last words, after an exception that nobody caught
+		r.held.Crash = true
 	case isFrame(line):
 		r.traced = r.holding
 	case r.inTraceback && startsWithName(line), r.holding && !r.traced && !namesException(r.held.Message) && namesException(line):
@@ -137,7 +139,7 @@ func parse(line string) (e Event) {
 	if e.Request.Status == 0 {
 		lower := strings.ToLower(e.Message)
 		e.Crash = tellsOfCrash(lower)
-		if e.Level == Error && blamesClient(lower) {
+		if e.Level == Error && (blamesClient(lower) || relaysNotice(lower)) {
 			e.Level = Warning
 		}
 	}

@@ -63,6 +63,8 @@ var levelLines = map[string]Level{
 	`{"level":50,"msg":"no rates"}`:                                                         Error,
 	`2026/01/02 15:04:05 failed to save the cart`:                                           Error,
 	`2026/01/02 15:04:05 [error] 7#7: *1 open() "/a" failed (2: No such file or directory)`: Warning,
+	`[error] 7#7: *1 FastCGI sent in stderr: "PHP message: PHP Deprecated:  old"`:           Warning,
+	`[error] 7#7: *1 FastCGI sent in stderr: "PHP message: PHP Fatal error:  no"`:           Error,
 	`app.py:3: DeprecationWarning: use another`:                                             Warning,
 	`2026-01-02 15:04:05 WARNING retrying after ERROR`:                                      Warning,
 	`2026-01-02 15:04:05 INFO user searched for ERROR`:                                      Routine,
@@ -96,10 +98,15 @@ func TestAStackTraceIsOneError(t *testing.T) {
 
 func TestCrashes(t *testing.T) {
 	for line, want := range map[string]bool{
-		`[WARNING] Worker with pid 9 was terminated due to signal 11`:            true,
-		`[ERROR] Worker (pid:9) was sent SIGKILL! Perhaps out of memory?`:        true,
-		`[alert] 1#1: worker process 9 exited on signal 11 (core dumped)`:        true,
-		`[WARNING] Worker with pid 9 was terminated due to signal 15`:            false,
+		`[WARNING] Worker with pid 9 was terminated due to signal 11`:         true,
+		`[ERROR] Worker (pid:9) was sent SIGKILL! Perhaps out of memory?`:     true,
+		`[alert] 1#1: worker process 9 exited on signal 11 (core dumped)`:     true,
+		`[WARNING] Worker with pid 9 was terminated due to signal 15`:         false,
+		`WARNING: [pool www] child 9 exited with code 255 after 1.5 seconds`:  true,
+		`[notice] 1#1: worker process 9 exited with code 0`:                   false,
+		`[WARNING] (1) : Former worker (9) exited with code 143 (Terminated)`: false,
+		"TypeError: no x\n    at f (/srv/a.js:1:2)\n\nNode.js v20.1.0":        true,
+		`Node.js v20.1.0`: false,
 		`[notice] 1#1: signal 17 (SIGCHLD) received from 9`:                      false,
 		`1.2.3.4 - - [02/Jan/2026:15:04:05 +0000] "GET /sigsegv HTTP/1.1" 404 1`: false,
 	} {
