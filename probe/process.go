@@ -2,7 +2,6 @@ package probe
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -195,7 +194,7 @@ func (p *processProbe) wanted() (s string) {
 		s += " named " + p.filter.Name
 	}
 	if p.cmdline != nil {
-		s += fmt.Sprintf(" matching %s", p.cmdline)
+		s += " matching cmdline" // and not which, since a command line may hold a password
 	}
 	if p.user != "" {
 		s += " of the user " + p.user
