@@ -40,11 +40,12 @@ func Turns(answers []readiness.Answer, deployment string) []Turn {
 
 func standing(s *readiness.Statement, deployment string) Standing {
 	// A deploy's own hold is of a change that was left half done, and the next deploy takes it over.
+	// Nobody else's takes a node out of those that are asked again: it may be held because the release broke it.
 	switch {
+	case deployment != "" && s.Deployment == deployment && s.HeldBy("deploy") == nil:
+		return Current
 	case slices.ContainsFunc(s.Holds, func(h readiness.Hold) bool { return h.By != "deploy" }):
 		return Held
-	case deployment != "" && s.Deployment == deployment && len(s.Holds) == 0:
-		return Current
 	case s.State != readiness.Ready:
 		return Broken
 	}
