@@ -114,7 +114,11 @@ if [ "$1" = -- ]; then
 			printf '%s\n%s\n' "$plan" "no node was changed, since the check of $host failed" >&2
 			exit $status
 		fi
-		if [ "$dry_run" ]; then printf '%s:\n%s\n' "$host" "$plan"; fi
+		if [ "$dry_run" ]; then
+			printf '%s:\n%s\n' "$host" "$plan"
+		elif echo "$plan" | grep -q 'has no way back'; then
+			echo "$host has had no good deployment yet, so it cannot be taken back" >&2
+		fi
 	done
 fi
 

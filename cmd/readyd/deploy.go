@@ -25,7 +25,7 @@ writes and installs the role that init would print.
 
 If COMMAND fails or deploy is killed, the role stays held, and the next deploy
 takes that hold over. Nobody else's hold is ever lifted.`,
-		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y shop=1.4.2
+		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y --allow-downgrades shop=1.4.2
   readyd deploy nginx -- systemctl reload nginx`,
 		ValidArgsFunction: a.completeRole,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -45,7 +45,7 @@ func newRoot() *cobra.Command {
 
 Exit codes: 0 ready or done, 1 failed, 2 wrong usage or configuration,
 3 still pending, 4 no fresh answer, 5 not trusted.`,
-		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y shop=1.4.2
+		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y --allow-downgrades shop=1.4.2
   readyd status
   readyd wait shop --deployment 1.4.2 --nodes-file shop.txt --trust keys/
   readyd help probe http`,

@@ -179,6 +179,19 @@ func TestHalfOfTheFirstChangeOwesItsTrial(t *testing.T) {
 	})
 }
 
+func TestTheVersionThatAFirstDeploymentReplacedStaysItsWayBack(t *testing.T) {
+	inBubble(t, declare("web", "p"), func(r *rig) {
+		r.sleep(time.Minute)
+		r.changed(r.Commands.Prepare(background, "web", protocol.Prepare{Deployment: "1.5", Replaces: "1.4"}))
+		r.changed(r.Commands.Prepare(background, "web", protocol.Prepare{Deployment: "1.5", Changing: true}))
+		r.begin("web", "1.5")
+		r.crash()
+		if got := r.statement("web").LastGood; got != "1.4" {
+			t.Errorf("the last good deployment is %q", got)
+		}
+	})
+}
+
 func TestARenamedProbeKeepsItsFigure(t *testing.T) {
 	inBubble(t, declare("web", "time"), func(r *rig) {
 		figure := probe.Figure{Of: "time", Value: 3}

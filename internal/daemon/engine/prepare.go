@@ -30,6 +30,9 @@ func (c *Commands) Prepare(ctx context.Context, name string, req protocol.Prepar
 			return Outcome{}, roles.Refuse(roles.Invalid, "%v", err)
 		}
 	}
+	if names.CheckID("version", req.Replaces) != nil {
+		req.Replaces = "" // no deployment could go back to it
+	}
 	reloaded, err := c.reloader.Reload(ctx)
 	if err != nil {
 		return Outcome{}, err

@@ -24,6 +24,8 @@ type Prepare struct {
 	// Changing says that the change is applied from now on. Should no Begin follow,
 	// the old deployment must prove itself again in full.
 	Changing bool `json:"changing,omitempty"`
+	// Replaces is the version of the release that runs, where no id names that. It is the way back.
+	Replaces string `json:"replaces,omitempty"`
 }
 
 // Begin finishes a deployment, after its change is applied, and has the agent judge it.

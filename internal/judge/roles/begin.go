@@ -121,6 +121,7 @@ func (s *Set) replaceDeployment(r *Role, req protocol.Begin) *Command {
 		if good {
 			st.lastGood = cmp.Or(ended, st.lastGood)
 		}
+		st.lastGood = cmp.Or(st.change.Replaces, st.lastGood)
 		if !staysFailed {
 			st.latchCause = ""
 		}

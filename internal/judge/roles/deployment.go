@@ -117,9 +117,9 @@ func (s *Set) Current(r *Role) (stored.Deployment, bool) {
 // WayBack returns the deployment to go back to from the change that is open, or from one that starts now. It may be "".
 func (r *Role) WayBack() string {
 	if r.stats.Good {
-		return cmp.Or(r.state.Deployment, r.lastGood)
+		return cmp.Or(r.change.Replaces, r.state.Deployment, r.lastGood)
 	}
-	return r.lastGood
+	return cmp.Or(r.change.Replaces, r.lastGood)
 }
 
 // HalfChanged reports whether the host may hold a change that no begin has followed.

@@ -85,6 +85,10 @@ func (s *Set) Prepare(r *Role, look *Look, memos map[*Check]string) (*Command, e
 			st.notes.set(i, note)
 		}
 		st.change = stored.Change{At: now, Deployment: req.Deployment, Changing: old.Changing || req.Changing}
+		st.change.Replaces = old.Replaces
+		if look.first {
+			st.change.Replaces = cmp.Or(req.Replaces, old.Replaces)
+		}
 		if again {
 			st.change.Deployment = cmp.Or(req.Deployment, old.Deployment)
 			st.change.Restarted = old.Restarted || st.stats.Restarted

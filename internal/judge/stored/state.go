@@ -82,6 +82,8 @@ type Change struct {
 	At time.Time `json:"at"`
 	// Deployment is the id that is to come, if that is known.
 	Deployment string `json:"deployment,omitempty"`
+	// Replaces is the version of the good release before it, where no id names that.
+	Replaces string `json:"replaces,omitempty"`
 	// Changing means that the host may have been changed. Until then the probes have only looked.
 	Changing bool `json:"changing,omitempty"`
 	// Restarted means that a try at this change restarted the service, and did not get to its begin.

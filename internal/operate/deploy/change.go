@@ -31,13 +31,15 @@ type Change struct {
 	ID string
 	// Holder is who keeps the role out of service from start to finish, or "" for nobody.
 	Holder string
+	// Replaces is the version of the release that runs, where no id names that, or "".
+	Replaces string
 }
 
 // Start has the agent note how things stand, takes the role out of service, and lets its traffic leave.
 // With ifNew, it does nothing for the current deployment. A timeout of 0 leaves the limits to the role.
 func (c Change) Start(ctx context.Context, ifNew bool, timeout time.Duration) (control.Answer, error) {
 	// This reloads, so a bad configuration or an unknown role ends it here.
-	answer, err := c.tell(ctx, "prepare", protocol.Prepare{Deployment: c.ID, IfNew: ifNew, Changing: c.Holder == ""})
+	answer, err := c.tell(ctx, "prepare", protocol.Prepare{Deployment: c.ID, IfNew: ifNew, Changing: c.Holder == "", Replaces: c.Replaces})
 	if err != nil || !answer.Changed || c.Holder == "" {
 		return answer, err
 	}

@@ -103,7 +103,11 @@ func (d *run) deploy(ctx context.Context, target *target, result *Result) error 
 	}
 
 	attempt := &result.Attempt
-	answer, err := d.change(attempt.Deployment).Start(ctx, d.IfNew, 0)
+	change := d.change(attempt.Deployment)
+	if way := result.WayBack; way != nil && way.Deployment != target.timings.WayBack {
+		change.Replaces = way.Deployment
+	}
+	answer, err := change.Start(ctx, d.IfNew, 0)
 	if err == nil && answer.Changed {
 		err = d.confirmWayBack(ctx, target, result)
 	}
