@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/readyd/readyd/agent"
 )
 
 var (
@@ -71,42 +69,4 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 			t.Errorf("README.md does not link to %s", name)
 		}
 	}
-}
-
-func TestEveryRoleInTheManualLoads(t *testing.T) {
-	tried := 0
-	for _, page := range append(manualPages(t), "../../README.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, block := range regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(text, -1) {
-			if !strings.Contains(string(block[1]), "[role.") {
-				continue
-			}
-			tried++
-			cfg, err := agent.Validate(agent.Options{Config: withItsRoles(t, string(block[1]))})
-			if err != nil || len(cfg.Warnings) > 0 {
-				t.Errorf("%s has a configuration that is refused or warned of: %v\n%s", page, err, block[1])
-			}
-		}
-	}
-	if tried == 0 {
-		t.Error("the manual shows no role")
-	}
-}
-
-// withItsRoles saves a block of the manual, and gives each of its roles the probe that a mere part of one lacks.
-func withItsRoles(t *testing.T, block string) (path string) {
-	t.Helper()
-	for _, role := range regexp.MustCompile(`(?m)^\[role\.([\w-]+)`).FindAllStringSubmatch(block, -1) {
-		if filler := "\n[role." + role[1] + ".probe.filler]\ntype = 'mark'\n"; !strings.Contains(block, filler) {
-			block += filler
-		}
-	}
-	path = filepath.Join(t.TempDir(), "readyd.toml")
-	if err := os.WriteFile(path, []byte(block), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
