@@ -151,7 +151,7 @@ func (p *counterProbe) advance(got scraped, asked time.Time, in Input) (reset bo
 	s.less = s.less.Plus(rise.Less)
 	p.doubt(rise.More, in)
 	s.seen, s.named = s.seen || got.total.series > 0, s.named || got.hits.mentioned
-	p.rule.users.note(in, tally.Requests{Unknown: rise.Total})
+	p.rule.users.note(in, tally.Requests{Unknown: rise.Total, Gap: rise.Reset})
 	return rise.Reset
 }
 

@@ -58,6 +58,19 @@ type suspect struct {
 	cleared bool
 }
 
+// skip leaves out readyd's latest requests, and returns how many they are. That a count
+// with a gap lacks them would otherwise be taken to show that it never has them.
+func (c *countedRequests) skip(made map[Target]float64) (skipped float64) {
+	for target, s := range c.suspects {
+		latest := made[target] - s.last
+		s.start, s.last = s.start+latest, made[target]
+		if !s.cleared {
+			skipped += latest
+		}
+	}
+	return skipped
+}
+
 // own returns how many of total may be readyd's.
 func (c *countedRequests) own(made map[Target]float64, total float64) (own float64) {
 	first := c.suspects == nil

@@ -12,6 +12,8 @@ type Target struct{ Address, Path string }
 type Requests struct {
 	// Others were not readyd's, and of Unknown nothing is known.
 	Others, Unknown float64
+	// Gap means that Unknown may lack some, as when counters were reset.
+	Gap bool
 
 	onPath map[string]onPath
 }
@@ -69,6 +71,9 @@ func (u *Users) StartSpan() {
 // is how often readyd has asked for each target so far.
 func (u *Users) Note(now time.Time, more Requests, made map[Target]float64, outOfPool bool) float64 {
 	s := &u.span
+	if more.Gap {
+		more.Unknown = max(more.Unknown-s.counted.skip(made), 0)
+	}
 	known := more.Others + u.logged.others(more.onPath, made)
 	s.known, s.unknown = s.known+known, s.unknown+more.Unknown
 	notOwn := s.known + s.unknown - s.counted.own(made, s.unknown)

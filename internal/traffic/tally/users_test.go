@@ -6,6 +6,21 @@ import (
 	"time"
 )
 
+func TestAResetMakesNoUsersOfReadydsRequests(t *testing.T) {
+	var u Users
+	health, left := Target{Path: "/healthz"}, 0.0
+	for second := range 60 {
+		more := Requests{Unknown: 10}
+		if second == 30 {
+			more = Requests{Gap: true}
+		}
+		left = u.Note(time.Unix(int64(second), 0), more, map[Target]float64{health: float64(10 * second)}, false)
+	}
+	if left > 10 { // the first reading has nothing to be set against
+		t.Errorf("%v samples are left, with no user", left)
+	}
+}
+
 // Rates are a second. readyd asks for its health page twice a second before the trial, and every third second in it.
 func TestOnlyUsersAreSamplesOfABareCount(t *testing.T) {
 	health, metrics := Target{Path: "/healthz"}, Target{Path: "/metrics"}
