@@ -46,13 +46,13 @@ func TestFromAnUnknownHostToAnUnattendedReboot(t *testing.T) {
 	}
 	// Under emulation, Debian's wrapper in Perl can outlast a probe's time-out.
 	g.Run(t, "ln -sf /usr/lib/postgresql/*/bin/pg_isready /usr/bin/pg_isready")
-	g.Run(t, "dpkg -i /srv/readyd.deb; "+lab.QuickSystemctl+" enable --now nginx redis-server "+copies+"; systemctl start readyd postgresql")
+	g.Run(t, "dpkg -i /srv/readyd.deb; "+lab.QuickSystemctl+" enable --now nginx postgresql redis-server "+copies+"; systemctl start readyd")
 	g.Until(t, "for port in 8000 8001 8002; do curl -fs 127.0.0.1:$port; done; pg_isready")
 
 	for _, step := range []struct {
 		name string
 		test func(*testing.T, *lab.Guest)
-	}{{"init", testInit}, {"bad releases", testBadReleases}, {"the docs", testTheDocs}, {"reboot", testReboot}} {
+	}{{"init", testInit}, {"the docs", testTheDocs}, {"bad releases", testBadReleases}, {"reboot", testReboot}} {
 		if !t.Run(step.name, func(t *testing.T) { step.test(t, g) }) {
 			t.Log(g.Run(t, "readyd status || true; journalctl -u 'readyd*' -n 60 --no-pager"))
 		}
@@ -70,7 +70,7 @@ func testInit(t *testing.T, g *lab.Guest) {
 	if r.Stderr != "" {
 		t.Errorf("a sound host got notes: %s", r)
 	}
-	g.Try(t, `readyd check --config /root/postgresql.toml; systemctl stop postgresql
+	g.Try(t, `readyd check --config /root/postgresql.toml; `+lab.QuickSystemctl+` disable --now postgresql
 		readyd init | tee /tmp/all.toml; readyd check ssh --config /tmp/all.toml`).Expect(t, 0,
 		"\n[role.ssh.probe.greeting]", "\n[role.nginx.probe.page]", "\n[role.crash.probe.unit]", "\nssh: ready")
 

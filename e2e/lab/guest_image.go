@@ -74,7 +74,7 @@ for name in *; do
 	[ $name = nginx ] || rm -f $name /etc/rc?.d/???$name
 done
 cd /lib/systemd/system
-rm -rf *udev* *networkd* *initrd* *quota* *boot-* *hibernate* *suspend* *sleep* *getty* *e2scrub* apt-* *fstrim* \
+rm -rf *udev* *networkd* *initrd* *quota* systemd-*boot-* *hibernate* *suspend* *sleep* *getty* *e2scrub* apt-* *fstrim* \
 	*repart* *pcrphase* *sysext* *backlight* *rfkill* *firstboot* *ask-password* crm_* pg_* \
 	multi-user.target.wants/systemd-logind.service
 find . -xtype l -delete

@@ -1,6 +1,7 @@
 - hosts: all
   gather_facts: false
   vars:
+    readyd_config: {}
     readyd_compare: [shop]
   roles: [readyd]
   tasks:
