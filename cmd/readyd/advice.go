@@ -48,7 +48,7 @@ func (a *app) advise(s *readiness.Statement) (lines []string) {
 	switch {
 	case s.Hold != nil:
 		for _, hold := range s.Holds {
-			lines = append(lines, "To lift the hold of "+render.Safe(hold.By)+": "+a.commandLine("release", s.Role, "--as", hold.By))
+			lines = append(lines, "To lift the hold \""+render.Safe(hold.By)+"\": "+a.commandLine("release", s.Role, "--as", hold.By))
 		}
 	case s.LacksSamples:
 		lines = append(lines,

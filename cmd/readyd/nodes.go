@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,7 +25,7 @@ and its entry for --node. First come the nodes that are on --deployment already
 (current), then those that are not ready (broken), the ready ones, and the held.
 
 It prints no node unless all answer (else exit 4), are trusted (5), and have
-the role and are distinct (2).`,
+the role, are distinct, and are not held while on --deployment (2).`,
 		Example: "  readyd nodes web --deployment 1.4.2 --nodes-file web.txt --trust keys/",
 		Args:    nameArgs(1, 1),
 		RunE: func(cmd *cobra.Command, roles []string) error {
@@ -40,7 +41,7 @@ the role and are distinct (2).`,
 			if tallies == nil {
 				return err
 			}
-			if err := checkNodes(tallies[0]); err != nil {
+			if err := checkNodes(tallies[0], goal.Deployment); err != nil {
 				return err
 			}
 			for _, turn := range nodes.Turns(tallies[0].Answers, goal.Deployment) {
@@ -55,17 +56,21 @@ the role and are distinct (2).`,
 }
 
 // checkNodes refuses a fleet in which some node could not be judged after its change.
-func checkNodes(tally readiness.Tally) error {
+func checkNodes(tally readiness.Tally, deployment string) error {
 	var unfit []readiness.Answer
 	code, advice, entryOf := 0, "", map[string]string{}
 	for _, a := range tally.Answers {
 		if s := a.Statement; s != nil {
 			first, repeated := entryOf[s.Identity()]
-			if !repeated {
-				entryOf[s.Identity()] = a.Node
+			entryOf[s.Identity()] = cmp.Or(first, a.Node)
+			switch {
+			case repeated:
+				a.Statement, a.Err = nil, fmt.Errorf("is the same node as %s: %w", first, errRepeatedNode)
+			case deployment != "" && s.Deployment == deployment && nodes.IsHeld(s):
+				a.Statement, a.Err = nil, errHeldOnRelease
+			default:
 				continue
 			}
-			a.Statement, a.Err = nil, fmt.Errorf("is the same node as %s: %w", first, errRepeatedNode)
 		}
 		unfit = append(unfit, a)
 		if c, words := adviseOnNode(a); c > code {
@@ -80,7 +85,10 @@ func checkNodes(tally readiness.Tally) error {
 		len(unfit), len(tally.Answers), tally.Role, strings.Join(lines, "\n"), advice)
 }
 
-var errRepeatedNode = errors.New("it is listed twice")
+var (
+	errRepeatedNode  = errors.New("it is listed twice")
+	errHeldOnRelease = errors.New("has this deployment and is held, so it cannot show whether the release is sound")
+)
 
 func adviseOnNode(a readiness.Answer) (code int, advice string) {
 	switch {
@@ -90,6 +98,8 @@ func adviseOnNode(a readiness.Answer) (code int, advice string) {
 		return exitUsage, "Check the role's name; `readyd status` on a node lists its roles."
 	case errors.Is(a.Err, errRepeatedNode):
 		return exitUsage, "List each node once."
+	case errors.Is(a.Err, errHeldOnRelease):
+		return exitUsage, "`readyd deployments` there shows how the release fared. Release the node, or take it off the list."
 	}
 	return exitNoAnswer, "Start the agent there, and have it listen where this machine reaches it; or take the node off the list."
 }

@@ -45,12 +45,18 @@ func (d *run) apply(ctx context.Context, a *Attempt, begin protocol.Begin) {
 		return
 	}
 	if answer.After.Hold != nil {
-		a.Outcome, a.Statement = Pending, &answer.After
-		a.Err = fmt.Errorf("deployment %s has begun, but deploy lifts no hold but its own, and %s is %s", a.Deployment, d.role, answer.After.Cause)
+		a.Statement = &answer.After
+		d.leaveHeld(a)
 		return
 	}
 	change.sayf("judging deployment %s", a.Deployment)
 	d.judge(ctx, a)
+}
+
+// leaveHeld ends an attempt that somebody else's hold keeps from its verdict.
+func (d *run) leaveHeld(a *Attempt) {
+	a.Outcome = Pending
+	a.Err = fmt.Errorf("deployment %s has begun, but deploy lifts no hold but its own, and %s is %s", a.Deployment, d.role, a.Statement.Cause)
 }
 
 // keep waits for the verdict on a deployment that is current already.
@@ -102,9 +108,10 @@ func (d *run) judge(ctx context.Context, a *Attempt) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	replaced := func(s *readiness.Statement) bool { return s != nil && s.Deployment != a.Deployment }
+	held := func(s *readiness.Statement) bool { return s != nil && s.Hold != nil }
 	goal := readiness.Goal{Roles: []string{d.role}, Deployment: a.Deployment, FailFast: true}
 	goal.Progress = func(tallies []readiness.Tally) {
-		if replaced(localAnswer(tallies).Statement) {
+		if s := localAnswer(tallies).Statement; replaced(s) || held(s) {
 			cancel()
 		}
 	}
@@ -112,6 +119,10 @@ func (d *run) judge(ctx context.Context, a *Attempt) {
 	answer := localAnswer(result.Tallies)
 	a.Statement, a.Err, a.Judged, a.TimedOut = answer.Statement, result.Verdict, result.Took, result.TimedOut
 	a.Outcome = outcomeOf(result)
+	if held(a.Statement) {
+		a.Judged = 0
+		d.leaveHeld(a)
+	}
 	if replaced(a.Statement) {
 		a.Outcome = Replaced
 		a.Err = fmt.Errorf("somebody began deployment %s of %s meanwhile, so %s gets no verdict", a.Statement.Deployment, d.role, a.Deployment)

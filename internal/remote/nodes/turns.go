@@ -39,17 +39,21 @@ func Turns(answers []readiness.Answer, deployment string) []Turn {
 }
 
 func standing(s *readiness.Statement, deployment string) Standing {
-	// A deploy's own hold is of a change that was left half done, and the next deploy takes it over.
-	// Nobody else's takes a node out of those that are asked again: it may be held because the release broke it.
 	switch {
-	case deployment != "" && s.Deployment == deployment && s.HeldBy("deploy") == nil:
-		return Current
-	case slices.ContainsFunc(s.Holds, func(h readiness.Hold) bool { return h.By != "deploy" }):
+	case IsHeld(s):
 		return Held
+	case deployment != "" && s.Deployment == deployment && len(s.Holds) == 0:
+		return Current
 	case s.State != readiness.Ready:
 		return Broken
 	}
 	return Ready
+}
+
+// IsHeld reports whether a node has a hold that no deploy would lift. A deploy's
+// own is of a change that was left half done, and the next deploy takes it over.
+func IsHeld(s *readiness.Statement) bool {
+	return slices.ContainsFunc(s.Holds, func(h readiness.Hold) bool { return h.By != "deploy" })
 }
 
 // Host returns the machine to log in to for an entry: that of its address or, behind a reverse proxy, its name.

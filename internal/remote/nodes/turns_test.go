@@ -22,9 +22,8 @@ func TestTurns(t *testing.T) {
 		node("halfway", "2", readiness.Pending, "deploy"),
 		node("down", "1", readiness.Failed),
 		node("died", "2", readiness.Failed),
-		node("examined", "2", readiness.Pending, "hold"),
 	}, "2"))
-	if want := "[{died current} {examined current} {halfway broken} {down broken} {b ready} {a ready} {parked held}]"; got != want {
+	if want := "[{died current} {halfway broken} {down broken} {b ready} {a ready} {parked held}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

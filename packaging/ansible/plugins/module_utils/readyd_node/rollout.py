@@ -67,12 +67,16 @@ def check_not_held(agent: Agent, statement: Optional[Statement]) -> None:
 
 def standing(agent: Agent, statement: Optional[Statement], deployment: object) -> str:
     """Says how a node stands before a rollout: done, unproven, broken, ready or held."""
+    if statement and agent.held_by_others(statement):
+        if statement["deployment"] == deployment:
+            raise ReadydError(
+                f"{statement['role']} has {deployment} here and is held, so it cannot show whether that is sound\n"
+                f"Run `readyd release {statement['role']}` here, or leave this node out of the rollout"
+            )
+        return "held"
     ready = bool(statement and statement["state"] == "ready")
     if statement and statement["deployment"] == deployment:
         return "done" if ready and _services_are_ready(agent) else "unproven"
-    # Only now, since a node that has the release may be held because that broke it.
-    if agent.held_by_others(statement):
-        return "held"
     return "ready" if ready else "broken"
 
 
