@@ -80,6 +80,8 @@ func (s site) probe(name, about, path string, more ...key) table {
 		t.keys = append(t.keys, key{name: "tls", value: raw("{ insecure = true }"), about: "better: server_name, and a ca"})
 	}
 	t.keys = append(t.keys, more...)
+	// A trial runs it over a hundred times, and so would meet an error that the old release had too.
+	t.keys = append(t.keys, key{name: "attempts", value: 3, about: "stray errors are left to the comparison"})
 	return t
 }
 
