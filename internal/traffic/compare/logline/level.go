@@ -92,6 +92,11 @@ func blamesClient(lower string) bool {
 		"code 400, message", "code 404, message", "from client: connection reset", "to client: broken pipe", "connection to client lost")
 }
 
+// hostRefuses is true of the system's errors that mean lost work, however mildly a program reports them.
+func hostRefuses(lower string) bool {
+	return containsAny(lower, "read-only file system", "no space left on device", "disk quota exceeded", "too many open files", "cannot allocate memory")
+}
+
 // relaysNotice is true of PHP's lesser messages. A web server logs all that PHP tells it as an error.
 func relaysNotice(lower string) bool {
 	return containsAny(lower, "php deprecated:", "php notice:", "php warning:") && !containsAny(lower, "php fatal error:", "php parse error:")

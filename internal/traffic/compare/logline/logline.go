@@ -141,6 +141,8 @@ func parse(line string) (e Event) {
 		e.Crash = tellsOfCrash(lower)
 		if e.Level == Error && (blamesClient(lower) || relaysNotice(lower)) {
 			e.Level = Warning
+		} else if e.Level == Warning && hostRefuses(lower) {
+			e.Level = Error
 		}
 	}
 	if e.Level == Error && e.Request.Status/100 == 4 {

@@ -65,6 +65,7 @@ var levelLines = map[string]Level{
 	`2026/01/02 15:04:05 [error] 7#7: *1 open() "/a" failed (2: No such file or directory)`: Warning,
 	`[error] 7#7: *1 FastCGI sent in stderr: "PHP message: PHP Deprecated:  old"`:           Warning,
 	`[error] 7#7: *1 FastCGI sent in stderr: "PHP message: PHP Fatal error:  no"`:           Error,
+	`W, [2026-01-02T15:04:05 #7]  WARN -- : not saved: Read-only file system`:               Error,
 	`app.py:3: DeprecationWarning: use another`:                                             Warning,
 	`2026-01-02 15:04:05 WARNING retrying after ERROR`:                                      Warning,
 	`2026-01-02 15:04:05 INFO user searched for ERROR`:                                      Routine,
