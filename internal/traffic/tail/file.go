@@ -123,6 +123,14 @@ func (f *file) stat() (err error) {
 	return err
 }
 
+// awaitWrite lets a write end that has set the file's date, and not yet its size. On a busy host that can take long.
+func (f *file) awaitWrite() {
+	// A write holds the file's lock. ext4, Btrfs and tmpfs take that for this seek, and XFS for a read.
+	_, _ = f.Seek(0, unix.SEEK_DATA)
+	_, _ = f.ReadAt(make([]byte, 1), 0)
+	time.Sleep(50 * time.Millisecond) // for all others
+}
+
 // clock is the one that the kernel dates files by, which lags time.Now.
 func clock() int64 {
 	var now unix.Timespec

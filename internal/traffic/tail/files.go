@@ -349,7 +349,7 @@ func (s *fileSet) rewritten(f *file) bool {
 	s.events.ofFile(f.heard, func(e *fileEvents) { written = written || e.written })
 	suspect := func() bool { return written && f.Modified != 0 && f.now.size == f.Size && f.now.modified != f.Modified }
 	if suspect() {
-		time.Sleep(50 * time.Millisecond) // a write sets the date before the size
+		f.awaitWrite()
 		return f.stat() == nil && suspect()
 	}
 	if f.now.size != f.Size {
