@@ -159,6 +159,9 @@ func TestRules(t *testing.T) {
 		{"requests", "one path is blank, in gzip", worse, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)+strings.ReplaceAll(answers("/order", 200, 0), " 500 ", " 31 ")))
 		}},
+		{"requests", "bad input that failed is now refused", ok, func(s *scene) {
+			s.logs(always(site+answers("/bad", 500, 0)), always(site+answers("/bad", 400, 0)))
+		}},
 		{"requests", "a scanner", ok, func(s *scene) { s.logs(always(site), always(site+strings.Repeat(answers("/order", 404, 0), 20))) }},
 		{"requests", "slower", worse, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 200, 0.2))) }},
 		{"requests", "slower on a crowded host", ok, func(s *scene) {

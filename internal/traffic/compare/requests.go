@@ -91,7 +91,7 @@ func (p pair) turnedBad(was, is Answers) (how string, count float64) {
 	if p.staysOver(tolerated(was.Failed.Count, was.Count-was.Refused.Count), is.Failed, is.Count) {
 		return "failed", is.Failed.Count
 	}
-	if was.Count-was.Refused.Count >= leastServed && p.replaced(was, is, was.Refused, is.Refused) {
+	if was.Count-was.Refused.Count-was.Failed.Count >= leastServed && p.replaced(was, is, was.Refused, is.Refused) {
 		return "were refused or not found", is.Refused.Count
 	}
 	if was.served() >= leastServed && was.Bytes/was.served() >= 64 && p.replaced(was, is, was.Empty, is.Empty) {
