@@ -58,7 +58,7 @@ func (d *daemon) judgeListens(ctx context.Context, what string, own []procfs.Sta
 		return Unknown("nothing listens on %s in readyd's network namespace, and %s has another; ask it with a tcp or http probe", silent[0], what)
 	}
 	if len(silent) > 0 {
-		return Fail("%s is up, but nothing listens on %s%s", what, silent[0], insteadOf(silent[0]))
+		return Fail("%s is up, but nothing listens on %s%s", what, silent[0], d.insteadOf(silent[0], own))
 	}
 	for _, up := range parts {
 		if !up.mustListen {
@@ -82,14 +82,20 @@ func (d *daemon) holdsEveryListener(main procfs.Stat) bool {
 	return len(others) == 0
 }
 
-// insteadOf words which other address an endpoint's port is bound to, if any.
-func insteadOf(e sockets.Endpoint) string {
-	if !e.Addr.IsValid() {
+// insteadOf words which other address an endpoint's port is bound to, or else which other port the daemon has taken.
+func (d *daemon) insteadOf(e sockets.Endpoint, own []procfs.Stat) string {
+	if e.Port == 0 {
 		return ""
 	}
 	all, _ := sockets.Listeners(e.Network)
 	if onPort := (sockets.Endpoint{Network: e.Network, Port: e.Port}).Among(all); len(onPort) > 0 {
 		return ", only on " + onPort[0].String()
+	}
+	held, _, _ := sockets.HeldBy(own, all)
+	for _, l := range held {
+		if !slices.ContainsFunc(d.listens, func(wanted sockets.Endpoint) bool { return wanted.Port == l.Endpoint().Port }) {
+			return "; it does on " + l.String()
+		}
 	}
 	return ""
 }

@@ -29,6 +29,7 @@ func TestListens(t *testing.T) {
 	named, port := keyIs("name", name), l.Addr().(*net.TCPAddr).Port
 	seesIt.with(t, "", processType, named, fmt.Sprintf("listens = [%d, %q]", port, l.Addr()))
 	seesAMess.with(t, fmt.Sprintf("nothing listens on 0.0.0.0:%d, only on %s", port, l.Addr()), processType, named, fmt.Sprintf("listens = '0.0.0.0:%d'", port))
+	seesAMess.with(t, fmt.Sprint("; it does on ", l.Addr()), processType, named, "listens = 1")
 	seesAMess.with(t, fmt.Sprint("(pid ", os.Getpid()), processType, named, fmt.Sprintf("listens = [%d, %q]", port, stranger))
 
 	ready := newSubject(t, processType, named, keyIs("listens", l.Addr().String()))

@@ -23,8 +23,8 @@ Run COMMAND, begin the deployment, lift the hold, and exit as wait does.
 NAME is a role, or else a running unit or program. For one of those, deploy first
 writes and installs the role that init would print.
 
-If COMMAND fails or deploy is killed, the role stays held, and the next deploy
-takes that hold over. Nobody else's hold is ever lifted.`,
+If deploy is killed, or COMMAND fails with no --rollback, the role stays held, and
+the next deploy takes that hold over. Nobody else's hold is ever lifted.`,
 		Example: `  readyd deploy shop --deployment 1.4.2 --rollback -- apt-get install -y --allow-downgrades shop=1.4.2
   readyd deploy nginx -- systemctl reload nginx`,
 		ValidArgsFunction: a.completeRole,

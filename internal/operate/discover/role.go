@@ -90,7 +90,7 @@ func (w *writer) role(ctx context.Context, s Service, name string) {
 	for i := range probes {
 		probes[i].name = freeName(probes[i].name, &taken)
 		for _, cause := range w.prove(ctx, &probes[i]) {
-			w.notes = append(w.notes, fmt.Sprintf("%s: part of the probe %s is a comment: %s", name, probes[i].name, cause))
+			w.notes = append(w.notes, fmt.Sprintf("%s: left a check out of the probe %q, since it does not pass now: %s", name, probes[i].name, cause))
 		}
 	}
 	if probes[0].off != "" {
