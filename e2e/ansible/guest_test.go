@@ -56,11 +56,11 @@ readyd_package: false
 readyd_service: false
 `, s.dir))
 
-	tasks := "deploy_tasks=" + lab.Root(t) + "/e2e/ansible/testdata/unit.yml"
+	tasks := "deploy_tasks=" + lab.Root(t) + "/e2e/ansible/testdata/guest/unit.yml"
 	s.roll(t, `release: "2", rollback: true`, "-e", tasks).Expect(t, 2, "never_ready", "It is back on 1, and ready")
 	g.Run(t, "systemctl is-active shop; readyd status web --deployment 1")
 
-	s.play(t, "testdata/compare.yml", "-e", "readyd_release=3").Expect(t, 2, "1 of 1 services are not up", "errors")
+	s.play(t, "testdata/guest/compare.yml", "-e", "readyd_release=3").Expect(t, 2, "1 of 1 services are not up", "errors")
 }
 
 // forwardToSSH lets a namespace with no route out log in to the guest, until the listener is closed.

@@ -1,7 +1,7 @@
+# This is in a folder of its own, since the group_vars beside the other playbooks would make the connection local.
 - hosts: all
   gather_facts: false
   vars:
-    readyd_config: {}
     readyd_compare: [shop]
   roles: [readyd]
   tasks:
