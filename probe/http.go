@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -80,6 +81,7 @@ func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	if p.maxTime == nil {
 		return p.page.fetch(ctx, in.Role, judge)
 	}
+	footprint.Widen()
 	began := time.Now()
 	r := p.page.fetch(ctx, in.Role, judge)
 	return p.maxTime.judgeRun(r, time.Since(began), in)

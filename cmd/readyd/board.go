@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/internal/base/text"
 	"github.com/readyd/readyd/internal/ui/board"
 	"github.com/readyd/readyd/internal/ui/render"
@@ -47,6 +48,7 @@ The page has no login, so by default only this host can reach it.`,
 			}
 			defer l.Close()
 			options.LoopbackOnly = l.Addr().(*net.TCPAddr).IP.IsLoopback()
+			footprint.ExpectLargeHeap()
 			b := board.New(options)
 
 			// A goal that is wrong ends the monitor before its first report.

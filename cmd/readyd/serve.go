@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/agent"
-	"github.com/readyd/readyd/internal/daemon/footprint"
+	"github.com/readyd/readyd/internal/base/footprint"
 )
 
 func newServe(a *app) *cobra.Command {
