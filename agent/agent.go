@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/readyd/readyd/config"
+	"github.com/readyd/readyd/internal/base/footprint"
 	"github.com/readyd/readyd/internal/base/stall"
 	"github.com/readyd/readyd/internal/daemon/engine"
 	"github.com/readyd/readyd/internal/daemon/httpapi"
@@ -174,6 +175,7 @@ func (a *assembly) openState(ctx context.Context) (stored.State, error) {
 
 func (a *assembly) reload() (*engine.Plan, error) {
 	defer a.shed.Reset(shedAfter)
+	defer footprint.Loading()()
 	return a.load(a.host)
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/readyd/readyd/internal/base/text"
 )
@@ -141,7 +142,8 @@ func (t *Table) refuseUnread() {
 
 // noted records what a key means, however it was spelt, and returns it.
 func noted[T any](t *Table, key string, value T) T {
-	t.public[key] = fmt.Sprintf("%q", fmt.Sprint(value))
+	// Most are defaults. A copy for each probe would leave the heap full of holes once the tables are gone.
+	t.public[key] = unique.Make(fmt.Sprintf("%q", fmt.Sprint(value))).Value()
 	return value
 }
 

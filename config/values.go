@@ -123,11 +123,12 @@ func (t *Table) Choice(key, fallback string, choices ...string) string {
 	}
 	written := fmt.Sprint(e.value)
 	s := strings.ToLower(strings.TrimSpace(written))
-	if !slices.Contains(choices, s) {
+	i := slices.Index(choices, s)
+	if i < 0 {
 		t.Errorf(key, "unknown %s %q; %s", key, text.Cut(written, 80), text.Suggest(s, choices))
 		return fallback
 	}
-	return noted(t, key, s)
+	return noted(t, key, choices[i])
 }
 
 // Int reads a whole number no smaller than least.

@@ -19,6 +19,9 @@ func withDeployment(s, id string) string { return strings.ReplaceAll(s, deployme
 // Text is a key's value, as of the present run.
 type Text struct{ value string }
 
+// noText serves all probes for the keys that they leave out.
+var noText Text
+
 // Value returns the text, or "" if the key is not set. It is for Check and Prepare to call.
 func (t *Text) Value() string { return t.value }
 
@@ -29,6 +32,9 @@ func (k *Keys) template(source string) *Text {
 
 // escapedTemplate is template for a place where the id must be escaped.
 func (k *Keys) escapedTemplate(source string, escape func(id string) string) *Text {
+	if source == "" {
+		return &noText
+	}
 	t := &Text{source}
 	if usesDeployment(source) {
 		k.beforeRun(func(id string) error {

@@ -19,7 +19,7 @@ type httpProbe struct {
 	page    *page
 	status  statusSet
 	headers []expectedHeader
-	expect  expectation
+	expect  *expectation // nil for none
 	maxTime *timeLimit
 	version *versionCheck
 }
@@ -47,7 +47,10 @@ json = { status = "ok", version = "${deployment}" }`,
 }
 
 func newHTTP(k *Keys) Checker {
-	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k), expect: readExpectation(k)}
+	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k)}
+	if expect := readExpectation(k); expect.isSet() {
+		p.expect = new(expect)
+	}
 	p.maxTime = readTimeLimit(k, p.page.request)
 	p.version = readVersionCheck(k)
 	if p.page.request.method == http.MethodHead && p.readsBody() {
@@ -87,7 +90,7 @@ func (p *httpProbe) Check(ctx context.Context, in Input) Result {
 	return p.maxTime.judgeRun(r, time.Since(began), in)
 }
 
-func (p *httpProbe) readsBody() bool { return p.expect.isSet() || p.version != nil }
+func (p *httpProbe) readsBody() bool { return p.expect != nil || p.version != nil }
 
 // judge reads the body even if nobody looks at it: a server that dies halfway has not answered.
 func (p *httpProbe) judge(answer *response, in Input) Result {
@@ -102,7 +105,7 @@ func (p *httpProbe) judge(answer *response, in Input) Result {
 	if read := answer.readAll(body); read.Outcome != readiness.Pass {
 		return read
 	}
-	if looks {
+	if looks && p.expect != nil {
 		r = p.expect.judge("the body", answer.buffer.data)
 	}
 	if r.Outcome == readiness.Pass && p.version != nil {

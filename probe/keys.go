@@ -80,7 +80,7 @@ func (k *Keys) message(key string) *Text {
 	k.Expands(key)
 	secret := k.Secret(key)
 	if !secret.IsSet() {
-		return &Text{}
+		return &noText
 	}
 	if k.IsText(key) {
 		if written, _ := secret.Value(); meansBytes(written) {
@@ -92,11 +92,11 @@ func (k *Keys) message(key string) *Text {
 
 // Password reads a secret in which nothing is replaced.
 func (k *Keys) Password(key string) *Text {
-	t, secret := &Text{}, k.Secret(key)
+	secret := k.Secret(key)
 	if !secret.IsSet() {
-		return t
+		return &noText
 	}
-	read := secret.Value
+	t, read := &Text{}, secret.Value
 	k.beforeRun(func(string) (err error) {
 		t.value, err = read()
 		return err

@@ -15,6 +15,9 @@ type server struct{ netclient.Access }
 func (k *Keys) server(o netclient.Options) *server {
 	s := &server{netclient.Access{Server: netclient.ReadServer(k.Table, o)}}
 	k.Declare(Traits{Address: s.Address})
+	if !s.NeedsUnlock() {
+		return s
+	}
 	k.beforeRun(func(string) (err error) {
 		s.Access, err = s.Unlock()
 		return err

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -26,12 +24,8 @@ func newServe(a *app) *cobra.Command {
 			if cmd.Flags().Changed("listen") {
 				opts.Listen = &listen
 			}
-			ctx, stop := context.WithCancel(cmd.Context())
-			var collector sync.WaitGroup
-			collector.Go(func() { footprint.KeepSmall(ctx) })
-			err := agent.Run(ctx, opts)
-			stop()
-			collector.Wait()
+			defer footprint.KeepSmall()()
+			err := agent.Run(cmd.Context(), opts)
 			if _, ok := errors.AsType[*agent.ConfigError](err); ok {
 				return configError(cmd, opts.Config, err)
 			} else if err != nil {

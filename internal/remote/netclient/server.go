@@ -105,6 +105,9 @@ type Access struct {
 	TLS      *tls.Config // nil for none
 }
 
+// NeedsUnlock reports whether [Server.Unlock] has any file to read.
+func (s Server) NeedsUnlock() bool { return s.password != nil || s.Secure }
+
 // Unlock reads the files that a login needs. It comes before dialling, so that
 // a missing one leaves no half-open login on the server.
 func (s Server) Unlock() (a Access, err error) {
