@@ -66,7 +66,8 @@ func (p *compareProbe) meet(other *Probe, keys *config.Table, known *[]string) {
 		}
 		*known = append(*known, description)
 		name := cmp.Or(o.filter.Name, other.Name)
-		if p.hasSubject(name) {
+		// Beside the service itself, "python3" would not say which is meant.
+		if p.hasSubject(name) || len(p.service.Subjects) > 0 && o.cmdline != nil {
 			name += " (probe " + other.Name + ")"
 		}
 		subject := p.processSubject(name, roleDaemon{pidfile: o.pidfile, filter: new(o.filter)}, o.cmdline, o.user)

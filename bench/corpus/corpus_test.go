@@ -15,7 +15,6 @@ import (
 )
 
 func TestWithoutSystemd(t *testing.T) {
-	t.Parallel()
 	outcomes := corpus.WithoutSystemd(t, slices.Concat(corpus.Sound(), corpus.Servers(), corpus.Bad()), 25)
 	score(t, outcomes)
 	for _, o := range outcomes {
@@ -25,8 +24,8 @@ func TestWithoutSystemd(t *testing.T) {
 	}
 }
 
+// The guest is emulated, and needs the processors to itself.
 func TestWithSystemd(t *testing.T) {
-	t.Parallel()
 	score(t, corpus.WithSystemd(t, corpus.Rounds()))
 }
 

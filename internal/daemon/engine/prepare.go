@@ -73,7 +73,7 @@ func (c *Commands) prepare(ctx context.Context, name string, req protocol.Prepar
 		case ctx.Err() != nil:
 			return Outcome{}, context.Cause(ctx)
 		case s.late && slow == refuseIfSlow && look.CanWait && !s.check.Optional:
-			return Outcome{}, roles.Refuse(roles.Slow, "probe %s could not note how things stand, so the change could not be judged whole: %v. "+
+			return Outcome{}, roles.Refuse(roles.Slow, "probe %s could not note how things stand, so the change could not be judged whole: %v\n"+
 				"Try again; to go on without it, hold the role first", s.check.Name, s.err)
 		default:
 			notes = append(notes, fmt.Sprintf("probe %s could not look before the change, so it will know only what comes after begin: %v", s.check.Name, s.err))

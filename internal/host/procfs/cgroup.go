@@ -65,6 +65,18 @@ func (c Cgroups) Frozen() bool {
 	return c.unified && len(c.Path) > 1 && holds(cgroupRoot+c.Path+"/cgroup.events", "frozen 1")
 }
 
+// KilledForMemory counts the processes that a control group has lost that way. It is 0 where the kernel does not say.
+func KilledForMemory(group string) int {
+	if group == "" {
+		return 0
+	}
+	events, _ := os.ReadFile(cgroupRoot + group + "/memory.events")
+	_, rest, _ := strings.Cut(string(events), "\noom_kill ")
+	count, _, _ := strings.Cut(rest, "\n")
+	killed, _ := strconv.Atoi(count)
+	return killed
+}
+
 // InCgroup returns the live processes of one of systemd's control groups, and of those below it.
 func InCgroup(group string) (found []Stat, err error) {
 	if group == "" {

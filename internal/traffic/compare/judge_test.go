@@ -180,6 +180,9 @@ func TestRules(t *testing.T) {
 			s.before.Listeners = nil
 			s.samples(func(s *Sample) { s.CPU = 0 })
 		}},
+		{"work", "has paused for longer than it used to", unknown, func(s *scene) {
+			s.logs(func(second int) string { return strings.Repeat("job 1 done", 1-min(second%20, 1)) }, always(""))
+		}},
 		{"work", "logs less", ok, func(s *scene) { s.logs(always("job 1 done"), always("")) }},
 		{"work", "idle before", notSeen, func(*scene) {}},
 

@@ -17,7 +17,7 @@ func judgeWork(p pair) Row {
 	case after.Unreadable != "" && before.Unreadable == "":
 		return Row{}.unknown("%s", after.Unreadable)
 	}
-	var steady, stopped, now, silence float64
+	var steady, stopped, overdue, now, silence float64
 	silence = after.Seconds
 	for kind, chore := range before.Chores {
 		gap := chore.longestGap(before.Seconds)
@@ -30,14 +30,22 @@ func judgeWork(p pair) Row {
 		quiet := after.Seconds - is.Last
 		if quiet >= 4*gap && (is.Count > 0 && quiet >= 2*patience || p.over() && quiet >= p.Length/2) {
 			stopped, silence = stopped+chore.Count, min(silence, quiet)
+		} else if p.over() && quiet > gap && quiet >= p.Length/2 {
+			overdue += chore.Count
 		}
 	}
 	if steady == 0 {
 		return p.silentWork()
 	}
 	row := figures(linesAMinute(before.rate(steady)), linesAMinute(after.rate(now)))
-	if stopped < steady/2 {
+	switch {
+	case stopped+overdue < steady/2:
 		return row
+	case stopped >= steady/2:
+	case p.overtimeLeft() > 0:
+		return row.waiting("its work has paused for longer than it did before; watching for up to %s whether it goes on", span(p.overtime()))
+	default:
+		return row.notSeen("its work has paused, but had such long pauses before that only a longer trial could tell")
 	}
 	// Its life includes its start-up, and the look before the change may have fallen between two jobs.
 	usual := p.before.CPU / max(p.before.Age, 1)

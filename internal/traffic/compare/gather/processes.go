@@ -32,6 +32,8 @@ type found struct {
 	// journals names its services.
 	journals   []string
 	onlyTimers bool
+	// forMemory counts the processes that its control groups have lost that way in this trial.
+	forMemory int
 	// exits counts how often systemd has restarted it after a failure in this trial.
 	exits    int
 	lastExit string

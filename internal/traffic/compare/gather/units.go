@@ -24,6 +24,8 @@ type unitHistory struct {
 type unitRuns struct {
 	systemd.Runs
 	atFirst uint32
+	// killedAtFirst is how many processes its control group had lost for memory.
+	killedAtFirst int
 }
 
 // readUnits fills in a subject that names units, and adds its timers to seen.
@@ -103,6 +105,12 @@ func (f *found) addService(ctx context.Context, u *systemd.Unit, history *unitHi
 	if !known || runs.Restarts < runs.atFirst {
 		runs.atFirst = runs.Restarts
 	}
+	// This counts workers that live too briefly to be watched.
+	killed := procfs.KilledForMemory(systemd.Optional[string](u, "Service", "ControlGroup"))
+	if !known || killed < runs.killedAtFirst {
+		runs.killedAtFirst = killed
+	}
+	f.forMemory += killed - runs.killedAtFirst
 	if restarts := int(runs.Restarts - runs.atFirst); restarts > 0 {
 		runs.Fetch(ctx, u.Name)
 		// A worker that leaves after so many jobs is restarted too.

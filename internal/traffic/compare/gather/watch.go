@@ -130,6 +130,9 @@ func (w *Watch) update(p *watched, f *found, seen *sight) {
 		p.Forgave = elapsed
 	}
 	p.Deaths = p.killed
+	if unwatched := f.forMemory - p.killed.ForMemory; unwatched > 0 {
+		p.Deaths.ForMemory, p.Deaths.Killed, p.Deaths.Last = f.forMemory, max(0, p.killed.Killed-unwatched), forMemory
+	}
 	// The kernel and systemd both tell of a main process that died of a signal.
 	if unexplained := f.exits - p.killed.Faults - p.killed.ForMemory - p.killed.Killed; unexplained > 0 {
 		p.Deaths.Exits, p.Deaths.Last = unexplained, f.lastExit
@@ -178,13 +181,15 @@ func (w *Watch) watchDeaths(f *found, atStart []compare.Tree) {
 // holdsOn is true of a process that has run for too long to be a tool.
 func holdsOn(p procfs.Stat) bool { return procfs.SinceBoot()-p.Started > 10*time.Second }
 
+const forMemory = "killed for memory"
+
 func (w *Watch) countDeaths() {
 	for _, death := range w.deaths.Collect() {
 		killed := &w.program(death.Group).killed
 		killed.Last = unix.SignalName(death.Signal)
 		switch {
 		case death.ForMemory:
-			killed.ForMemory, killed.Last = killed.ForMemory+1, "killed for memory"
+			killed.ForMemory, killed.Last = killed.ForMemory+1, forMemory
 		case death.Signal == unix.SIGKILL:
 			killed.Killed++
 		default:
