@@ -132,17 +132,34 @@ func Load(path string, bind func(*Config)) (*Config, error) {
 // seal computes the hashes.
 func (c *Config) seal() {
 	for _, r := range c.Roles {
-		tables := []*Table{r.table}
-		for _, p := range r.Probes {
-			tables = append(tables, p.Table)
-			p.Fingerprint = p.Table.digestWithout("interval", "retry", "timeout", "attempts", "optional", "phase", "publish_output")
+		if r.Hash == "" {
+			r.seal()
 		}
-		if r.Drain != nil {
-			tables = append(tables, r.Drain)
-		}
-		r.Hash, r.Fingerprint = digest(tables...)
 	}
 	for _, r := range c.Reports {
 		_, r.Fingerprint = digest(r.Table)
+	}
+}
+
+// seal computes the role's hashes, and returns its tables.
+func (r *Role) seal() []*Table {
+	tables := []*Table{r.table}
+	for _, p := range r.Probes {
+		tables = append(tables, p.Table)
+		p.Fingerprint = p.Table.digestWithout("interval", "retry", "timeout", "attempts", "optional", "phase", "publish_output")
+	}
+	if r.Drain != nil {
+		tables = append(tables, r.Drain)
+	}
+	r.Hash, r.Fingerprint = digest(tables...)
+	return tables
+}
+
+// Finish is for a bind function that has read all it will of the role's tables. It empties
+// them, so that the next role can use their memory: they take thrice what a probe keeps.
+func (r *Role) Finish() {
+	for _, t := range r.seal() {
+		t.refuseUnread()
+		*t = Table{path: t.path, at: t.at, found: t.found, public: map[string]string{}}
 	}
 }

@@ -156,13 +156,14 @@ type statusRange struct {
 	low, high int
 }
 
+var anySuccess = statusSet{{"2xx", 200, 299}}
+
 func readStatusSet(t *Keys) (set statusSet) {
 	items := t.Strings("status")
-	if t.Has("status") {
-		t.Require("status")
-	} else {
-		items = []string{"2xx"}
+	if !t.Has("status") {
+		return anySuccess
 	}
+	t.Require("status")
 	for _, item := range items {
 		item = strings.ToLower(strings.ReplaceAll(item, " ", ""))
 		first, last, isRange := strings.Cut(item, "-")

@@ -38,6 +38,7 @@ func Load(path string, types Types, host *probe.Host) (*Plan, error) {
 	plan.Config, err = config.Load(path, func(c *config.Config) {
 		for _, role := range c.Roles {
 			plan.addRole(role, types.Probes, host)
+			role.Finish()
 		}
 		for _, r := range c.Reports {
 			plan.reports = append(plan.reports, types.Reports.New(r))
