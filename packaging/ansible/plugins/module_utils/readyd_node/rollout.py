@@ -70,7 +70,7 @@ def standing(agent: Agent, statement: Optional[Statement], deployment: object) -
     if statement and agent.held_by_others(statement):
         if statement["deployment"] == deployment:
             raise ReadydError(
-                f"{statement['role']} has {deployment} here and is held, so it cannot show whether that is sound\n"
+                f"{statement['role']} has {deployment} here and is held, so it cannot vouch for it\n"
                 f"Run `readyd release {statement['role']}` here, or leave this node out of the rollout"
             )
         return "held"
