@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/readyd/readyd/readiness"
@@ -122,6 +122,20 @@ func (m *mistreatedLog) rotate(t *rapid.T) {
 		m.pack(m.copyName(1))
 	}
 	m.seen, m.empty = false, true
+	// Some rotations may bear one date, but not more of them than a follower remembers.
+	if m.rotations%4 == 0 {
+		awaitLaterDates()
+	}
+}
+
+// awaitLaterDates waits for the clock that dates files, which goes on by ticks and outside a bubble.
+func awaitLaterDates() {
+	var start, ticked unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME, &start)
+	for ticked.Nano() <= start.Nano() {
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(time.Millisecond))), nil)
+		_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &ticked)
+	}
 }
 
 // mayPause lets the agent's follower look, which it does only while time passes.
@@ -181,9 +195,7 @@ func mistreatLogs(t *testing.T, onlyRotate bool) {
 		m.rotate(r)
 		m.write(r)
 		// The follower would wait by itself until files get later dates than these, but not on a bubble's clock.
-		for pause := syscall.NsecToTimespec(int64(11 * time.Millisecond)); syscall.Nanosleep(&pause, &pause) != nil; {
-			continue
-		}
+		awaitLaterDates()
 		m.errors, m.in.Span.Stage = 0, OnTrial
 		m.look(r, false)
 		acts := map[string]func(*rapid.T){

@@ -189,6 +189,7 @@ func (s *fileSet) read(ctx context.Context) error {
 		s.events = newEvents()
 	}
 	started := clock()
+	defer func() { s.past = s.past[max(len(s.past)-maxPast, 0):] }()
 	s.events.watchPath(s.pattern)
 	s.events.beginLook()
 	var created int

@@ -20,8 +20,9 @@ import (
 // readyd is not running, or between two looks, whole files may be moved as well.
 
 const (
-	// maxPast is how many texts are remembered after their files were closed or emptied.
-	maxPast = 8
+	// maxPast is how many texts are remembered after their files were closed or emptied, from one look to the next.
+	// They tell a copy that was read from a new one, where its date is too coarse for that.
+	maxPast = 16
 	// copyTakes is how long before a log is emptied its copy may have been finished.
 	copyTakes = time.Minute
 	// maxSubfolder is how many files a folder under the log's may hold to be searched.
@@ -30,7 +31,7 @@ const (
 
 func (s *fileSet) remember(p position) {
 	if p.Offset > 0 {
-		s.past = append(s.past[max(len(s.past)-maxPast+1, 0):], position{identity: p.identity, mark: p.mark, Head: p.Head})
+		s.past = append(s.past, position{identity: p.identity, mark: p.mark, Head: p.Head})
 	}
 }
 
