@@ -253,6 +253,9 @@ func TestNoOrderOfEventsLetsABadReleaseIn(t *testing.T) {
 			})
 		})
 	})
+	if testing.Short() {
+		return // a fifth of the runs need not reach every outcome
+	}
 	for _, outcome := range []string{"ready ", "failed grumpy", "failed slow", "failed late", "failed stumbles"} {
 		if reached[outcome] == 0 {
 			t.Errorf("no run reached %q, so the law was not tested", outcome)

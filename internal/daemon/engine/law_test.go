@@ -178,7 +178,8 @@ func TestReadyImpliesUnbrokenEvidence(t *testing.T) {
 			})
 		})
 	})
-	if readies < 100 {
+	// Under -short, rapid makes a fifth of its runs.
+	if readies < 100 && !testing.Short() || readies < 20 {
 		t.Errorf("the role was ready only %d times, too few to test the law", readies)
 	}
 }

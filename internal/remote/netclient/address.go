@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 )
 
@@ -23,9 +22,8 @@ type Endpoint struct {
 	// Host is the name that a certificate must have.
 	Host string
 
-	// direct is set if the address needs no look-up.
-	direct syscall.Sockaddr
-	family int
+	// literal is set for a TCP address that needs no look-up.
+	literal netip.AddrPort
 }
 
 // TCP returns the endpoint of a host's name or IP address, and a port.
@@ -34,13 +32,9 @@ func TCP(host, port string) Endpoint {
 	e := Endpoint{Network: "tcp", Address: net.JoinHostPort(host, port)}
 	e.Host, _, _ = strings.Cut(host, "%") // without an IPv6 zone
 	if literal, err := netip.ParseAddrPort(e.Address); err == nil {
-		switch ip, port := literal.Addr().Unmap(), int(literal.Port()); {
-		case ip.Zone() != "" || ip.IsUnspecified():
-			// The net package knows what these mean.
-		case ip.Is4():
-			e.family, e.direct = syscall.AF_INET, &syscall.SockaddrInet4{Addr: ip.As4(), Port: port}
-		default:
-			e.family, e.direct = syscall.AF_INET6, &syscall.SockaddrInet6{Addr: ip.As16(), Port: port}
+		// The net package knows what a zone and an unspecified address mean.
+		if ip := literal.Addr().Unmap(); ip.Zone() == "" && !ip.IsUnspecified() {
+			e.literal = netip.AddrPortFrom(ip, literal.Port())
 		}
 	}
 	return e
@@ -61,7 +55,7 @@ func ASCIIName(host string) string {
 
 // Unix returns the endpoint of a socket's path, or of an abstract one's @NAME.
 func Unix(path string) Endpoint {
-	return Endpoint{Network: "unix", Address: path, Host: "localhost", family: syscall.AF_UNIX, direct: &syscall.SockaddrUnix{Name: path}}
+	return Endpoint{Network: "unix", Address: path, Host: "localhost"}
 }
 
 // ParseAddress reads HOST:PORT or a lone PORT, with or without "tcp:"; /PATH or @NAME,

@@ -48,7 +48,7 @@ func (a Access) Dial(ctx context.Context) (net.Conn, error) {
 // Stream is a cheaper Dial for one goroutine that writes, reads and closes once.
 // The caller bounds what it reads.
 func (a Access) Stream(ctx context.Context) (io.ReadWriteCloser, error) {
-	if a.direct != nil && a.TLS == nil && a.Proxy == 0 {
+	if (a.literal.IsValid() || a.Network == "unix") && a.TLS == nil && a.Proxy == 0 {
 		return a.dialDirect(ctx)
 	}
 	a.Bounded = false

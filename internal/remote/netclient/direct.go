@@ -22,13 +22,25 @@ type directConn struct {
 	stop    func() bool
 }
 
+// sockaddr makes a new one for each dial, since connecting writes to it.
+func (e Endpoint) sockaddr() (family int, to syscall.Sockaddr) {
+	switch ip, port := e.literal.Addr(), int(e.literal.Port()); {
+	case ip.Is4():
+		return syscall.AF_INET, &syscall.SockaddrInet4{Addr: ip.As4(), Port: port}
+	case ip.Is6():
+		return syscall.AF_INET6, &syscall.SockaddrInet6{Addr: ip.As16(), Port: port}
+	}
+	return syscall.AF_UNIX, &syscall.SockaddrUnix{Name: e.Address}
+}
+
 func (e Endpoint) dialDirect(ctx context.Context) (io.ReadWriteCloser, error) {
-	fd, err := syscall.Socket(e.family, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+	family, to := e.sockaddr()
+	fd, err := syscall.Socket(family, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
 	c := &directConn{ctx: ctx, fd: fd}
-	if err := c.connect(e.direct); err != nil {
+	if err := c.connect(to); err != nil {
 		c.Close()
 		return nil, err
 	}
