@@ -151,10 +151,10 @@ func (s *site) deploy(t *testing.T, load float64, change func()) (worse Row, aft
 }
 
 func TestAtMostOneSoundReleaseIn200Fails(t *testing.T) {
-	releases, failed := 1000, 0
 	if testing.Short() {
-		releases = 400
+		t.Skip("fewer releases could not show so small a share")
 	}
+	releases, failed := 1000, 0
 	for seed := range uint64(releases) {
 		s := newSite(seed)
 		shiftInterest := func() {
