@@ -91,7 +91,11 @@ func run(readyd string) error {
 	defer cancel()
 	shopping.Go(func() { customers(ctx, address) })
 	d.tell()
-	return d.err
+	if d.err != nil {
+		log, _ := d.command("grep -v request shop.log").Output()
+		return fmt.Errorf("%w\nThe shop logged:\n%s", d.err, log)
+	}
+	return nil
 }
 
 func (d *demo) tell() {

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -19,6 +21,11 @@ func shop(release, address string) {
 	time.AfterFunc(timeLimit, func() { os.Exit(1) }) // so that it never outlives the demo for long
 	logger := slog.New(slog.NewJSONHandler(os.Stdout, nil))
 	listener, err := net.Listen("tcp", address)
+	// The old release keeps the port until the last of its threads has ended, which install cannot see.
+	for tries := 0; errors.Is(err, syscall.EADDRINUSE) && tries < 100; tries++ {
+		time.Sleep(50 * time.Millisecond)
+		listener, err = net.Listen("tcp", address)
+	}
 	if err != nil {
 		log.Fatal(err)
 	}
