@@ -57,7 +57,8 @@ func (s *sandbox) shell(script string) []string {
 
 func (s *sandbox) run(t *testing.T, script string) lab.Result {
 	t.Helper()
-	return s.node.Run(t, s.shell(script)...)
+	// In the group that ends with the command, a daemon could be killed before it has detached. The sandbox ends it later.
+	return s.node.Run(t, append([]string{"setsid", "--wait"}, s.shell(script)...)...)
 }
 
 func (s *sandbox) serve(t *testing.T, config string) {
