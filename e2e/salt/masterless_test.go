@@ -167,6 +167,13 @@ esac
 `, m.home, log))
 	lab.WriteFile(t, m.home+"/line", "INFO sold one\n")
 	m.Node.Run(t, script, "start").Expect(t, 0)
+	// A release that has run for a second has not shown that it is free of such errors.
+	lab.Eventually(t, "the first release to have run for a while", func() error {
+		if lines := strings.Count(read(log), "\n"); lines < 30 {
+			return fmt.Errorf("it has logged %d lines", lines)
+		}
+		return nil
+	})
 	keys := object{"manager": "sysv", "script": script, "pidfile": m.home + "/shop.pid", "interval": "1s"}
 	steps := m.apply(t, fmt.Sprintf(`
 include: [readyd]
