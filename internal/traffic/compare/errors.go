@@ -13,6 +13,8 @@ const (
 	farMore = 4
 	// newKindOdds are lower than others: an old release that ran briefly has shown little.
 	newKindOdds = 300
+	// briefRun is the least that an old release counts as having run, or after one second of it any flood would be chance.
+	briefRun = 4
 )
 
 func judgeErrors(p pair) Row {
@@ -68,6 +70,7 @@ func (p pair) worseErrors(row Row) (Row, bool) {
 	load, _ := p.load()
 	// Errors may come with time, with work, or with visits to what was broken already.
 	ratio := max(after.Seconds/max(before.Seconds, 1)*load, visitsToBroken(before, after))
+	newRatio := ratio * min(1, max(before.Seconds, 1)/briefRun)
 	// Old errors that have stopped may go on in other words, or in another format.
 	reworded := 0.0
 	for kind, old := range before.Kinds {
@@ -85,7 +88,8 @@ func (p pair) worseErrors(row Row) (Row, bool) {
 		}
 		switch count := p.lastingErrors(kind); {
 		case count < leastHits:
-		case !known && outnumbers(count, reworded, ratio*min(1+reworded, 2)) >= newKindOdds:
+		case !known && reworded == 0 && outnumbers(count, 0, newRatio) >= newKindOdds,
+			!known && reworded > 0 && outnumbers(count, reworded, 2*ratio) >= newKindOdds:
 			return row.worse("a new kind of error came %s times", whole(kind.Count)).about(kind.Example), true
 		case known && outnumbers(count, old.Count+1, farMore*ratio) >= odds:
 			return row.worse("a kind of error came %s times, where %s were to be expected", whole(kind.Count), whole(old.Count*ratio)).about(kind.Example), true

@@ -129,6 +129,10 @@ func TestRules(t *testing.T) {
 		}},
 
 		{"errors", "a new kind", worse, func(s *scene) { s.logs(always("INFO a"), always("ERROR no basket")) }},
+		{"errors", "a flood, after a release that ran for a second", worse, func(s *scene) {
+			s.before.Log.Seconds = 1
+			s.logs(always("INFO a"), always(strings.Repeat("ERROR no basket\n", 5)))
+		}},
 		{"errors", "other ids", ok, func(s *scene) { s.logs(always("ERROR order 1 is late"), always("ERROR order 22 is late")) }},
 		{"errors", "reworded", ok, func(s *scene) { s.logs(always("ERROR order 1 is late"), always("ERROR delay in shipping 22")) }},
 		{"errors", "a warning is now an error", ok, func(s *scene) { s.logs(always("WARNING order 1 is late"), always("ERROR order 2 is late")) }},
