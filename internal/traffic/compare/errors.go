@@ -70,13 +70,16 @@ func (p pair) worseErrors(row Row) (Row, bool) {
 	load, _ := p.load()
 	// Errors may come with time, with work, or with visits to what was broken already.
 	ratio := max(after.Seconds/max(before.Seconds, 1)*load, visitsToBroken(before, after))
-	newRatio := ratio * min(1, max(before.Seconds, 1)/briefRun)
 	// Old errors that have stopped may go on in other words, or in another format.
 	reworded := 0.0
 	for kind, old := range before.Kinds {
 		if after.Kinds[kind].Count == 0 {
 			reworded += old.Count
 		}
+	}
+	newRatio := ratio * min(1, max(before.Seconds, 1)/briefRun)
+	if reworded > 0 {
+		newRatio = 2 * ratio
 	}
 	usual := before.Errors.Count
 	for _, key := range slices.Sorted(maps.Keys(after.Kinds)) {
@@ -88,8 +91,7 @@ func (p pair) worseErrors(row Row) (Row, bool) {
 		}
 		switch count := p.lastingErrors(kind); {
 		case count < leastHits:
-		case !known && reworded == 0 && outnumbers(count, 0, newRatio) >= newKindOdds,
-			!known && reworded > 0 && outnumbers(count, reworded, 2*ratio) >= newKindOdds:
+		case !known && outnumbers(count, reworded, newRatio) >= newKindOdds:
 			return row.worse("a new kind of error came %s times", whole(kind.Count)).about(kind.Example), true
 		case known && outnumbers(count, old.Count+1, farMore*ratio) >= odds:
 			return row.worse("a kind of error came %s times, where %s were to be expected", whole(kind.Count), whole(old.Count*ratio)).about(kind.Example), true
