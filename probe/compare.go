@@ -240,9 +240,9 @@ func resultOf(rows []compare.Row, over bool, unseen error) Result {
 	case unseen != nil: // the logs are followed all the while, so the next look misses nothing
 		r = NotYet("%v", unseen)
 	case len(unknown) > 0 && over:
-		r = Unknown("%s", strings.Join(unknown, "; "))
+		r = Blind("%s", strings.Join(unknown, "; "))
 	case len(unknown)+len(waiting) > 0:
-		// An unknown result would put off the trial's end, at which the other signals are judged.
+		// A blind result would put off the trial's end, at which the other signals are judged.
 		r = NotYet("%s", strings.Join(append(unknown, waiting...), "; "))
 	}
 	r.Findings = findings

@@ -168,7 +168,32 @@ func TestCompareIsUnknownWhenALogIsGone(t *testing.T) {
 			t.Fatal("cannot replace the log")
 		}
 	})
-	if r, found := c.end(t, "errors"); r.Outcome != readiness.Unknown || found.Judgement != readiness.Unreadable || !strings.Contains(r.Cause, log.Name()) {
+	if r, found := c.end(t, "errors"); r.Gap != CouldNotLook || found.Judgement != readiness.Unreadable || !strings.Contains(r.Cause, log.Name()) {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestCompareWatchesOnAfterItHasLostLines(t *testing.T) {
+	t.Parallel()
+	c, log := newCompared(t), appendTo(t, "app.log", "")
+	c.restart(t, log)
+	fmt.Fprint(log, strings.Repeat(time.Now().Add(time.Second).Format(time.RFC3339)+" INFO started\n", 500))
+	c.deploy(t, func() { c.restart(t, log) })
+	// So does a new process that is given the log without O_APPEND.
+	overwriting, err := os.OpenFile(log.Name(), os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer overwriting.Close()
+	fmt.Fprintln(overwriting, "INFO reloaded")
+	r, found := c.end(t, "errors")
+	if r.Gap != TooFewSamples || !strings.Contains(found.Cause, "are missing: it was") {
+		t.Fatalf("got %+v", r)
+	}
+	for deadline := time.Now().Add(time.Minute); r.Outcome == readiness.Unknown && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		r, found = c.end(t, "errors")
+	}
+	if r.Outcome != readiness.Pass || found.Judgement != readiness.NoWorse {
 		t.Errorf("got %+v", r)
 	}
 }

@@ -162,7 +162,9 @@ func TestLogWithLostLinesIsUnknown(t *testing.T) {
 			l.reload()
 			l.gets("bad\n")
 			saveFile(t, l.path, "fine\n")
-			l.is("unknown", "may have been missed: it was emptied")
+			if r := l.is("unknown", "may have been missed: it was emptied"); r.Gap != CouldNotLook {
+				t.Errorf("the release is blamed: %+v", r)
+			}
 			l.reload()
 			l.is("unknown", "may have been missed")
 			l.in.Span.Stage = Sliding

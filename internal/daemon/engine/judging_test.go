@@ -375,7 +375,8 @@ func TestTimeForWhichATrialProbeIsBlindIsNoTrial(t *testing.T) {
 	inBubble(t, onTrial+declare("web", "p")+declare("web", "page", "phase = 'trial'"), func(r *rig) {
 		r.set("web.page", blind)
 		r.begin("web", "v2")
-		r.sleep(22 * time.Second)
+		r.sleep(time.Hour)
+		r.expectCause("web", "trial", "on trial, but no time counts while readyd cannot tell: probe page: ")
 		r.set("web.page", readiness.Pass)
 		r.sleep(19 * time.Second)
 		r.expect("web", "trial")

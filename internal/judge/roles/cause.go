@@ -62,18 +62,24 @@ func (r *Role) withLastBreak(cause string) string {
 }
 
 func (r *Role) trialCause(now verdict.Instant) string {
-	if left := r.state.Trial.Ends - now; left > 0 {
+	c, left := r.worstOnTrial(now), r.state.Trial.Ends-now
+	switch stopsClock := slices.IndexFunc(r.checks, (*Check).stopsTrialClock); {
+	case stopsClock >= 0:
+		return "on trial, but no time counts while readyd cannot tell: " + r.checks[stopsClock].named(now)
+	case left > 0:
 		return "on trial for another " + text.Duration((left + time.Second - 1).Truncate(time.Second))
-	}
-	if c := r.worstOnTrial(now); c != nil && r.state.Trial.LacksSamples {
+	case c != nil && r.state.Trial.LacksSamples:
 		return "on trial until more traffic has come: " + c.named(now)
-	} else if c != nil {
+	case c != nil:
 		return "on trial, and waiting for " + c.named(now)
-	}
-	if r.state.Seen.Required != verdict.RequiredReady {
+	case r.state.Seen.Required != verdict.RequiredReady:
 		return "on trial, and " + r.requiredCause()
 	}
 	return "on trial, and waiting for one more round"
+}
+
+func (c *Check) stopsTrialClock() bool {
+	return c.duty() == countsOnTrial && c.track.Result == readiness.Unknown && !c.track.Gathering
 }
 
 // worstOnTrial returns a probe of the trial that has failed, or else one that does not pass, or nil.

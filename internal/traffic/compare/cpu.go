@@ -24,7 +24,7 @@ func judgeCPU(p pair) Row {
 	quarters := samples.quarters()
 	switch {
 	case !p.over():
-		return row
+		return row.notSeen(notOverYet)
 	case quarters == nil:
 		return row.notSeen("a trend needs a trial of %s", span(shortestTrend))
 	}

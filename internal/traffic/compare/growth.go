@@ -29,7 +29,7 @@ func judgeGrowth(p pair) Row {
 	case len(p.after.Samples) == 0:
 		return Row{}.notSeen("it has no process")
 	case !p.over():
-		return row
+		return row.notSeen(notOverYet)
 	case quarters == nil:
 		return row.notSeen("a trend needs a trial of %s", span(shortestTrend))
 	}

@@ -85,7 +85,10 @@ type pair struct {
 // first means that the program has no earlier release.
 func (p pair) first() bool { return len(p.before.Trees) == 0 }
 
-const noEarlierRelease = "there is no earlier release to compare with"
+const (
+	noEarlierRelease = "there is no earlier release to compare with"
+	notOverYet       = "a trend is judged at the trial's end"
+)
 
 // eachProgram makes the rule that gives the gravest of the programs' rows.
 func eachProgram(rule func(pair) Row) func(*Trial) Row {
@@ -150,6 +153,8 @@ func (p pair) unlessReadable(row Row) (Row, bool) {
 	switch {
 	case after.Unreadable != "" && before.Unreadable == "" && before.offered():
 		return row.unknown("%s", after.Unreadable), true
+	case p.lostLines() && before.Unreadable == "" && before.offered():
+		return p.awaitWholeLog(row), true
 	case !after.offered() && before.Bytes > 0 && p.over():
 		return row.unknown("it had a log before, and has none now"), true
 	case after.Unreadable != "":
@@ -162,6 +167,15 @@ func (p pair) unlessReadable(row Row) (Row, bool) {
 		return row.notSeen("before the change, %s", before.Unreadable), true
 	}
 	return row, false
+}
+
+// lostLines is true until the log has been read without a gap for as long as the trial was to run.
+func (p pair) lostLines() bool {
+	return p.after.Log.Lost != "" && (!p.over() || p.Elapsed < p.after.Log.LostAt+p.Length)
+}
+
+func (p pair) awaitWholeLog(row Row) Row {
+	return row.waiting("%s; watching for a whole trial after that", p.after.Log.Lost)
 }
 
 func whole(n float64) string { return text.Number(math.Round(n)) }

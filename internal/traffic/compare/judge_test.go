@@ -145,6 +145,10 @@ func TestRules(t *testing.T) {
 			s.logs(always("INFO a"), func(second int) string { return strings.Repeat("ERROR b\n", 100*(1-min(second, 1))) })
 		}},
 		{"errors", "unreadable now", unknown, func(s *scene) { s.after.Log.Unreadable = "no" }},
+		{"errors", "lost lines", unknown, func(s *scene) { s.after.Log.Lost, s.after.Log.LostAt = "no", 21 }},
+		{"errors", "a whole trial after lost lines", ok, func(s *scene) { s.after.Log.Lost, s.after.Log.LostAt, s.Length = "no", 20, 40 }},
+		{"growth", "before the trial's end", notSeen, func(s *scene) { s.Length = 0 }},
+		{"cpu", "before the trial's end", notSeen, func(s *scene) { s.Length = 0 }},
 		{"errors", "never readable", notSeen, func(s *scene) { s.before.Log.Unreadable, s.after.Log.Unreadable = "no", "no" }},
 		{"errors", "just forgiven", unknown, func(s *scene) { s.after.Forgave = 55 }},
 

@@ -30,6 +30,9 @@ type Log struct {
 	Unreadable string  `json:"unreadable,omitempty"`
 	Seconds    float64 `json:"seconds,omitempty"`
 	Bytes      float64 `json:"bytes,omitempty"`
+	// Lost says why some lines of a trial are missing for good, as found out at LostAt.
+	Lost   string  `json:"-"`
+	LostAt float64 `json:"-"`
 
 	// Users are the requests that came from no monitor.
 	Users Pace    `json:"users,omitzero"`

@@ -16,7 +16,7 @@ func judgeRequests(p pair) Row {
 			return found
 		}
 	}
-	if before.All.Count == 0 && after.All.Count == 0 && before.offered() && after.Unreadable == "" {
+	if before.All.Count == 0 && after.All.Count == 0 && before.offered() && after.Unreadable == "" && !p.lostLines() {
 		return row.notSeen("its logs show no request")
 	}
 	if row, unreadable := p.unlessReadable(row); unreadable {

@@ -16,6 +16,8 @@ func judgeWork(p pair) Row {
 		return Row{}.notSeen("its work is to answer requests")
 	case after.Unreadable != "" && before.Unreadable == "":
 		return Row{}.unknown("%s", after.Unreadable)
+	case p.lostLines() && before.Unreadable == "":
+		return p.awaitWholeLog(Row{})
 	}
 	var steady, stopped, overdue, now, silence float64
 	silence = after.Seconds

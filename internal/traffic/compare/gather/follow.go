@@ -100,12 +100,14 @@ func (f *followed) timeOf(line tail.Line) time.Time {
 
 // sync reads a program's logs to their ends. It returns why it is not up to date, if that may pass.
 func (w *Watch) sync(ctx context.Context, p *watched) (behind string) {
-	started, unreadable := time.Now(), p.tooMany
+	started, unreadable, lost := time.Now(), p.tooMany, ""
 	for _, f := range p.logs {
 		progress := w.syncLog(ctx, f)
+		if progress.Lost != "" {
+			lost = "lines of " + f.log.String() + " are missing: " + progress.Lost
+			f.forgetLoss()
+		}
 		switch {
-		case progress.Lost != "":
-			unreadable = cmp.Or(unreadable, "lines of "+f.log.String()+" are missing: "+progress.Lost)
 		case errors.Is(progress.Err, context.DeadlineExceeded) || errors.Is(progress.Err, context.Canceled):
 			behind = cmp.Or(behind, "readyd has not caught up with "+f.log.String())
 		case progress.Doubt != "":
@@ -117,10 +119,20 @@ func (w *Watch) sync(ctx context.Context, p *watched) (behind string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p.Log.Unreadable = unreadable
+	if lost != "" {
+		p.Log.Lost, p.Log.LostAt = lost, started.Sub(w.began).Seconds()
+	}
 	if behind == "" {
 		p.Log.Seconds = started.Sub(w.began).Seconds()
 	}
 	return behind
+}
+
+func (f *followed) forgetLoss() {
+	f.progress.Lost, f.progress.At.Lost = "", ""
+	if f.follower != nil {
+		f.follower.ForgetLoss()
+	}
 }
 
 func (w *Watch) syncLog(ctx context.Context, f *followed) tail.Progress {
