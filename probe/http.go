@@ -47,11 +47,12 @@ json = { status = "ok", version = "${deployment}" }`,
 }
 
 func newHTTP(k *Keys) Checker {
-	p := &httpProbe{page: readPage(k), status: readStatusSet(k), headers: readExpectedHeaders(k)}
+	page, u := readPage(k)
+	p := &httpProbe{page: page, status: readStatusSet(k), headers: readExpectedHeaders(k)}
 	if expect := readExpectation(k); expect.isSet() {
 		p.expect = new(expect)
 	}
-	p.maxTime = readTimeLimit(k, p.page.request)
+	p.maxTime = readTimeLimit(k, page.request, u)
 	p.version = readVersionCheck(k)
 	if p.page.request.method == http.MethodHead && p.readsBody() {
 		k.Errorf("method", "the answer to HEAD has no body for expect, forbid, json or capture; use GET")

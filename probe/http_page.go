@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/readyd/readyd/config"
@@ -27,20 +28,21 @@ type page struct {
 	secure *tls.Config // of the present run, if the URL is https or tls is set
 }
 
-func readPage(k *Keys) *page {
+// readPage also returns the key url, which is nil if that is refused.
+func readPage(k *Keys) (*page, *url.URL) {
+	request, u := readRequestTemplate(k)
 	p := &page{
-		request:  readRequestTemplate(k),
+		request:  request,
 		tls:      k.TLS("tls"),
 		follow:   k.Bool("follow_redirects", false),
 		h2:       k.Choice("protocol", "http/1.1", "http/1.1", "h2") == "h2",
 		buffers:  &k.host.buffers,
 		requests: &k.host.requests,
 	}
-	u := p.request.url
 	if u == nil {
-		return p
+		return p, nil
 	}
-	k.Declare(Traits{Address: p.request.to.Address})
+	k.Declare(Traits{Address: request.address()})
 	switch {
 	case u.Scheme == "http" && p.tls != nil && !p.follow:
 		k.Errorf("tls", "tls has no effect on an http:// URL; write https://, or remove tls")
@@ -52,7 +54,7 @@ func readPage(k *Keys) *page {
 			return err
 		})
 	}
-	return p
+	return p, u
 }
 
 // fetch sends the request, follows any redirects, and returns what judge makes of
@@ -67,7 +69,7 @@ func (p *page) fetch(ctx context.Context, role string, judge func(*response) Res
 	if err != nil {
 		return Unknown("%v", err)
 	}
-	request := first
+	request := &first
 	for range 1 + maxRedirects {
 		var next *httpRequest
 		r := p.exchange(ctx, role, request, func(answer *response) (r Result) {
@@ -76,7 +78,7 @@ func (p *page) fetch(ctx context.Context, role string, judge func(*response) Res
 			}
 			r = answer.readAll(answer.body)
 			if r.Outcome == readiness.Pass {
-				next, r = request.redirected(ctx, first, answer)
+				next, r = request.redirected(ctx, &first, answer)
 			}
 			return r
 		})
@@ -124,7 +126,8 @@ func (p *page) exchange(ctx context.Context, role string, request *httpRequest, 
 		}
 		defer conn.Close()
 		p.requests.note(role, request.counted())
-		if _, err := conn.Write(request.encode()); err != nil {
+		request.encode(&buffer.head)
+		if _, err := buffer.head.WriteTo(conn); err != nil {
 			return networkFailure(ctx, request.label, err)
 		}
 		if got, err = readHead(conn, request.method, buffer); err != nil { //nolint:bodyclose // Close would read on, without a limit

@@ -7,12 +7,15 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/readyd/readyd/internal/remote/netclient"
 )
@@ -20,18 +23,28 @@ import (
 // requestTemplate holds the keys that make up a request.
 type requestTemplate struct {
 	method, user string
-	url          *url.URL
-	urlHost      string
-	to           netclient.Endpoint
-	proxy        netclient.ProxyProtocol
-	path, query  *Text
-	headerNames  []string
-	headers      []*Text
-	password     *Text
-	body         *Text
+	// origin is shared, since many probes ask one server.
+	origin      unique.Handle[origin]
+	path, query *Text
+	headers     []headerTemplate
+	password    *Text
+	body        *Text
 }
 
-func readRequestTemplate(k *Keys) *requestTemplate {
+// origin is the server of a URL.
+type origin struct {
+	to netclient.Server
+	// host is for the Host header. urlHost and port are those of the URL.
+	scheme, host, urlHost, port string
+}
+
+type headerTemplate struct {
+	name  string
+	value *Text
+}
+
+// readRequestTemplate also returns the key url, which is nil if that is refused.
+func readRequestTemplate(k *Keys) (*requestTemplate, *url.URL) {
 	k.Require("url")
 	k.Expands("url", "headers")
 	refuseEmpty(k, "socket")
@@ -39,14 +52,14 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	if k.Has("send") {
 		method = http.MethodPost
 	}
+	u := k.URL("url")
 	q := &requestTemplate{
 		method:   strings.ToUpper(strings.TrimSpace(k.String("method", method))),
-		url:      k.URL("url"),
 		user:     k.String("user", ""),
 		password: k.Password("password"),
 		body:     k.message("send"),
-		proxy:    netclient.ReadProxyProtocol(k.Table),
 	}
+	o := origin{to: netclient.Server{Proxy: netclient.ReadProxyProtocol(k.Table)}}
 	if !isHTTPToken(q.method) {
 		k.Errorf("method", `method must be one word, such as "GET", "HEAD" or "POST"`)
 	}
@@ -58,19 +71,21 @@ func readRequestTemplate(k *Keys) *requestTemplate {
 	}
 	q.readHeaders(k)
 	socket := readSocket(k)
-	if q.url == nil {
-		return q
+	if u != nil {
+		o.to.Endpoint = urlEndpoint(u)
+		o.scheme, o.host, o.urlHost, o.port = u.Scheme, hostHeader(u), o.to.Host, netclient.Port(u)
+		if socket != "" {
+			o.to.Endpoint = netclient.Unix(socket)
+		}
+		k.confineID(writtenPath(u))
+		q.path = k.escapedTemplate(writtenPath(u), func(id string) string { return (&url.URL{Path: id}).EscapedPath() })
+		q.query = k.escapedTemplate(writtenQuery(u), url.QueryEscape)
 	}
-	q.to = urlEndpoint(q.url)
-	q.urlHost = q.to.Host
-	if socket != "" {
-		q.to = netclient.Unix(socket)
-	}
-	k.confineID(writtenPath(q.url))
-	q.path = k.escapedTemplate(writtenPath(q.url), func(id string) string { return (&url.URL{Path: id}).EscapedPath() })
-	q.query = k.escapedTemplate(writtenQuery(q.url), url.QueryEscape)
-	return q
+	q.origin = unique.Make(o)
+	return q, u
 }
+
+func (q *requestTemplate) address() string { return q.origin.Value().to.Address }
 
 // readSocket takes a path, or a socket's address as the key address does.
 func readSocket(k *Keys) string {
@@ -93,12 +108,12 @@ func (q *requestTemplate) readHeaders(k *Keys) {
 			k.Errorf("headers", `%q is not a header's name; write headers = { Name = "value" }`, written)
 		case name == "Content-Length" || name == "Transfer-Encoding":
 			k.Errorf("headers", "readyd frames the request itself; remove %s", written)
-		case slices.ContainsFunc(q.headerNames, func(other string) bool { return strings.EqualFold(other, name) }):
+		case slices.ContainsFunc(q.headers, func(other headerTemplate) bool { return strings.EqualFold(other.name, name) }):
 			k.Errorf("headers", "headers has %s twice; keep one", name)
 		case name == "Authorization" && q.user != "":
 			k.Errorf("headers", "both user and an Authorization header are set; keep one")
 		}
-		q.headerNames, q.headers = append(q.headerNames, written), append(q.headers, k.secretTemplate(headers[written].Value))
+		q.headers = append(q.headers, headerTemplate{written, k.secretTemplate(headers[written].Value)})
 	}
 }
 
@@ -109,24 +124,23 @@ func isHTTPToken(s string) bool {
 }
 
 // fill returns the request of the present run. serverName is that of the tls key, or "".
-func (q *requestTemplate) fill(serverName string) (*httpRequest, error) {
-	r := &httpRequest{
-		method: q.method, scheme: q.url.Scheme, host: hostHeader(q.url), target: requestTarget(q.path.Value(), q.query.Value()),
-		body: q.body.Value(), to: netclient.Server{Endpoint: q.to, Proxy: q.proxy}, label: q.to.Address,
-		urlHost: q.urlHost, port: netclient.Port(q.url), serverName: serverName,
+func (q *requestTemplate) fill(serverName string) (httpRequest, error) {
+	r := httpRequest{
+		origin: q.origin.Value(), method: q.method, target: requestTarget(q.path.Value(), q.query.Value()),
+		body: q.body.Value(), label: q.address(), serverName: serverName,
 	}
 	if serverName != "" {
 		r.host = hostHeader(&url.URL{Scheme: r.scheme, Host: net.JoinHostPort(serverName, r.port)})
 	}
-	for i, name := range q.headerNames {
-		value := strings.Trim(q.headers[i].Value(), " \t")
+	for _, h := range q.headers {
+		value := strings.Trim(h.value.Value(), " \t")
 		switch {
 		case strings.ContainsAny(value, "\r\n\x00"):
-			return nil, fmt.Errorf("the value of the header %s is not a single line", name)
-		case strings.EqualFold(name, "Host"):
+			return r, fmt.Errorf("the value of the header %s is not a single line", h.name)
+		case strings.EqualFold(h.name, "Host"):
 			r.host = value
 		default:
-			r.header = append(r.header, headerLine{name, value})
+			r.header = append(r.header, headerLine{h.name, value})
 		}
 	}
 	if q.user != "" {
@@ -137,42 +151,60 @@ func (q *requestTemplate) fill(serverName string) (*httpRequest, error) {
 
 // httpRequest is a request that is ready to send.
 type httpRequest struct {
-	method, scheme string
-	host, target   string       // the Host header, and the path and query
-	header         []headerLine // only what the configuration adds
-	body           string
+	origin
+	method string
+	target string       // the path and query
+	header []headerLine // only what the configuration adds
+	body   string
 
-	to    netclient.Server
-	label string // for causes
-	// urlHost and port are those of the URL, and serverName is that of the tls key.
-	urlHost, port, serverName string
+	label      string // for causes
+	serverName string // that of the tls key
 	// foreign means that a redirect has led away from the probe's own site.
 	foreign bool
 }
 
 type headerLine struct{ name, value string }
 
-// lines adds the default headers that the configuration does not replace.
-func (r *httpRequest) lines(defaults ...headerLine) []headerLine {
-	all := append([]headerLine{{"User-Agent", "readyd"}, {"Accept", "*/*"}}, defaults...)
-	return append(slices.DeleteFunc(all, func(d headerLine) bool {
-		return slices.ContainsFunc(r.header, func(h headerLine) bool { return strings.EqualFold(h.name, d.name) })
-	}), r.header...)
+// lines returns the default headers that the configuration does not replace, and then its own.
+func (r *httpRequest) lines(defaults ...headerLine) iter.Seq[headerLine] {
+	return func(yield func(headerLine) bool) {
+		for _, d := range defaults {
+			replaced := slices.ContainsFunc(r.header, func(h headerLine) bool { return strings.EqualFold(h.name, d.name) })
+			if !replaced && !yield(d) {
+				return
+			}
+		}
+		for _, h := range r.header {
+			if !yield(h) {
+				return
+			}
+		}
+	}
 }
 
-func (r *httpRequest) encode() []byte {
-	var b bytes.Buffer
-	b.Grow(128)
-	b.WriteString(r.method + " " + r.target + " HTTP/1.1\r\nHost: " + r.host + "\r\n")
-	for _, line := range r.lines(headerLine{"Connection", "close"}) {
-		b.WriteString(line.name + ": " + line.value + "\r\n")
+var (
+	userAgent  = headerLine{"User-Agent", "readyd"}
+	acceptsAll = headerLine{"Accept", "*/*"}
+)
+
+func (r *httpRequest) encode(b *bytes.Buffer) {
+	writeLine(b, r.method, " ", r.target, " HTTP/1.1")
+	writeLine(b, "Host: ", r.host)
+	for line := range r.lines(userAgent, acceptsAll, headerLine{"Connection", "close"}) {
+		writeLine(b, line.name, ": ", line.value)
 	}
 	if r.body != "" || r.method == http.MethodPost || r.method == http.MethodPut || r.method == http.MethodPatch {
-		fmt.Fprintf(&b, "Content-Length: %d\r\n", len(r.body))
+		writeLine(b, "Content-Length: ", strconv.Itoa(len(r.body)))
+	}
+	writeLine(b)
+	b.WriteString(r.body)
+}
+
+func writeLine(b *bytes.Buffer, parts ...string) {
+	for _, part := range parts {
+		b.WriteString(part)
 	}
 	b.WriteString("\r\n")
-	b.WriteString(r.body)
-	return b.Bytes()
 }
 
 func (r *httpRequest) forHTTP2(ctx context.Context) *http.Request {
@@ -185,7 +217,7 @@ func (r *httpRequest) forHTTP2(ctx context.Context) *http.Request {
 	if r.body != "" {
 		request.Body = io.NopCloser(strings.NewReader(r.body))
 	}
-	for _, line := range r.lines() {
+	for line := range r.lines(userAgent, acceptsAll) {
 		request.Header.Set(line.name, line.value)
 	}
 	return request.WithContext(ctx)

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"net/url"
 	"slices"
 	"time"
 
@@ -25,10 +26,10 @@ type timeLimit struct {
 }
 
 // readTimeLimit returns nil if the key is not set.
-func readTimeLimit(k *Keys, q *requestTemplate) *timeLimit {
-	of := []string{q.method, q.to.Address}
-	if q.url != nil {
-		of = append(of, q.url.Scheme, q.url.Path)
+func readTimeLimit(k *Keys, q *requestTemplate, u *url.URL) *timeLimit {
+	of := []string{q.method, q.address()}
+	if u != nil {
+		of = append(of, u.Scheme, u.Path)
 	}
 	l := readLimits(k, "", "max_time", measure{name: "time", words: "the response time", unit: inSeconds, of: of})
 	if !l.isSet() {

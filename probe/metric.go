@@ -41,7 +41,8 @@ func newMetric(t *Keys) Checker {
 	t.RetrySlowly()
 	t.Require("select")
 	refuseEmpty(t, "per")
-	p := metricProbe{page: readPage(t), hits: readSelection(t, "select", t.String("select", "")), seed: maphash.MakeSeed()}
+	page, u := readPage(t)
+	p := metricProbe{page: page, hits: readSelection(t, "select", t.String("select", "")), seed: maphash.MakeSeed()}
 	per, absentIsZero := strings.TrimSpace(t.String("per", "")), t.Bool("absent_is_zero", false)
 	m := measure{name: "value", words: p.hits.source, of: []string{p.hits.source, per}, negatable: true}
 	p.rule.window = readWindow(t)
@@ -72,7 +73,7 @@ func newMetric(t *Keys) Checker {
 	}
 	refuseNegate(t, "use min or max")
 	var site string
-	if u := p.page.request.url; u != nil {
+	if u != nil {
 		site = u.Host + u.Path
 	}
 	return &counterProbe{metricProbe: p, host: t.host, absentIsZero: absentIsZero, key: memoKey(t.probe.Address, site, p.hits.source, per)}

@@ -19,7 +19,7 @@ type replyBuffer struct {
 	wire     io.LimitedReader
 	lines    *bufio.Reader
 	response response
-	// head has what was read for an HTTP/1 response's header, from the status line on.
+	// head has an HTTP/1 request until it is sent, and then what was read for the response's header.
 	head bytes.Buffer
 }
 

@@ -113,8 +113,8 @@ func (s *Scheduler) keepTime() {
 		s.wakeAt = s.dispatch(now)
 		timer.Reset(s.wakeAt - now)
 		s.mu.Unlock()
-		for _, run := range stuck {
-			run.job.Stuck()
+		for _, job := range stuck {
+			job.Stuck()
 		}
 	}
 }
@@ -143,8 +143,8 @@ func (s *Scheduler) dispatch(now Instant) Instant {
 	return next
 }
 
-// findStuck returns the runs whose Jobs are to be told that they are stuck.
-func (s *Scheduler) findStuck(now Instant) (stuck []*Run) {
+// findStuck returns the Jobs that are to be told that they are stuck.
+func (s *Scheduler) findStuck(now Instant) (stuck []Job) {
 	for _, run := range s.runs {
 		switch {
 		case run.task == nil || now < run.stuckAt || now < s.thawedAt+stuckAfter:
@@ -152,7 +152,7 @@ func (s *Scheduler) findStuck(now Instant) (stuck []*Run) {
 			s.detach(run)
 		default:
 			run.stuckAt = now + stuckAfter
-			stuck = append(stuck, run)
+			stuck = append(stuck, run.job)
 		}
 	}
 	return stuck

@@ -52,10 +52,10 @@ func (s *Scheduler) startWorkers(now Instant) Instant {
 
 // work runs ready tasks until there are none.
 func (s *Scheduler) work() {
+	run := new(Run) // serves for one after the other
 	s.mu.Lock()
 	for s.ready.len() > 0 && !s.stopped {
-		run := s.begin(s.ready.pop())
-		if run == nil {
+		if !s.begin(run, s.ready.pop()) {
 			continue
 		}
 		s.mu.Unlock()
@@ -68,7 +68,7 @@ func (s *Scheduler) work() {
 	s.mu.Unlock()
 }
 
-// Run is one run of a Task.
+// Run is one run of a Task. It is valid until [Job.Do] returns.
 type Run struct {
 	Started Instant
 
@@ -85,21 +85,21 @@ type Run struct {
 	cut        bool
 }
 
-// begin returns nil for a task that was removed while it waited.
-func (s *Scheduler) begin(t *Task) *Run {
+// begin returns false for a task that was removed while it waited.
+func (s *Scheduler) begin(run *Run, t *Task) bool {
 	now := s.now()
 	if t.job == nil {
 		s.vacate(t, now)
-		return nil
+		return false
 	}
-	run := &Run{Started: now, scheduler: s, job: t.job, owner: t, task: t, stuckAt: now + t.needs.Timeout + stuckAfter, index: len(s.runs)}
+	*run = Run{Started: now, scheduler: s, job: t.job, owner: t, task: t, stuckAt: now + t.needs.Timeout + stuckAfter, index: len(s.runs)}
 	if l := t.lane; l != nil {
 		l.running++
 		run.crowd = l.running
 	}
 	t.phase, t.run, s.runs = running, run, append(s.runs, run)
 	s.wakeBy(now + heartbeat)
-	return run
+	return true
 }
 
 // Ending says how a run went.
