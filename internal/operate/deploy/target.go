@@ -15,7 +15,6 @@ import (
 	"github.com/readyd/readyd/internal/operate/control"
 	"github.com/readyd/readyd/internal/operate/discover"
 	"github.com/readyd/readyd/internal/operate/dropin"
-	"github.com/readyd/readyd/readiness"
 )
 
 // target is the role that a deploy is for.
@@ -39,7 +38,7 @@ func (t *target) read(ctx context.Context, agent *control.Client) error {
 		return err
 	}
 	t.current = s.Deployment
-	t.onlyRetried = s.Latched && !slices.ContainsFunc(s.Probes, func(p readiness.Probe) bool { return p.Type == "compare" })
+	t.onlyRetried = s.Latched && !protocol.Compares(s)
 	t.timings, err = agent.RoleTimings(ctx, t.role)
 	return err
 }

@@ -3,11 +3,11 @@ package services
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
+	"github.com/readyd/readyd/internal/judge/protocol"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -94,11 +94,10 @@ func (o observed) judge(now time.Time) Result {
 }
 
 func (o observed) judgeReady(now time.Time) Result {
-	compared := slices.ContainsFunc(o.statement.Probes, func(p readiness.Probe) bool { return p.Type == "compare" })
 	lasted, until := text.Duration(o.life.lasted), o.life.provenAt().UTC().Format(time.RFC3339)
 	owes := o.life.lasted > 0 && now.Before(o.life.provenAt())
 	switch {
-	case o.Compare && !compared:
+	case o.Compare && !protocol.Compares(o.statement):
 		return o.result(Unknown, "could not be compared: another file declares the role %s, with no compare probe", o.Role())
 	case owes && o.life.again:
 		return o.result(KeepsDying, "keeps dying: its last two starts died within %s. It passes once it has stayed up until %s, or is restarted on purpose", lasted, until)
