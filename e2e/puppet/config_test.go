@@ -9,6 +9,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/readyd/readyd/e2e/lab"
 	"github.com/readyd/readyd/readiness"
 )
 
@@ -27,7 +28,7 @@ func TestValuesArriveIntactAndSecretsStayHidden(t *testing.T) {
 	t.Parallel()
 	m, _ := withAgent(t)
 	m.write(t, "/usr/bin/record", "#!/bin/sh\nprintf %s \"$1\" >/run/argument\nprintf %s \"$SECRET\" >/run/secret\nprintf %s \"$LATE\" >/run/late\n")
-	m.hiera(t, "role", strings.Replace(example(t, "db_password"), "…", "hunter2-hiera", 1))
+	m.hiera(t, "role", lab.DocBlock(t, "puppet.md", "db_password", "…", "hunter2-hiera"))
 	manifest := func(secret, more string) string {
 		return `
 		$text = ` + awkwardPuppet + `
@@ -142,6 +143,21 @@ func TestOnlyValidConfigurationStays(t *testing.T) {
 	// Nothing that Puppet owns changes, but the agent could not start again.
 	m.write(t, foreign, "[role.local]\n")
 	m.apply(t, base+web+gate).Expect(t, failed, foreign+":1:", "Readyd_wait[web]: Skipping")
+}
+
+func TestAnyClassDeclaresRolesProbesAndReports(t *testing.T) {
+	t.Parallel()
+	m, _ := withAgent(t)
+	m.apply(t, lab.DocBlock(t, "puppet.md", "readyd::probe {")+"readyd::role { 'db': probes => { 'done' => { 'type' => 'mark' } } }").Expect(t, changed)
+	m.run(t, "readyd", "check", "web").Expect(t, 1, "port", "127.0.0.1:8080")
+	m.run(t, "cat", dropIn).Expect(t, 0, `"30s"`, `requires = `)
+	m.run(t, "timeout", "3m", "sh", "-c", "until [ -s /run/readyd/roles/web.json ]; do sleep 0.1; done").Expect(t, 0)
+}
+
+func TestTheSettingThatRefreshesTheCRL(t *testing.T) {
+	t.Parallel()
+	script := lab.DocBlock(t, "trust.md", "crl_refresh_interval") + "puppet config print crl_refresh_interval --section agent"
+	newMachine(t, lab.Isolated(t)).run(t, "sh", "-ec", script).Expect(t, 0, "3600")
 }
 
 func TestMistakesInManifestsAreNamed(t *testing.T) {

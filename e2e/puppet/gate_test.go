@@ -21,8 +21,8 @@ func (m *machine) installShop(t *testing.T, version string) string {
 	m.write(t, "/run/shop/etc/init.d/shop", readFile(t, "testdata/shop.init"))
 	m.write(t, "/run/shop/usr/sbin/shop", readFile(t, "testdata/shop"))
 	m.run(t, "sh", "-c", "dpkg-deb --build /run/shop /run/shop.deb && dpkg --install /run/shop.deb").Expect(t, 0)
-	m.hiera(t, "role", example(t, "# data/role/web.yaml"))
-	return example(t, "class profile::web") + fmt.Sprintf("class { 'profile::web': version => '%s' }\n", version)
+	m.hiera(t, "role", lab.DocBlock(t, "puppet.md", "# data/role/web.yaml"))
+	return lab.DocBlock(t, "puppet.md", "class profile::web") + fmt.Sprintf("class { 'profile::web': version => '%s' }\n", version)
 }
 
 func TestLyingInitScriptFailsEveryRunUntilRepaired(t *testing.T) {
@@ -53,7 +53,7 @@ func TestRoleThatNeedsTwoRuns(t *testing.T) {
 	t.Parallel()
 	m, _ := withAgent(t)
 	m.write(t, "/usr/local/bin/migrate", "#!/bin/sh\ntouch /var/lib/migrated-7\n")
-	twoRuns := example(t, "readyd_mark { 'db/schema'")
+	twoRuns := lab.DocBlock(t, "puppet.md", "readyd_mark { 'db/schema'")
 
 	m.apply(t, "$version = '7'\n"+twoRuns).Expect(t, changed, "began 7", "db is pending (waiting) on deployment 7, and this run does not wait for it")
 	m.expectRole(t, "db", readiness.Pending, "7")
@@ -139,7 +139,7 @@ func TestOrderAndDeployments(t *testing.T) {
 		exec { '/bin/true': } ~> readyd_begin { 'again': deployment => '1' }
 
 		service { 'mariadb': ensure => running, provider => base, start => 'touch /run/db', status => 'test -e /run/db' }
-	`+example(t, "the first database node"))
+	`+lab.DocBlock(t, "puppet.md", "the first database node"))
 
 	result.Expect(t, changedAndFailed, "passed web.", "passed once.", "doomed: failed", "Service[mariadb]/ensure: ensure changed", "Readyd_wait[stale]: Skipping",
 		"behind: on deployment 1, not 2", "db1.example.com", "Error: /Readyd_wait[ungated, as begun]", "Readyd_begin[unawaited]: unawaited is ")

@@ -32,6 +32,6 @@ func (m *machine) installWithR10k(t *testing.T, environment string) {
 	t.Helper()
 	m.run(t, "mkdir", "/srv/readyd").Expect(t, 0)
 	m.run(t, "cp", "-R", dist(t), "/srv/readyd/dist").Expect(t, 0)
-	m.write(t, environment+"/Puppetfile", example(t, "mod 'readyd'"))
+	m.write(t, environment+"/Puppetfile", lab.DocBlock(t, "puppet.md", "mod 'readyd'"))
 	m.run(t, "sh", "-c", "cd "+environment+" && r10k puppetfile install").Expect(t, 0)
 }

@@ -63,10 +63,10 @@ func TestRollingExample(t *testing.T) {
 	m.write(t, "/var/log/shop.log", "")
 	deploy := func(version string) lab.Result {
 		m.installShop(t, version)
-		m.hiera(t, "role", example(t, "# data/role/pool.yaml"))
+		m.hiera(t, "role", lab.DocBlock(t, "puppet.md", "# data/role/pool.yaml"))
 		m.hiera(t, "node", "readyd::roles: { web: { settle: 0.2, trial: 1s, notice: 0.1 } }")
 		// The package is installed already, so the notify stands for its upgrade.
-		return m.apply(t, "$version = '"+version+"'\n"+example(t, "readyd_prepare { 'web'")+"Package['shop'] -> notify { 'upgraded': } ~> Service['shop']")
+		return m.apply(t, "$version = '"+version+"'\n"+lab.DocBlock(t, "puppet.md", "readyd_prepare { 'web'")+"Package['shop'] -> notify { 'upgraded': } ~> Service['shop']")
 	}
 	deploy("1").Expect(t, changed, "web is ready on deployment 1")
 
@@ -77,7 +77,7 @@ func TestRollingExample(t *testing.T) {
 	if s := m.statement(t, "web"); s.LastGood != "1" {
 		t.Errorf("the last good deployment is %q", s.LastGood)
 	}
-	m.apply(t, "$version = '2'\n"+example(t, "readyd_prepare { 'web'")).Expect(t, unchanged)
+	m.apply(t, "$version = '2'\n"+lab.DocBlock(t, "puppet.md", "readyd_prepare { 'web'")).Expect(t, unchanged)
 
 	// An operator's hold stays, even with the words of the module's own in 0.2. The module's hold for a change that was called off goes.
 	m.run(t, "readyd", "hold", "web", "--why", "Puppet is deploying").Expect(t, 0)

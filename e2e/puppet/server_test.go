@@ -45,7 +45,7 @@ func TestSiteWithAServer(t *testing.T) {
 
 	server.installWithR10k(t, production)
 	server.write(t, production+"/hiera.yaml", "version: 5\n")
-	server.write(t, production+"/data/common.yaml", example(t, "readyd::verify_services: true")+
+	server.write(t, production+"/data/common.yaml", lab.DocBlock(t, "puppet.md", "readyd::verify_services: true")+
 		"readyd::verify_timeout: 15s\nreadyd::package_source: /srv/packages/readyd.deb\n")
 	// The gate comes first, has no arrow, and has no probe that knows of the service.
 	site := func(version, deadline, change string) {
@@ -62,7 +62,7 @@ func TestSiteWithAServer(t *testing.T) {
 	site("1.4.2", "3m", "")
 
 	web.write(t, "/etc/puppet/puppet.conf", "[main]\nserver = puppet.example.com\ncertname = web1.example.com\n")
-	web.run(t, "sh", "-c", example(t, "resubmit_facts true")).Expect(t, 0)
+	web.run(t, "sh", "-c", lab.DocBlock(t, "puppet.md", "resubmit_facts true")).Expect(t, 0)
 	web.run(t, "install", "-D", lab.DEB(t), "/srv/packages/readyd.deb").Expect(t, 0)
 	web.installShop(t, "1.4.2")
 	web.startShop(t)

@@ -4,6 +4,8 @@ package puppet
 
 import (
 	"testing"
+
+	"github.com/readyd/readyd/e2e/lab"
 )
 
 const servicesDropIn = "/etc/readyd/conf.d/puppet-services.toml"
@@ -60,7 +62,7 @@ func TestComparisonWithOneParameter(t *testing.T) {
 	m, _ := withAgent(t)
 	m.installShop(t, "1.4.2")
 	m.startShop(t)
-	settings := example(t, "readyd::compare:") + "readyd::compare_trial: 3s\nreadyd::verify_settle: 2s\n"
+	settings := lab.DocBlock(t, "puppet.md", "readyd::compare:") + "readyd::compare_trial: 3s\nreadyd::verify_settle: 2s\n"
 	m.hiera(t, "role", settings)
 	const manifest = "include readyd\nservice { 'shop': ensure => running, hasrestart => true }\n"
 	const moved = manifest + "file { '/etc/shop.moved': content => '' } ~> Service['shop']"

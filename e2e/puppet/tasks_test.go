@@ -62,6 +62,23 @@ func (m *machine) task(t *testing.T, name string, given params, kind string) (an
 	return answer
 }
 
+// runTheTasksOfThePage runs each line "bolt task run TASK --targets HOST KEY=VALUE..." of docs/puppet.md.
+func (m *machine) runTheTasksOfThePage(t *testing.T) {
+	t.Helper()
+	for line := range strings.Lines(lab.DocBlock(t, "puppet.md", "bolt task run")) {
+		words, given := strings.Fields(line), params{}
+		for _, word := range words[6:] {
+			key, value, _ := strings.Cut(word, "=")
+			given[key] = value
+		}
+		name := strings.TrimPrefix(words[3], "readyd::")
+		m.task(t, name, given, "")
+		if held := m.statement(t, "db").Reason == readiness.Held; held != (name == "drain") {
+			t.Fatalf("after the task %s, held is %v", name, held)
+		}
+	}
+}
+
 func TestTasks(t *testing.T) {
 	t.Parallel()
 	network := lab.NewNetwork(t, 2)
@@ -115,6 +132,7 @@ func TestTasks(t *testing.T) {
 		}
 	}
 	m.task(t, "wait", params{"role": "db"}, "")
+	m.runTheTasksOfThePage(t)
 
 	peer.Readyd(t, "hold", "db").Expect(t, 0)
 	refused := m.task(t, "drain", params{"role": "db", "timeout": 5}, "readyd/failed")

@@ -33,12 +33,8 @@ func TestContainerRecipe(t *testing.T) {
 	go engine.Serve(l) //nolint:errcheck // it ends with Close
 	defer engine.Close()
 
-	_, recipe, _ := strings.Cut(readFile(t, "../../docs/probes.md"), "[role.api.probe.container]\n")
-	recipe, _, _ = strings.Cut(recipe, "```")
-	before, after, found := strings.Cut(recipe, `"/run/docker.sock"`)
-	if !found {
-		t.Fatal("the recipe names no socket to replace")
-	}
+	const table = "[role.api.probe.container]\n"
+	_, recipe, _ := strings.Cut(lab.DocBlock(t, "probes.md", table, "/run/docker.sock", l.Addr().String()), table)
 	inspect := func(status, health, version string) string {
 		return fmt.Sprintf(`{"Id":"3f2a","State":{"Status":%q,"Running":%t%s},"Config":{"Image":"registry.example.com/shop:%s"}}`, status, status != "exited", health, version)
 	}
@@ -52,6 +48,6 @@ func TestContainerRecipe(t *testing.T) {
 		"":                                                                "status 404",
 	} {
 		container.Store(document)
-		gives(t, node, fmt.Sprintf("%s%q%s", before, l.Addr(), after), cause)
+		gives(t, node, recipe, cause)
 	}
 }
