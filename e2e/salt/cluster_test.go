@@ -86,7 +86,7 @@ func writeYAML(t *testing.T, path string, v any) {
 	lab.WriteFile(t, path, string(data))
 }
 
-// startCluster starts a master that has the formula through gitfs.
+// startCluster starts a master that has the formula through gitfs, as docs/salt.md sets it up.
 func startCluster(t *testing.T, v version) *cluster {
 	t.Helper()
 	network := lab.NewNetwork(t, 3)
@@ -94,8 +94,8 @@ func startCluster(t *testing.T, v version) *cluster {
 	formula, testdata := filepath.Join(lab.Root(t), "packaging/salt"), filepath.Join(lab.Root(t), "e2e/salt/testdata")
 	common := object{"enable_fqdns_grains": false, "enable_gpu_grains": false, "log_level_logfile": "info"}
 	c.config = object{
-		"root_dir": c.dir, "interface": c.node.IP, "auto_accept": true, "rotate_aes_key": false, "fileserver_backend": []string{"roots", "gitfs"},
-		"gitfs_provider": "gitpython", "gitfs_remotes": []object{{"file://" + repository(t): []object{{"root": "packaging/salt"}, {"base": "main"}}}},
+		"root_dir": c.dir, "interface": c.node.IP, "auto_accept": true, "rotate_aes_key": false,
+		"gitfs_provider": "gitpython",
 		"worker_threads": 3,
 		"timeout":        60, "gather_job_timeout": 60,
 		"file_roots":   object{"base": []string{c.dir + "/states", testdata + "/states", formula + "/example/states"}},
@@ -103,6 +103,8 @@ func startCluster(t *testing.T, v version) *cluster {
 	}
 	maps.Copy(c.config, common)
 	writeYAML(t, c.dir+"/master", c.config)
+	lab.WriteFile(t, c.dir+"/master.d/readyd.conf", lab.DocBlock(t, "salt.md", "gitfs_remotes:", "/srv/readyd", repository(t)))
+	lab.WriteFile(t, c.dir+"/pillar/beacon.sls", lab.DocBlock(t, "salt.md", "beacons:", "[web]", "[db]"))
 	lab.WriteFile(t, c.dir+"/states/steps.sls", "")
 	lab.WriteFile(t, c.dir+"/states/plan.sls", "")
 	c.breakTier(t, "")
@@ -115,7 +117,7 @@ func startCluster(t *testing.T, v version) *cluster {
 		m := &minion{Agent: network.Nodes[i].StartAgent(t, ""), id: fmt.Sprintf("%c%08x", "nza"[i], rand.Uint32()), tier: tier, home: lab.Dir(t)}
 		config := object{
 			"root_dir": m.home, "id": m.id, "master": c.node.IP, "master_tries": -1, "acceptance_wait_time": 1,
-			"grains": object{"db_tier": tier, "home": m.home},
+			"grains": object{"role": "db", "db_tier": tier, "home": m.home},
 			"readyd": object{"binary": lab.Binary(t), "socket": m.Socket, "config_dir": m.ConfigDir},
 		}
 		maps.Copy(config, common)
@@ -124,7 +126,6 @@ func startCluster(t *testing.T, v version) *cluster {
 		c.minions = append(c.minions, m)
 	}
 
-	c.command(t, "salt-run", "saltutil.sync_all").Expect(t, 0, "states.readyd")
 	for _, m := range c.minions {
 		lab.Eventually(t, m.id+" to connect", func() error {
 			if !strings.Contains(read(m.home+"/var/log/salt/minion"), "Minion is ready to receive requests") {
@@ -133,7 +134,8 @@ func startCluster(t *testing.T, v version) *cluster {
 			return nil
 		})
 	}
-	c.command(t, "salt", "*", "saltutil.sync_all").Expect(t, 0, "beacons.readyd")
+	c.node.Run(t, "env", "SALT_CONFIG_DIR="+c.dir, "PATH="+filepath.Dir(c.program(t, "salt"))+":"+os.Getenv("PATH"),
+		"sh", "-ec", lab.DocBlock(t, "salt.md", "saltutil.sync_all")).Expect(t, 0, "states.readyd", "beacons.readyd")
 	return c
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/readyd/readyd/e2e/lab"
 )
 
@@ -154,7 +156,7 @@ repair: {test.succeed_without_changes: [onfail: [test: slip]]}
 	m.Readyd(t, "status", "service-sound").Expect(t, 2)
 }
 
-// compare has a daemon whose second release logs a new error again and again.
+// compare has the pillar of docs/salt.md, and a daemon whose second release logs a new error again and again.
 func (m *machine) compare(t *testing.T) {
 	log := lab.WriteFile(t, m.home+"/shop.log", "")
 	script := lab.WriteFile(t, m.home+"/init.d/shop", fmt.Sprintf(`#!/bin/sh
@@ -175,13 +177,23 @@ esac
 		return nil
 	})
 	keys := object{"manager": "sysv", "script": script, "pidfile": m.home + "/shop.pid", "interval": "1s"}
+	// This service is not to be compared, so only verify_services gives it a role.
+	till := object{"manager": "sysv", "script": lab.WriteFile(t, m.home+"/init.d/till", "#!/bin/sh\n")}
+	var pillar struct{ Readyd object }
+	if err := yaml.Unmarshal([]byte(lab.DocBlock(t, "salt.md", "verify_services:")), &pillar); err != nil {
+		t.Fatal(err)
+	}
+	pillar.Readyd["trial"] = "20s"
+	pillar.Readyd["services"] = object{"probes": object{"shop": keys, "till": till}, "settle": "500ms"}
 	steps := m.apply(t, fmt.Sprintf(`
 include: [readyd]
+till: {service.running: []}
 line: {file.managed: [name: %s/line, contents: ERROR the basket is gone]}
 shop: {service.running: [watch: [file: line]]}
-`, m.home), object{"compare": []string{"shop"}, "trial": "20s", "services": object{"probes": object{"shop": keys}, "settle": "500ms"}})
+`, m.home), pillar.Readyd)
 	steps["readyd-compare"].expect(t, "changed", "1 services are prepared")
-	steps["readyd-services"].expect(t, "failed", "shop ", "errors")
+	steps["readyd-services"].expect(t, "failed", "1 of 2 services", "shop ", "errors")
+	m.Readyd(t, "status", "service-till").Expect(t, 0)
 
 	m.apply(t, "include: [readyd]", object{})["readyd-services"].expect(t, "changed", "removed")
 	m.Readyd(t, "status", "service-shop").Expect(t, 2)

@@ -44,7 +44,9 @@ func (c *cluster) dryRun(t *testing.T) {
 }
 
 func (c *cluster) bringUp(t *testing.T) {
-	c.orchestrate(t, "bring_up", `"1.10"`).Expect(t, 0, "db is ready on 3 of 3 nodes")
+	// The next step finds that the example's bring_up asks for just the same.
+	plan := lab.DocBlock(t, "salt.md", "readyd.cluster:", "db1", c.minions[0].id, "db2", c.minions[1].id, "1.4.2", "1.10")
+	c.plan(t, plan).Expect(t, 0, "db is ready on 3 of 3 nodes")
 	c.expectDeployments(t, "1.10", "1.10", "1.10")
 	for _, m := range c.minions {
 		if got := read(m.home + "/master-address"); got != c.minions[0].Node.IP+"\n" {

@@ -24,9 +24,8 @@ readyd:
           keep: 2
           command: echo >> {{ grains.home }}/drains
 
-beacons:
-  readyd:
-    - roles: [db]
+# The test takes it from docs/salt.md.
+include: [beacon]
 
 # For the tests of readyd.configured.
 samples:
