@@ -18,7 +18,7 @@ tls-cert-file %[2]s
 tls-key-file %[3]s
 tls-ca-cert-file %[2]s
 user default on >sentinel-secret ~* &* +@all
-user probe on >probe-secret +sentinel|master +sentinel|sentinels +info
+%[4]s
 user weak on >weak-secret +ping
 sentinel sentinel-pass sentinel-secret
 sentinel monitor cache 10.77.0.1 6379 2
@@ -34,13 +34,14 @@ func TestSentinel(t *testing.T) {
 		return nodes[0].Start(t, "redis-server", "--protected-mode", "no", "--save", "", "--dir", redisDir)
 	}
 	redis := startRedis()
+	account := lab.DocBlock(t, "clusters.md", "+sentinel|master", "PASSWORD", "probe-secret")
 	var sentinels []*lab.Process
 	for _, n := range nodes {
 		dir := lab.Dir(t)
-		config := lab.WriteFile(t, filepath.Join(dir, "sentinel.conf"), fmt.Sprintf(sentinelConfig, dir, cert.cert, cert.key))
+		config := lab.WriteFile(t, filepath.Join(dir, "sentinel.conf"), fmt.Sprintf(sentinelConfig, dir, cert.cert, cert.key, account))
 		sentinels = append(sentinels, n.Start(t, "redis-sentinel", config))
 	}
-	p := probes(nodes, keys{"system": "'sentinel'", "master": "'cache'", "user": "'probe'", "password": "'probe-secret'"})
+	p := probes(nodes, keys{"system": "'sentinel'", "master": "'cache'", "user": "'readyd'", "password": "'probe-secret'"})
 
 	step(t, "healthy", func(t *testing.T) {
 		healthy(t, p, values{"members": "3", "master": "10.77.0.1:6379"})

@@ -47,6 +47,7 @@ func TestOtherLibrariesVerify(t *testing.T) {
 	} {
 		t.Run(algorithm, func(t *testing.T) {
 			a, key, document := readyAgent(t, config)
+			verifiesAsOnThePage(t, a, key, document)
 			var plain map[string]any
 			if err := json.Unmarshal([]byte(document), &plain); err != nil {
 				t.Fatal(err)

@@ -42,8 +42,8 @@ func (s *site) startSSH(t *testing.T, dir string) string {
 	ssh := fmt.Sprintf("ssh -F /dev/null -i %[1]s/key -o UserKnownHostsFile=%[1]s/known_hosts -o BatchMode=yes -o KexAlgorithms=curve25519-sha256", dir)
 	for i, a := range s.agents {
 		config := lab.WriteFile(t, fmt.Sprintf("%s/sshd%d", dir, i), fmt.Sprintf(
-			"HostKey %[1]s/key\nAuthorizedKeysFile %[1]s/key.pub\nStrictModes no\nPidFile none\nSetEnv NODE=web%[2]d READYD_SOCKET=%[3]s PATH=%[4]s:/usr/bin:/bin\n",
-			dir, i+1, a.Socket, filepath.Dir(lab.Binary(t))))
+			"HostKey %[1]s/key\nAuthorizedKeysFile %[1]s/key.pub\nStrictModes no\nPidFile none\nSetEnv NODE=web%[2]d READYD_SOCKET=%[3]s CONFIG=%[5]s PATH=%[1]s/bin:%[4]s:/usr/bin:/bin\n",
+			dir, i+1, a.Socket, filepath.Dir(lab.Binary(t)), a.ConfigDir))
 		sshd := a.Node.Start(t, "/usr/sbin/sshd", "-D", "-e", "-f", config)
 		awaitOutput(t, sshd, "Server listening")
 	}
@@ -59,10 +59,23 @@ func TestRolloutOverSSH(t *testing.T) {
 	}
 	s := newSite(t, configs...)
 	ssh, install := s.startSSH(t, dir), lab.WriteFile(t, dir+"/install", installDaemon)
-	nodes := lab.WriteFile(t, dir+"/nodes", "10.77.0.1\n10.77.0.2\n10.77.0.3\n")
+	// The blocks of docs/rollout.md run with the test's login, and with stand-ins for sudo and apt-get.
+	lab.WriteFile(t, dir+"/bin/ssh", "#!/bin/sh\nexec /usr/bin/"+ssh+` "$@"`)
+	lab.WriteFile(t, dir+"/bin/sudo", "#!/bin/sh\nexec "+`"$@"`)
+	lab.WriteFile(t, dir+"/bin/apt-get", "#!/bin/sh\nexec "+install+` "${4#shop=}"`)
+	fromThePage := func(text string, edits ...string) lab.Result {
+		t.Helper()
+		cmd := s.Switch.Command("sh", "-ec", "PATH=$PWD/bin:$PATH\n"+lab.DocBlock(t, "rollout.md", text, edits...))
+		cmd.Dir, cmd.Env = dir, s.agents[0].Env(t)
+		return lab.Run(t, cmd)
+	}
+	fromThePage("> web.txt", "web1 web2 web3", "10.77.0.1 10.77.0.2 10.77.0.3").Expect(t, 0)
+	// The nodes are reached and trusted, and no daemon runs yet.
+	fromThePage("config install listen", "install listen", `install listen --config '$CONFIG'`).Expect(t, 3, "0 of 3")
+	nodes, keys := dir+"/web.txt", dir+"/keys"
 	roll := func(release string, options ...string) lab.Result {
 		t.Helper()
-		cmd := s.Switch.Command(slices.Concat([]string{lab.Root(t) + "/examples/rollout.sh"}, options, []string{"web", release, nodes, s.keys, "--", install, release})...)
+		cmd := s.Switch.Command(slices.Concat([]string{lab.Root(t) + "/examples/rollout.sh"}, options, []string{"web", release, nodes, keys, "--", install, release})...)
 		cmd.Env = append(s.agents[0].Env(t), "ROLLOUT_SSH="+ssh, "ROLLOUT_SUDO=")
 		return lab.Run(t, cmd)
 	}
@@ -78,7 +91,7 @@ func TestRolloutOverSSH(t *testing.T) {
 
 	roll("good", "--dry-run").Expect(t, 0, "10.77.0.3:\n", "would run")
 	expectInstalled("", "", "")
-	roll("good", "--canary-trial", "300ms").Expect(t, 0, "web is ready on 3 of 3 nodes")
+	fromThePage("--canary-trial 10m", "examples/", lab.Root(t)+"/examples/", "10m", "300ms", "1.4.2", "good").Expect(t, 0, "web is ready on 3 of 3 nodes")
 	for i, a := range s.agents {
 		if onTrial := strings.Contains(a.Readyd(t, "history", "web").Stdout, "pending (trial)"); onTrial != (i == 0) {
 			t.Errorf("web%d had a trial: %v", i+1, onTrial)

@@ -27,12 +27,10 @@ const quickLogin = "--bcrypt-cost=4"
 
 // enableLogin adds the user node, who may write under /readyd/, and deploy, who may only read there.
 func enableLogin(t *testing.T, e *lab.Etcd) {
-	for _, command := range []string{
-		"user add root:root", "role add root", "user grant-role root root",
-		"user add node:" + reporttest.Secret, "role add node", "role grant-permission node readwrite /readyd/ --prefix", "user grant-role node node",
-		"user add deploy:" + reporttest.Secret, "role add deploy", "role grant-permission deploy read /readyd/ --prefix", "user grant-role deploy deploy",
-		"auth enable",
-	} {
+	// The passwords are on the command line, since etcdctl asks for them only at a terminal.
+	accounts := lab.DocBlock(t, "reports.md", "etcdctl role add", "etcdctl user add node", "user add node:"+reporttest.Secret,
+		"etcdctl user add deploy", "user add deploy:"+reporttest.Secret, "etcdctl ", "", "\n\n", "\n")
+	for command := range strings.Lines("user add root:root\nrole add root\nuser grant-role root root\n" + accounts + "auth enable") {
 		e.Ctl(t, 0, strings.Fields(command)...).Expect(t, 0)
 	}
 }

@@ -27,7 +27,7 @@ func TestFacterReadsTheFact(t *testing.T) {
 	a.SaveKey(t, keys)
 	deploy(t, a, "1.10")
 	lab.WriteFile(t, filepath.Join(dir, fmt.Sprintf(".readyd-tmp-%d-1", os.Getpid())), `{"readyd": {"ro`)
-	var role struct{ State, Reason, Deployment, JWS string }
+	var role struct{ State, Reason, Deployment string }
 	ask := func() string {
 		result := node.Run(t, "facter", "--external-dir", dir, "--json", "readyd.roles.role_web").Expect(t, 0)
 		var facts map[string]json.RawMessage
@@ -39,11 +39,17 @@ func TestFacterReadsTheFact(t *testing.T) {
 		return role.State + " " + role.Reason + " " + role.Deployment
 	}
 	eventuallyPrints(t, "ready  1.10", ask)
-	node.Readyd(t, "verify", lab.WriteFile(t, filepath.Join(lab.Dir(t), "jws"), role.JWS), "--trust", keys, "--role", "web", "--deployment", "1.10").Expect(t, 0)
+	verify := func() lab.Result {
+		cmd := node.Command("sh", "-c", lab.DocBlock(t, "puppet.md", "| readyd verify", "facter", "facter --external-dir "+dir, "keys/", keys, "1.4.2", "1.10"))
+		cmd.Env = a.Env(t)
+		return lab.Run(t, cmd)
+	}
+	verify().Expect(t, 0)
 	a.Stop(t).Expect(t, 0)
 	if got := ask(); got != "pending agent_stopped 1.10" {
 		t.Errorf("after the stop facter says %q", got)
 	}
+	verify().Expect(t, 3, "agent_stopped")
 }
 
 // serveForeman serves the stand-in over TLS on a node, and returns its URL.
