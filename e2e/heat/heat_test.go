@@ -56,6 +56,8 @@ func TestHeat(t *testing.T) {
 	}
 	t.Run("software_deployment", h.testSoftwareDeployment)
 	t.Run("stock_image", h.testStockImage)
+	t.Run("docs_wait_condition", h.testThePagesWaitCondition)
+	t.Run("docs_deployment", h.testThePagesDeployment)
 }
 
 // boot runs the server's user data beside a real agent, with the role's deadline changed.
@@ -139,7 +141,7 @@ func (h server) testSoftwareDeployment(t *testing.T) {
 	s.call(t, "PUT", s.url, request(t, template, "1.4.3", shipped+"pause-update.yaml"))
 	s.value(t, s.url+"/resources/server/events", `events.#(resource_status_reason%"*paused*").id`)
 	lab.Consistently(t, 2*time.Second, "the pause", func() error {
-		if s.call(t, "GET", deployments, nil).Get(ofVersion("1.4.3")).Exists() {
+		if s.call(t, "GET", deployments, nil).Get(s.ofVersion("1.4.3")).Exists() {
 			return fmt.Errorf("the update went on")
 		}
 		return nil
@@ -157,12 +159,16 @@ func (h server) testSoftwareDeployment(t *testing.T) {
 // deployments is what the server would poll; testdata/server.yaml has its id.
 const deployments = api + "/software_deployments/metadata/00000000-0000-4000-8000-000000000001"
 
-func ofVersion(version string) string { return `metadata.#(inputs.0.value=="` + version + `")` }
+// ofVersion is the path to the stack's deployment of a version. All stacks share the server's id.
+func (s stack) ofVersion(version string) string {
+	id := strings.TrimPrefix(s.url, api+"/stacks/")
+	return `metadata.#(inputs.#(value=="` + id + `"))#|#(inputs.0.value=="` + version + `")`
+}
 
 // deploy does the part of heat-config: it hands what Heat has for the server to
 // the hook, and the hook's answer to Heat.
 func (s stack) deploy(t *testing.T, agent *lab.Agent, version, deadline string) lab.Result {
-	job := s.value(t, deployments, ofVersion(version))
+	job := s.value(t, deployments, s.ofVersion(version))
 	wrapper, err := filepath.Abs(shipped + job.Get("group").Str)
 	if err != nil {
 		t.Fatal(err)

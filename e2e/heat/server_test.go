@@ -148,13 +148,16 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
+// noNova is the environment in which testdata/server.yaml stands in for a server.
+const noNova = `resource_registry: {"OS::Nova::Server": server.yaml}`
+
 // request is the body that creates or updates a stack. environment may be "", and
 // parameters alternates names and values.
 func request(t *testing.T, template, version, environment string, parameters ...string) map[string]any {
 	files := map[string]string{
 		"server.yaml":    read(t, "testdata/server.yaml"),
 		"stock-image.sh": read(t, shipped+"stock-image.sh"),
-		"no-nova.yaml":   `resource_registry: {"OS::Nova::Server": server.yaml}`,
+		"no-nova.yaml":   noNova,
 	}
 	environments := []string{"no-nova.yaml"}
 	if environment != "" {

@@ -32,8 +32,8 @@ func (h server) testStockImage(t *testing.T) {
 	go func() { _ = files.Serve(listener) }()
 	defer files.Close()
 
+	t.Run("ready", func(t *testing.T) { h.testThePagesCommands(t, content) })
 	for name, c := range map[string]struct{ version, config, summed, reason string }{
-		"ready":         {"1.4.2", fmt.Sprintf(stockConfig, "5m"), content, ""},
 		"failed":        {"1.4.3", fmt.Sprintf(stockConfig, "1s"), content, "web is failed (never_ready)"},
 		"other_package": {"1.4.2", fmt.Sprintf(stockConfig, "5m"), "another", "does not match package_sha256"},
 		"bad_config":    {"1.4.2", "[role.web]\nsetle = 1", content, "refused the parameter config"},
@@ -45,12 +45,7 @@ func (h server) testStockImage(t *testing.T) {
 			if want := map[bool]string{true: content}[c.summed == content]; installed != want {
 				t.Errorf("dpkg got %q, want %q", installed, want)
 			}
-			if c.reason != "" {
-				s.ends(t, "CREATE_FAILED", c.reason)
-				return
-			}
-			s.ends(t, "CREATE_COMPLETE")
-			s.provesReady(t, c.version)
+			s.ends(t, "CREATE_FAILED", c.reason)
 		})
 	}
 }
