@@ -60,10 +60,22 @@ ln -sf "$DEB" files/readyd.deb
 grep ^readyd_package_file: "$ROOT/docs/ansible.md" >group_vars/all.yml
 `
 
-func TestFromNothingToReady(t *testing.T) {
-	root, deb := lab.Root(t), lab.DEB(t)
+// runThrowaway runs a script in dir, on a new machine that has the tool on its PATH.
+func runThrowaway(t *testing.T, tool, dir, script string, env ...string) lab.Result {
+	t.Helper()
+	root := lab.Root(t)
 	cache, _ := os.UserCacheDir()
+	cmd := lab.Isolated(t).Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", throwaway+script)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "HOME="+dir, "LC_ALL=C.UTF-8",
+		"PATH="+cache+"/readyd/venv-"+tool+"/bin:"+os.Getenv("PATH"),
+		"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+lab.DEB(t),
+		"ANSIBLE_REMOTE_TMP="+dir, "ANSIBLE_PIPELINING=1")
+	cmd.Env = append(cmd.Env, env...)
+	return lab.Run(t, cmd)
+}
 
+func TestFromNothingToReady(t *testing.T) {
 	for _, tool := range []struct{ name, dryRun, apply, unchanged, more string }{
 		{"salt", "test=True", `salt-call --local --retcode-passthrough --file-root="$ROOT/packaging/salt" ` +
 			`state.apply "${SLS:-readyd.gate}" sync_mods=all pillar="$(sed "s|DEB|$DEB|; s|LISTEN|$LISTEN|; s|RELEASE|${RELEASE:-1.10}|" "$DATA/pillar.json" | tr -d "\n")"`, "Succeeded: 9\n", deadAgent},
@@ -71,14 +83,9 @@ func TestFromNothingToReady(t *testing.T) {
 	} {
 		t.Run(tool.name, func(t *testing.T) {
 			t.Parallel()
-			script := throwaway + "apply() { " + tool.apply + ` "$@"; }` + scenario + tool.more
-			cmd := lab.Isolated(t).Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
-			cmd.Dir = lab.Dir(t)
-			cmd.Env = append(os.Environ(), "HOME="+cmd.Dir, "LC_ALL=C.UTF-8",
-				"PATH="+cache+"/readyd/venv-"+tool.name+"/bin:"+os.Getenv("PATH"),
-				"ROOT="+root, "DATA="+root+"/e2e/provision/testdata", "DEB="+deb, "DRY_RUN="+tool.dryRun,
-				"ANSIBLE_ROLES_PATH="+root+"/packaging/ansible/roles", "ANSIBLE_REMOTE_TMP="+cmd.Dir, "ANSIBLE_PIPELINING=1")
-			result := lab.Run(t, cmd).Expect(t, 0, "readyd config install exited with 2 (rejected)")
+			script := "apply() { " + tool.apply + ` "$@"; }` + scenario + tool.more
+			result := runThrowaway(t, tool.name, lab.Dir(t), script, "DRY_RUN="+tool.dryRun, "ANSIBLE_ROLES_PATH="+lab.Root(t)+"/packaging/ansible/roles").
+				Expect(t, 0, "readyd config install exited with 2 (rejected)")
 			if _, second, _ := strings.Cut(result.Stdout, "second run\n"); !strings.Contains(second, tool.unchanged) {
 				t.Errorf("the second run reports a change: %s", result)
 			}
