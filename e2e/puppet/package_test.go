@@ -15,7 +15,8 @@ func TestLifeOfAGoodNode(t *testing.T) {
 	m := newMachine(t, lab.Isolated(t))
 	m.run(t, "install", "-D", lab.DEB(t), "/srv/packages/readyd.deb").Expect(t, 0)
 	m.modules = "/srv/modules"
-	m.run(t, "puppet", "module", "install", tarball(t), "--ignore-dependencies", "--target-dir", m.modules).Expect(t, 0)
+	m.run(t, "sh", "-ec", lab.DocBlock(t, "puppet.md", "puppet module install", "make puppet-module", "make -C "+lab.Root(t)+" puppet-module DIST=/srv/dist",
+		"install dist/", "install --target-dir "+m.modules+" /srv/dist/")).Expect(t, 0)
 	manifest := m.installShop(t, "1.4.2")
 	m.run(t, "/etc/init.d/shop", "start").Expect(t, 0)
 	m.hiera(t, "node", "readyd::roles: { web: { settle: 200ms } }")
