@@ -18,10 +18,6 @@ cluster_formation.classic_config.nodes.1 = rabbit@10.77.0.1
 cluster_formation.classic_config.nodes.2 = rabbit@10.77.0.2
 cluster_formation.classic_config.nodes.3 = rabbit@10.77.0.3
 cluster_formation.discovery_retry_limit = 1
-default_user = probe
-default_pass = probe-secret
-default_user_tags.administrator = false
-default_user_tags.monitoring = true
 collect_statistics_interval = 1000
 `
 
@@ -46,7 +42,7 @@ type rabbit struct {
 }
 
 func (r rabbit) command(program string, args ...string) []string {
-	return lab.As("rabbitmq", append([]string{"env", "-i", "-C", r.dir, "PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + r.dir,
+	return lab.As("rabbitmq", append([]string{"env", "-i", "-C", r.dir, "PATH=/usr/lib/rabbitmq/bin:/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + r.dir,
 		"RABBITMQ_NODENAME=rabbit@" + r.node.IP, "RABBITMQ_USE_LONGNAME=true",
 		"RABBITMQ_CONFIG_FILE=" + r.dir + "/rabbitmq.conf", "RABBITMQ_ENABLED_PLUGINS_FILE=" + r.dir + "/plugins",
 		"RABBITMQ_MNESIA_BASE=" + r.dir + "/data", "RABBITMQ_LOGS=-", "RABBITMQ_LOG_BASE=" + r.dir,
@@ -54,7 +50,7 @@ func (r rabbit) command(program string, args ...string) []string {
 		"ERL_FLAGS=+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none",
 		// With input allowed, the start script becomes the server instead of its parent.
 		"RABBITMQ_ALLOW_INPUT=1", "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput",
-		"/usr/lib/rabbitmq/bin/" + program}, args...)...)
+		program}, args...)...)
 }
 
 func (r rabbit) eval(t *testing.T, erlang string) {
@@ -111,10 +107,13 @@ func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
 	network := lab.NewCluster(t, 3)
 	nodes := network.Nodes
-	p := probes(nodes, keys{"system": "'rabbitmq'", "user": "'probe'", "password": "'probe-secret'"})
+	p := probes(nodes, keys{"system": "'rabbitmq'", "user": "'readyd'", "password": "'probe-secret'"})
 	p[2] = p[2].with(keys{"waive": "'partitions'"})
 	servers := []rabbit{startRabbit(t, nodes[0], "")}
 	servers[0].awaitBoot(t)
+	addUser := nodes[0].Command(servers[0].command("sh", "-ec", lab.DocBlock(t, "clusters.md", "rabbitmqctl add_user"))...)
+	addUser.Stdin = strings.NewReader("probe-secret\n")
+	lab.Run(t, addUser).Expect(t, 0)
 
 	step(t, "a cluster of its own", func(t *testing.T) { p[0].refuses(t, fail, "only 1 of 3 members") })
 	servers = append(servers, startRabbit(t, nodes[1], ""), startRabbit(t, nodes[2], rabbitWithoutMetrics))

@@ -59,19 +59,19 @@ func TestRolloutOverSSH(t *testing.T) {
 	}
 	s := newSite(t, configs...)
 	ssh, install := s.startSSH(t, dir), lab.WriteFile(t, dir+"/install", installDaemon)
-	// The blocks of docs/rollout.md run with the test's login, and with stand-ins for sudo and apt-get.
+	// The blocks of the docs run with the test's login, and with stand-ins for sudo and apt-get.
 	lab.WriteFile(t, dir+"/bin/ssh", "#!/bin/sh\nexec /usr/bin/"+ssh+` "$@"`)
 	lab.WriteFile(t, dir+"/bin/sudo", "#!/bin/sh\nexec "+`"$@"`)
 	lab.WriteFile(t, dir+"/bin/apt-get", "#!/bin/sh\nexec "+install+` "${4#shop=}"`)
-	fromThePage := func(text string, edits ...string) lab.Result {
+	fromThePage := func(page, text string, edits ...string) lab.Result {
 		t.Helper()
-		cmd := s.Switch.Command("sh", "-ec", "PATH=$PWD/bin:$PATH\n"+lab.DocBlock(t, "rollout.md", text, edits...))
+		cmd := s.Switch.Command("sh", "-ec", "PATH=$PWD/bin:$PATH\n"+lab.DocBlock(t, page, text, edits...))
 		cmd.Dir, cmd.Env = dir, s.agents[0].Env(t)
 		return lab.Run(t, cmd)
 	}
-	fromThePage("> web.txt", "web1 web2 web3", "10.77.0.1 10.77.0.2 10.77.0.3").Expect(t, 0)
+	fromThePage("rollout.md", "> web.txt", "web1 web2 web3", "10.77.0.1 10.77.0.2 10.77.0.3").Expect(t, 0)
 	// The nodes are reached and trusted, and no daemon runs yet.
-	fromThePage("config install listen", "install listen", `install listen --config '$CONFIG'`).Expect(t, 3, "0 of 3")
+	fromThePage("rollout.md", "config install listen", "install listen", `install listen --config '$CONFIG'`).Expect(t, 3, "0 of 3")
 	nodes, keys := dir+"/web.txt", dir+"/keys"
 	roll := func(release string, options ...string) lab.Result {
 		t.Helper()
@@ -91,7 +91,7 @@ func TestRolloutOverSSH(t *testing.T) {
 
 	roll("good", "--dry-run").Expect(t, 0, "10.77.0.3:\n", "would run")
 	expectInstalled("", "", "")
-	fromThePage("--canary-trial 10m", "examples/", lab.Root(t)+"/examples/", "10m", "300ms", "1.4.2", "good").Expect(t, 0, "web is ready on 3 of 3 nodes")
+	fromThePage("rollout.md", "--canary-trial 10m", "examples/", lab.Root(t)+"/examples/", "10m", "300ms", "1.4.2", "good").Expect(t, 0, "web is ready on 3 of 3 nodes")
 	for i, a := range s.agents {
 		if onTrial := strings.Contains(a.Readyd(t, "history", "web").Stdout, "pending (trial)"); onTrial != (i == 0) {
 			t.Errorf("web%d had a trial: %v", i+1, onTrial)
@@ -109,4 +109,9 @@ func TestRolloutOverSSH(t *testing.T) {
 	s.agents[0].Await(t, "web", readiness.Ready)
 	roll("crashes").Expect(t, 0, "web is ready on 3 of 3 nodes")
 	expectInstalled("good dies good crashes", "good dies good crashes", "good crashes")
+
+	// This stand-in for Puppet exits 2, as a run with changes does.
+	lab.WriteFile(t, dir+"/bin/puppet", "#!/bin/sh\n"+install+" 1.4.2 && readyd begin web --deployment 1.4.2 && exit 2\n")
+	fromThePage("puppet.md", "examples/rollout.sh", "examples/", lab.Root(t)+"/examples/").Expect(t, 0, "web is ready on 3 of 3 nodes")
+	expectInstalled("good dies good crashes 1.4.2", "good dies good crashes 1.4.2", "good crashes 1.4.2")
 }
