@@ -164,6 +164,31 @@ func TestRules(t *testing.T) {
 		{"requests", "one path redirects to itself", worse, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)+strings.Repeat(answers("/order", 301, 0), 4)))
 		}},
+		{"requests", "one path has moved for now", ok, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 302, 0)+answers("/basket", 200, 0.02)))
+		}},
+		{"requests", "one path has moved to another host", ok, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 301, 0)))
+		}},
+		{"requests", "one path leads to a login", worse, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 302, 0)+answers("/users/sign_in", 200, 0.02)))
+		}},
+		{"requests", "one path leads nowhere", worse, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 302, 0)))
+		}},
+		{"requests", "one path hangs", worse, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)))
+			s.samples(func(at *Sample) { at.Clients = 6 })
+		}},
+		{"requests", "one path may hang, out of sight", unknown, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)))
+			s.after.Closed = "no"
+		}},
+		{"requests", "one path's users have gone", ok, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01))) }},
+		{"requests", "one path is renamed, and connections are kept open", ok, func(s *scene) {
+			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/basket", 200, 0.02)))
+			s.samples(func(at *Sample) { at.Clients = 6 })
+		}},
 		{"requests", "one path is blank, in gzip", worse, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)+strings.ReplaceAll(answers("/order", 200, 0), " 500 ", " 31 ")))
 		}},

@@ -76,6 +76,10 @@ type Answers struct {
 	Refused Recurring `json:"refused,omitzero"`
 	Moved   Recurring `json:"moved,omitzero"`
 	Empty   Recurring `json:"empty,omitzero"`
+	// Detoured counts the GETs among Moved that were redirected only for now.
+	Detoured float64 `json:"-"`
+	// Users is as in [Log], and is kept only for a route.
+	Users Pace `json:"users,omitzero"`
 	// Bytes sums the lengths of those that were served.
 	Bytes float64 `json:"bytes,omitempty"`
 	// Took counts the times of those that were served, by their [step].
@@ -95,7 +99,8 @@ func step(took float64) int { return int(math.Ceil(2 * math.Log2(min(max(took, 1
 func stepEnd(step int) float64 { return math.Exp2(float64(step) / 2) }
 
 func (a Answers) plus(r logline.Request, at float64) Answers {
-	const notModified, gone, tooManyRequests, clientGaveUp = 304, 410, 429, 499
+	const movedPermanently, notModified, permanentRedirect = 301, 304, 308
+	const gone, tooManyRequests, clientGaveUp = 410, 429, 499
 	switch {
 	case r.Status == gone || r.Status == tooManyRequests: // the server means these
 		return a
@@ -105,6 +110,9 @@ func (a Answers) plus(r logline.Request, at float64) Answers {
 		a.Refused = a.Refused.plus(at, "")
 	case r.Status >= 300 && r.Status != notModified:
 		a.Moved = a.Moved.plus(at, "")
+		if r.Method == "GET" && r.Status != movedPermanently && r.Status != permanentRedirect {
+			a.Detoured++
+		}
 	case r.Status == 200 && r.Method == "GET" && r.Sized && holdsNothing(r.Bytes):
 		a.Empty = a.Empty.plus(at, "")
 	default:
@@ -208,7 +216,8 @@ func (l *Log) addRequest(r logline.Request, at float64, byUser bool) {
 	l.All = l.All.plus(r, at)
 	l.NoUnit = l.NoUnit || r.Took.NoUnit
 	// A stranger's guesses show nothing of whether the service works.
-	if byUser && r.Status/100 != 4 {
+	byUser = byUser && r.Status/100 != 4
+	if byUser {
 		l.Users = l.Users.plus(at)
 	}
 	route, area := r.Route()
@@ -221,6 +230,9 @@ func (l *Log) addRequest(r logline.Request, at float64, byUser bool) {
 			continue
 		}
 		a.Name = cmp.Or(a.Name, name)
+		if byUser {
+			a.Users = a.Users.plus(at)
+		}
 		l.Routes[key] = a.plus(r, at)
 	}
 }
@@ -235,6 +247,8 @@ func routeKey(name string) string {
 	}
 	return key
 }
+
+func isArea(key string) bool { return key[0] == '+' }
 
 // Trim keeps only the most used routes and kinds, so that the stored form stays small.
 func (l *Log) Trim() {

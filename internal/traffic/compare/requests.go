@@ -11,7 +11,10 @@ const leastServed = 5
 func judgeRequests(p pair) Row {
 	before, after := &p.before.Log, &p.after.Log
 	row := figures(requestFigures(before), requestFigures(after))
-	for _, rule := range [...]func(Row) (Row, bool){p.badRoute, p.badOverall, p.slowRoute} {
+	if after.All.served() > 0 && after.Users.Count == 0 {
+		row.After += ", none from users"
+	}
+	for _, rule := range [...]func(Row) (Row, bool){p.badRoute, p.badOverall, p.slowRoute, p.unanswered} {
 		if found, ok := rule(row); ok {
 			return found
 		}
@@ -97,8 +100,12 @@ func (p pair) turnedBad(was, is Answers) (how string, count float64) {
 	if was.served() >= leastServed && was.Bytes/was.served() >= 64 && p.replaced(was, is, was.Empty, is.Empty) {
 		return "were answered with nothing", is.Empty.Count
 	}
-	if was.served() >= leastServed && p.replaced(was, is, was.Moved, is.Moved) && p.circles(was, is) {
+	switch {
+	case was.served() < leastServed || !p.replaced(was, is, was.Moved, is.Moved):
+	case p.circles(was, is):
 		return "were redirected, in a circle", is.Moved.Count
+	case p.leadsNowhere(was, is):
+		return "were redirected, to a login or to nothing that is served", is.Moved.Count
 	}
 	return "", 0
 }
@@ -154,7 +161,7 @@ func (p pair) badOverall(row Row) (Row, bool) {
 // knownRoutesRefused counts the refusals on routes that were served before.
 func (p pair) knownRoutesRefused() (count float64) {
 	for key, was := range p.before.Log.Routes {
-		if key[0] != '+' && was.served() > was.Count/2 {
+		if !isArea(key) && was.served() > was.Count/2 {
 			count += p.after.Log.Routes[key].Refused.Count
 		}
 	}
