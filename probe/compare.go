@@ -114,6 +114,9 @@ func (p *compareProbe) Check(ctx context.Context, in Input) Result {
 	if c := p.trial; c != nil && (c.span != in.Span.ID || !c.began.Equal(in.BeganAt) || !onTrial && !learns) {
 		p.endTrial()
 	}
+	if in.Span.Stage == Starting && in.Broken {
+		return lastWords(ctx, in)
+	}
 	if !onTrial && !learns {
 		return Pass()
 	}
@@ -128,6 +131,25 @@ func (p *compareProbe) Check(ctx context.Context, in Input) Result {
 		return Pass()
 	}
 	return p.trial.look(ctx, in.Span.Stage == TrialOver)
+}
+
+// lastWords shows why a release may not be coming up.
+func lastWords(ctx context.Context, in Input) Result {
+	before, err := compare.Decode(in.Before)
+	if err != nil {
+		return Unknown("%v", err)
+	}
+	atStart, err := compare.Decode(cmp.Or(in.AtStart, in.Before))
+	if err != nil {
+		return Unknown("%v", err)
+	}
+	words := gather.LastWords(ctx, &before, atStart.Taken)
+	if words == "" {
+		return Pass()
+	}
+	r := NotYet("the service has logged errors")
+	r.Output = words
+	return r
 }
 
 func (p *compareProbe) startTrial(in Input) (err error) {

@@ -198,6 +198,22 @@ func TestCompareWatchesOnAfterItHasLostLines(t *testing.T) {
 	}
 }
 
+func TestCompareShowsWhatAReleaseLoggedAsItDied(t *testing.T) {
+	t.Parallel()
+	c, log := newCompared(t), appendTo(t, "app.log", "ERROR an old one\n::1 - - \"GET / HTTP/1.1\" 200 50\n")
+	c.restart(t, log)
+	c.deploy(t, c.stop)
+	c.in.Span.Stage, c.in.Broken = Starting, true
+	if r := c.Run(t.Context(), c.in); r.Output != "" {
+		t.Errorf("with nothing new: %+v", r)
+	}
+	const words = "Error: Cannot find module 'pad'\n    at load (loader.js:10:3)"
+	fmt.Fprintln(log, words)
+	if r := c.Run(t.Context(), c.in); r.Output != log.Name()+" ends with:\n"+words || r.Outcome != readiness.Unknown {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestCompareHoldsNothingOutsideATrial(t *testing.T) {
 	t.Parallel()
 	c, log := newCompared(t), appendTo(t, "app.log", "")

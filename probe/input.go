@@ -32,6 +32,8 @@ type Input struct {
 	// OutOfPool means that a load balancer asks whether the role is serving, and
 	// that it is not. Whatever requests come then are not its users'.
 	OutOfPool bool
+	// Broken means that one of the role's probes that count does not pass.
+	Broken bool
 }
 
 // Span is the stretch of time that a probe judges.

@@ -201,6 +201,7 @@ func (s *Set) input(c *Check, at verdict.Instant) probe.Input {
 		Role: r.Name, Deployment: st.Deployment, BeganAt: r.stats.BeganAt, Marked: st.Marked(c.Name), NodeID: s.node.ID,
 		Span: probe.Span{ID: c.span, Memo: note.Memo}, LastGood: probe.Figure(note.LastGood),
 		Before: note.Before, AtStart: note.AtStart, Accept: r.stats.Accepted, OutOfPool: at < r.balancedUntil && !st.Serving,
+		Broken: st.Seen.Health == verdict.Broken,
 	}
 	if r.change.Changing || st.State != readiness.Ready {
 		in.Prepared = note.Prepared

@@ -87,7 +87,7 @@ func Troubles(s *readiness.Statement) []Line {
 		if strings.Contains(s.Cause, "probe "+probe.Name+": "+probe.Cause) {
 			probe.Cause = ""
 		}
-		notYetRun := probe.Phase == "trial" && probe.Result == readiness.Unknown
+		notYetRun := probe.Phase == "trial" && probe.Result == readiness.Unknown && probe.Output == ""
 		if len(probe.Findings) == 0 && !notYetRun && (probe.Result != readiness.Pass || probe.Output != "") {
 			brief.Probes = append(brief.Probes, probe)
 		}
