@@ -89,7 +89,11 @@ func (d *daemon) insteadOf(e sockets.Endpoint, own []procfs.Stat) string {
 	}
 	all, _ := sockets.Listeners(e.Network)
 	if onPort := (sockets.Endpoint{Network: e.Network, Port: e.Port}).Among(all); len(onPort) > 0 {
-		return ", only on " + onPort[0].String()
+		if held, _, err := sockets.HeldBy(own, onPort); len(held) > 0 {
+			return ", only on " + held[0].String()
+		} else if err != nil {
+			return ", only on " + onPort[0].String()
+		}
 	}
 	held, _, _ := sockets.HeldBy(own, all)
 	for _, l := range held {

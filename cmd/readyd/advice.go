@@ -61,24 +61,30 @@ func (a *app) advise(s *readiness.Statement) (lines []string) {
 	case s.Latched:
 		lines = append(lines, "Deploy another id, or mend it and run: "+a.commandLine("begin", begin...))
 	}
+	if unknown := signalsThatAre(s, readiness.Unreadable); s.Reason == readiness.Trial && len(unknown) > 0 {
+		lines = append(lines, "To judge it without what is unknown:", "  "+a.commandLine("begin", append(begin, flagsToAccept(s, unknown)...)...))
+	}
 	return lines
 }
 
 // acceptFlags returns the flags that would let a deployment through its comparison, or nil if nothing got worse.
-func acceptFlags(s *readiness.Statement) (flags []string) {
-	worse := worseSignals(s)
-	if len(worse) == 0 {
+func acceptFlags(s *readiness.Statement) []string { return flagsToAccept(s, worseSignals(s)) }
+
+func flagsToAccept(s *readiness.Statement, signals []string) (flags []string) {
+	if len(signals) == 0 {
 		return nil
 	}
-	for _, signal := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Accepted, worse)))) {
+	for _, signal := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Accepted, signals)))) {
 		flags = append(flags, "--accept", signal)
 	}
 	return flags
 }
 
-func worseSignals(s *readiness.Statement) (signals []string) {
+func worseSignals(s *readiness.Statement) []string { return signalsThatAre(s, readiness.Worse) }
+
+func signalsThatAre(s *readiness.Statement, judgement readiness.Judgement) (signals []string) {
 	for _, f := range render.FindingsOf(s) {
-		if f.Judgement == readiness.Worse && !slices.Contains(signals, f.Signal) {
+		if f.Judgement == judgement && !slices.Contains(signals, f.Signal) {
 			signals = append(signals, f.Signal)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/readyd/readyd/report"
 )
 
-func newCheck() *cobra.Command {
+func newCheck(a *app) *cobra.Command {
 	var path string
 	var check engine.Check
 	var timeout time.Duration
@@ -34,6 +34,7 @@ one has failed (1) or the time is up (3). Nothing is stored, signed or reported.
 		RunE: func(cmd *cobra.Command, args []string) error {
 			host := probe.NewHost()
 			defer host.Close()
+			path = a.findConfig(cmd, path)
 			plan, err := engine.Load(path, engine.Types{Probes: probe.Builtin(), Reports: report.Builtin()}, host)
 			if err != nil {
 				return failAs(cmd, format, configError(cmd, path, err))

@@ -97,6 +97,9 @@ func (f *configFlags) add(cmd *cobra.Command) {
 }
 
 func (f *configFlags) apply(cmd *cobra.Command, a *app, name string) error {
+	if !f.noReload {
+		f.change.Folder, f.change.Socket = a.findConfig(cmd, f.change.Folder), a.socket()
+	}
 	folder, err := filepath.Abs(f.change.Folder)
 	if f.change.Folder == "" {
 		err = errors.New("--config is empty; is a shell variable unset?")
@@ -107,9 +110,6 @@ func (f *configFlags) apply(cmd *cobra.Command, a *app, name string) error {
 		return f.print(cmd, dropin.Refuse(dropin.BadInput, "", err))
 	}
 	f.change.Folder, f.change.Name, f.change.Validate = folder, name, validateFolder
-	if !f.noReload {
-		f.change.Socket = a.socket()
-	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
 	return f.print(cmd, f.change.Apply(ctx))

@@ -103,6 +103,11 @@ func (d *deployScreen) endRollback(r *deploy.Result) {
 	default:
 		d.say(fmt.Sprintf("The way back to %s failed too, and %s needs an operator. See: %s", back.Deployment, r.Role, d.app.commandLine("status", r.Role)))
 	}
+	if back.Outcome == deploy.Failed && len(acceptFlags(s)) > 0 {
+		// What fails both releases is likely to be neither's doing.
+		flags := slices.Concat([]string{r.Role, "--deployment", back.Deployment}, acceptFlags(s))
+		d.sayLines([]string{"If " + back.Deployment + " is not to blame, put it back in service:", "  " + d.app.commandLine("begin", flags...)})
+	}
 	if r.Outcome == deploy.Failed && len(acceptFlags(r.Statement)) > 0 {
 		flags := slices.Concat([]string{r.Role, "--deployment", r.Deployment, "--rollback"}, d.trialFlag(), acceptFlags(r.Statement), []string{"--"}, r.Command)
 		d.sayLines([]string{"If that change is meant, let it through:", "  " + d.app.commandLine("deploy", flags...)})

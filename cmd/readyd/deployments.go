@@ -25,7 +25,7 @@ func newDeployments(a *app) *cobra.Command {
 		GroupID: groupJudge,
 		Short:   "List a role's deployments, and how each went",
 		Long: `List the last 100 deployments of a role, oldest first. With --last-good, print
-the id of the latest good one before the current one, or exit 1 if there is none.`,
+the id of the latest good one before the latest change, or exit 1 if there is none.`,
 		Example:           "  readyd deployments web\n  apt-get install shop=\"$(readyd deployments web --last-good)\"",
 		Args:              nameArgs(1, 1),
 		ValidArgsFunction: a.completeRole,

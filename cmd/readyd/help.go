@@ -36,6 +36,9 @@ The tables are: role, role drain, probe, probe TYPE, report, report TYPE, agent 
 }
 
 func hintAtHelp(root *cobra.Command, before []string, word string) string {
+	if hint := meantCommand(word); hint != "" && len(before) == 0 {
+		return hint
+	}
 	if choices := helpWordsAfter(root, before); len(choices) > 0 {
 		return text.Suggest(word, choices)
 	}

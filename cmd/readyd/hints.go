@@ -21,6 +21,8 @@ func meantCommand(typed string) string {
 		return `"readyd hold ROLE" takes a role out of service`
 	case "list", "ls", "get", "show", "describe", "ps", "roles":
 		return `"readyd status" lists the roles, and "readyd config show" their settings`
+	case "is-active", "is-failed", "rollout":
+		return `"readyd status ROLE" gives the verdict now, and "readyd wait ROLE" waits for one`
 	case "watch", "top":
 		return `"readyd status --watch" follows the verdicts`
 	case "log", "logs", "events", "journal":
@@ -87,6 +89,9 @@ func meantFlags(typed string) []string {
 // hintAtFlag adds the flag that was probably meant to an unknown-flag error.
 func hintAtFlag(cmd *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if invalid.GetFlag().NoOptDefVal == "true" {
+			return fmt.Errorf("--%s takes no value but true or false", invalid.GetFlag().Name)
+		}
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
 	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
@@ -95,7 +100,9 @@ func hintAtFlag(cmd *cobra.Command, err error) error {
 	}
 	name := unknown.GetSpecifiedName()
 	typed := "--" + name
-	if unknown.GetSpecifiedShortnames() != "" {
+	if letters := unknown.GetSpecifiedShortnames(); cmd.Flags().Lookup(letters) != nil {
+		return fmt.Errorf("unknown flag -%s; did you mean \"--%[1]s\"?", letters)
+	} else if letters != "" {
 		typed = "-" + name
 	}
 	return fmt.Errorf("unknown flag %s; %s", typed, flagHint(cmd, name))

@@ -2,8 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/readyd/readyd/internal/operate/control"
 )
@@ -36,6 +40,17 @@ func defaultConfig() string {
 		return own
 	}
 	return systemConfig
+}
+
+// findConfig returns the value of --config. If that is the default and does not exist, it asks a running agent for its own.
+func (a *app) findConfig(cmd *cobra.Command, path string) string {
+	if cmd.Flags().Changed("config") || exists(path) {
+		return path
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	_ = a.control().Get(ctx, "/v1/config", &path) // with no agent, the default stands
+	return path
 }
 
 func defaultStateDir() string {

@@ -17,7 +17,7 @@ import (
 	"github.com/readyd/readyd/internal/ui/render"
 )
 
-func newValidate() *cobra.Command {
+func newValidate(a *app) *cobra.Command {
 	var path string
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -27,6 +27,7 @@ func newValidate() *cobra.Command {
 		Example: "  readyd validate --config /etc/readyd",
 		Args:    noConfigArgument,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			path = a.findConfig(cmd, path)
 			cfg, err := agent.Validate(agent.Options{Config: path})
 			if asJSON {
 				return printValidity(cmd, cfg, err)

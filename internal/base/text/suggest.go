@@ -9,7 +9,7 @@ import (
 // Suggest tells someone who typed word what would be right: the nearest
 // choice if one is close, and otherwise the choices.
 func Suggest(word string, choices []string) string {
-	const listed = 24
+	const listed = 32
 	choices = slices.Compact(slices.Sorted(slices.Values(choices)))
 	word = strings.ToLower(Cut(word, 80))
 	best, least := "", len(word)/3+2

@@ -9,18 +9,18 @@ import (
 )
 
 // LastGood returns the deployment to go back to from another, or "" if there is none.
-// That other one need not have begun. A from of "" stands for the current one.
+// That other one need not have begun. A from of "" stands for the latest change.
 func LastGood(ctx context.Context, agent *control.Client, role, from string) (string, error) {
 	s, err := agent.Statement(ctx, role)
 	if err != nil {
 		return "", err
 	}
+	timings, err := agent.RoleTimings(ctx, role)
+	if err != nil {
+		return "", err
+	}
 	good := s.LastGood
-	if from != "" && from != s.Deployment {
-		timings, err := agent.RoleTimings(ctx, role)
-		if err != nil {
-			return "", err
-		}
+	if from == "" && timings.HalfChanged || from != "" && from != s.Deployment {
 		good = timings.WayBack
 	}
 	if good == from {

@@ -69,11 +69,12 @@ func PrintTOML(w io.Writer, tables []config.Section) {
 		first := table.Settings[0].File
 		fmt.Fprintf(w, "[%s]%s\n", table.Path, origin(first, ""))
 		for _, s := range table.Settings {
-			comment := origin(s.File, first)
 			if s.File == "" {
-				comment = "  # default"
+				// As a comment, since a settle that is set is weaker than its default.
+				fmt.Fprintf(w, "# %s = %s  (default)\n", s.Key, inline(s.Value))
+			} else {
+				fmt.Fprintf(w, "%s = %s%s\n", s.Key, inline(s.Value), origin(s.File, first))
 			}
-			fmt.Fprintf(w, "%s = %s%s\n", s.Key, inline(s.Value), comment)
 		}
 	}
 }
