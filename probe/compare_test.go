@@ -207,8 +207,9 @@ func TestCompareShowsWhatAReleaseLoggedAsItDied(t *testing.T) {
 	if r := c.Run(t.Context(), c.in); r.Output != "" {
 		t.Errorf("with nothing new: %+v", r)
 	}
-	const words = "Error: Cannot find module 'pad'\n    at load (loader.js:10:3)"
-	fmt.Fprintln(log, words)
+	const frame = "\n    at load (loader.js:10:3)"
+	words := "Error: Cannot find module 'pad'" + strings.Repeat(frame, 3)
+	fmt.Fprintln(log, words+strings.Repeat(frame, 40))
 	if r := c.Run(t.Context(), c.in); r.Output != log.Name()+" ends with:\n"+words || r.Outcome != readiness.Unknown {
 		t.Errorf("got %+v", r)
 	}

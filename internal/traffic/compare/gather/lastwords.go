@@ -3,6 +3,7 @@ package gather
 import (
 	"context"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -29,12 +30,21 @@ func LastWords(ctx context.Context, before *compare.Release, since time.Time) st
 	return ""
 }
 
-// endOf returns a log's last lines after its last request.
+var frame = regexp.MustCompile(`^\s+(at|from) `)
+
+// endOf returns a log's last lines after its last request. Of a stack trace it keeps only the top.
 func endOf(ctx context.Context, log tail.Log) (lines []string) {
-	const mostLines, longestLine = 20, 180
+	const mostLines, longestLine, mostFrames = 20, 180, 3
 	var reader logline.Reader
+	frames := 0
 	_ = tail.Recent(ctx, log, sampled, func(line tail.Line) { // a log that cannot be read has nothing to show
-		lines = append(lines, text.Cut(string(line.Text), longestLine))
+		frames++
+		if !frame.Match(line.Text) {
+			frames = 0
+		}
+		if frames <= mostFrames {
+			lines = append(lines, text.Cut(string(line.Text), longestLine))
+		}
 		reader.Add(string(line.Text), func(e logline.Event) {
 			if e.Request.Status != 0 {
 				lines = nil
