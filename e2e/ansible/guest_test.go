@@ -42,7 +42,7 @@ func TestASystemdUnitOverSSH(t *testing.T) {
 	g.Run(t, fmt.Sprintf("echo '%s' >>/root/.ssh/authorized_keys", read(s.dir+"/key.pub")))
 	lab.WriteFile(t, s.dir+"/known_hosts", "[127.0.0.1]:2222 "+g.Run(t, "cat /etc/ssh/ssh_host_ed25519_key.pub"))
 	go forwardToSSH(t, s.controller.Listen(t, "127.0.0.1:2222"), g)
-	lab.WriteFile(t, s.dir+"/hosts", "shop1")
+	lab.WriteFile(t, s.dir+"/hosts", "[web]\nshop1")
 	lab.WriteFile(t, s.dir+"/group_vars/all.yml", fmt.Sprintf(`
 ansible_host: 127.0.0.1
 ansible_port: 2222
@@ -60,7 +60,10 @@ readyd_service: false
 	s.roll(t, `release: "2", rollback: true`, "-e", tasks).Expect(t, 2, "never_ready", "It is back on 1, and ready")
 	g.Run(t, "systemctl is-active shop; readyd status web --deployment 1")
 
-	s.play(t, "testdata/guest/compare.yml", "-e", "readyd_release=3").Expect(t, 2, "1 of 1 services are not up", "errors")
+	lab.WriteFile(t, s.dir+"/deploy.yml", read("testdata/guest/unit.yml"))
+	// Facts would take an emulated processor long.
+	compare := lab.DocBlock(t, "ansible.md", "tasks_from: compare", "- hosts: web\n", "- hosts: web\n  gather_facts: false\n")
+	s.play(t, lab.WriteFile(t, s.dir+"/compare.yml", compare), "-e", "readyd_release=3").Expect(t, 2, "1 of 1 services are not up", "errors")
 }
 
 // forwardToSSH lets a namespace with no route out log in to the guest, until the listener is closed.

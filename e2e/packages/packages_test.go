@@ -45,6 +45,7 @@ func TestDEB(t *testing.T) {
 		{"upgrade", deb.testUpgrade},
 		{"probes", testProbes},
 		{"sandbox", testSandbox},
+		{"opened folders", testOpenedFolders},
 		{"drain", testDrain},
 		{"other users", testOtherUsers},
 		{"reload", testReload},
@@ -54,6 +55,7 @@ func TestDEB(t *testing.T) {
 		{"init script", testInitScript},
 		{"removal", testDebRemoval},
 		{"first install", deb.testInstall},
+		{"machine image", testMachineImage},
 	})
 }
 

@@ -36,3 +36,12 @@ func testSystemdRecipe(t *testing.T, g *lab.Guest) {
 	g.Until(t, "systemctl is-failed readyd-wait@db")
 	g.Try(t, "systemctl is-active shop").Expect(t, 3)
 }
+
+func testMachineImage(t *testing.T, g *lab.Guest) {
+	const identity = "systemctl start readyd; readyd identity --json"
+	built := g.Run(t, identity)
+	g.Run(t, lab.DocBlock(t, "install.md", "rm -rf /var/lib/readyd"))
+	if g.Run(t, identity) == built {
+		t.Errorf("a machine would keep the image's key: %s", built)
+	}
+}

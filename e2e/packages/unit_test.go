@@ -54,6 +54,19 @@ func testSandbox(t *testing.T, g *lab.Guest) {
 	expect(t, g, "systemd-analyze verify /usr/lib/systemd/system/readyd.service --man=no 2>&1", "")
 }
 
+func testOpenedFolders(t *testing.T, g *lab.Guest) {
+	g.Write(t, "/run/systemd/system/readyd.service.d/override.conf", lab.DocBlock(t, "install.md", "ReadWritePaths="), 0o644)
+	g.Run(t, "mkdir -p /root/.ansible; systemctl daemon-reload; systemctl restart readyd")
+	t.Cleanup(func() {
+		g.Run(t, "rm -r /run/systemd/system/readyd.service.d; systemctl daemon-reload; systemctl restart readyd")
+	})
+	configure(t, g, `
+		[role.opened]
+		settle = 0
+		probe.write = { type = "exec", timeout = "1m", command = "touch /etc/haproxy /root/.ansible && ! touch /etc/nginx" }`)
+	g.Run(t, "readyd wait opened --timeout 2m")
+}
+
 func testDrain(t *testing.T, g *lab.Guest) {
 	startPeer(t, g)
 	g.Run(t, "systemctl start nginx")
@@ -79,7 +92,7 @@ func testDrain(t *testing.T, g *lab.Guest) {
 }
 
 func testOtherUsers(t *testing.T, g *lab.Guest) {
-	g.Run(t, "useradd outsider; useradd -G readyd deployer; readyd wait web --timeout 2m")
+	g.Run(t, "useradd outsider; useradd deployer\n"+lab.DocBlock(t, "install.md", "usermod", "sudo ", "", "deploy", "deployer")+"readyd wait web --timeout 2m")
 	g.Run(t, "runuser -u deployer -- readyd status web")
 	g.Try(t, "runuser -u outsider -- readyd hold web").Expect(t, 4, "group")
 	g.Until(t, `runuser -u outsider -- jq -e '.state == "ready"' /run/readyd/roles/web.json`)
