@@ -161,7 +161,7 @@ func testReboot(t *testing.T, g *lab.Guest) {
 	g.RebootBy(t, `
 		readyd reload
 		systemd-run readyd serve --config /root/peer.toml --listen 127.0.0.1:7002 --state-dir /root/peer --socket /root/peer.sock
-		systemctl start readyd-reboot.timer`)
+		`+lab.DocBlock(t, "rollout.md", "--now readyd-reboot.timer"))
 	g.Run(t, "readyd wait db; test -e /var/lib/readyd/undone")
 	g.Try(t, "readyd history nginx").Expect(t, 0, "the whole host is drained")
 	g.Try(t, "readyd status spare").Expect(t, 3, "a new disk")
