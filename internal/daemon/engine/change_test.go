@@ -127,6 +127,19 @@ func TestOnlyAMissingMarkSetsNoLatch(t *testing.T) {
 	}
 }
 
+func TestAMissingMarkExcusesNoProbeThatHasYetToReport(t *testing.T) {
+	for _, result := range []readiness.Result{readiness.Pass, readiness.Fail} {
+		inBubble(t, "[role.web]\ndeadline = 1\n"+declare("web", "p")+markProbe, func(r *rig) {
+			r.with("web.p", func(s *service) { s.result, s.takes = result, 2*time.Second })
+			r.begin("web", "v1")
+			r.sleep(time.Minute)
+			if s := r.expect("web", "never_ready"); s.Latched != (result == readiness.Fail) {
+				t.Errorf("after a %s: %+v", result, s)
+			}
+		})
+	}
+}
+
 func TestEachHolderHasItsOwnHold(t *testing.T) {
 	onGoodRelease(t, declare("web", "p"), func(r *rig) {
 		r.holdAs("puppet")

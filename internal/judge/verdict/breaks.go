@@ -98,6 +98,9 @@ func (s *State) failIfLate(p Policy, now Instant) {
 		return
 	}
 	s.Failure = s.failureReason()
+	if s.Seen.lacksOnlyMarks() && s.Seen.unheard {
+		return // the last first result decides whether it latches
+	}
 	s.Recovers = s.Recovers || s.Seen.lacksOnlyMarks()
 	// A deployment has one trial, and its time is up.
 	trialIsOver := s.Allowance.Reason == readiness.Trial && s.OwesTrial(p)

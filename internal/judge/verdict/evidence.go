@@ -81,6 +81,8 @@ type Observation struct {
 
 	// broken counts the probes that are Broken, and unmarked those of them that lack their mark.
 	broken, unmarked int
+	// unheard means that a probe has no result yet.
+	unheard bool
 }
 
 func (o *Observation) lacksOnlyMarks() bool { return o.unmarked > 0 && o.unmarked == o.broken }
@@ -107,7 +109,9 @@ func (s *State) Observe(required Required) Observation {
 func (o *Observation) AddProbe(t *Track, now Instant) {
 	o.Oldest, o.Evidence, o.ValidUntil = min(o.Oldest, t.Passed), min(o.Evidence, t.Evidence), min(o.ValidUntil, t.Expires)
 	o.Latest, o.Passes, o.Final = max(o.Latest, t.Ran), min(o.Passes, t.Passes), o.Final || t.Final
-	switch health := t.Health(now); {
+	health := t.Health(now)
+	o.unheard = o.unheard || health == Awaiting
+	switch {
 	case health == Broken:
 		o.Health = Broken
 		o.broken++
