@@ -206,7 +206,8 @@
         readyd_skipped: "{{ readyd_gate_due or readyd_ready is not defined and not readyd_has_stopped }}"
       ansible.builtin.fail:
         msg: >-
-          {% if readyd_failure %}The update stopped: {{ readyd_failure | trim }}.
+          {% if readyd_failure %}The update stopped: {{ readyd_failure | trim }}
+
           {% elif readyd_skipped | bool %}the gate was skipped on {{ inventory_hostname }};
           deploy_tasks must not end the host, the batch or the play, and --tags must not leave the gate out.
           {% endif %}{{ readyd_went_back | default('It has no way back: ' ~ readyd_way.msg if readyd_way.msg is defined else '') }}
