@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/readyd/readyd/internal/host/systemd"
 	"github.com/readyd/readyd/internal/judge/verdict"
 )
@@ -31,7 +29,7 @@ func ThisMachine() Machine {
 	m := Machine{
 		ID:     firstLine("/etc/machine-id", "/var/lib/dbus/machine-id"),
 		BootID: firstLine("/proc/sys/kernel/random/boot_id"),
-		Uptime: uptime,
+		Uptime: newBootClock().uptime,
 		Wall:   time.Now,
 	}
 	if m.BootID == "" {
@@ -50,14 +48,6 @@ func (m *Machine) CountSoftReboots(ctx context.Context) error {
 		m.Boot += "/" + strconv.Itoa(count)
 	}
 	return err
-}
-
-// uptime, unlike Go's monotonic clock, goes on during a suspend and means the
-// same to the next agent in this boot.
-func uptime() verdict.Instant {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &ts) // cannot fail on any kernel that Go runs on
-	return time.Duration(ts.Nano())
 }
 
 func firstLine(paths ...string) string {

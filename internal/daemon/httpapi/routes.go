@@ -152,15 +152,21 @@ func (a api) health(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// All answers share these, and net/http only copies them.
+var (
+	typeJSON = []string{"application/json"}
+	noStore  = []string{"no-store"}
+	newline  = []byte("\n")
+)
+
 func writeBody(w http.ResponseWriter, status int, body []byte) {
 	h := w.Header()
-	h["Content-Type"] = []string{"application/json"}
-	h["Cache-Control"] = []string{"no-store"}
+	h["Content-Type"], h["Cache-Control"] = typeJSON, noStore
 	h["Content-Length"] = []string{strconv.Itoa(len(body) + 1)}
 	w.WriteHeader(status)
 	// A client that has gone needs no answer.
 	_, _ = w.Write(body)
-	_, _ = w.Write([]byte("\n"))
+	_, _ = w.Write(newline)
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) error {
