@@ -81,7 +81,7 @@ func ParseAddress(address, defaultPort string) (Endpoint, error) {
 	switch n, err := strconv.ParseUint(cmp.Or(port, defaultPort), 10, 16); {
 	case strings.Contains(address, "@"):
 		return Endpoint{}, errors.New("must hold no login; set user and password instead")
-	case host == "" || strings.ContainsAny(host, "/ ") || notIP != nil && (strings.Contains(host, ":") || defaultPort != "" && strings.ContainsAny(host, ",;?#")):
+	case host == "" || strings.ContainsAny(host, "/ ") || notIP != nil && (strings.ContainsAny(host, ":%") || defaultPort != "" && strings.ContainsAny(host, ",;?#")):
 		return Endpoint{}, errors.New(forms)
 	case err != nil || n == 0:
 		return Endpoint{}, errors.New(forms + ", with a port from 1 to 65535")

@@ -116,7 +116,7 @@ func (p pair) lastingErrors(r Recurring) float64 {
 func visitsToBroken(before, after *Log) float64 {
 	var failed, expected float64
 	for key, old := range before.Routes {
-		if key[0] != '+' && old.Count > 0 {
+		if !isArea(key) && old.Count > 0 {
 			failed += old.Failed.Count
 			expected += old.Failed.Count / old.Count * after.Routes[key].Count
 		}

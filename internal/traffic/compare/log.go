@@ -248,7 +248,7 @@ func routeKey(name string) string {
 	return key
 }
 
-func isArea(key string) bool { return key[0] == '+' }
+func isArea(key string) bool { return strings.HasPrefix(key, "+") }
 
 // Trim keeps only the most used routes and kinds, so that the stored form stays small.
 func (l *Log) Trim() {
