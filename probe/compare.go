@@ -21,6 +21,7 @@ import (
 // compareProbe passes when nothing about a release is worse than about the last good one.
 type compareProbe struct {
 	host    *Host
+	secrets *config.Masker
 	service gather.Service
 	// deployment is that of the present run, for a subject's cmdline.
 	deployment string
@@ -66,7 +67,7 @@ func newCompare(k *Keys) Checker {
 	k.RetrySlowly()
 	k.Declare(Traits{RunsBeforeTrial: true})
 	refuseEmpty(k, "services", "processes", "logs")
-	p := &compareProbe{host: k.host, restsAfter: time.Minute + 2*k.probe.Interval}
+	p := &compareProbe{host: k.host, secrets: k.probe.secrets, restsAfter: time.Minute + 2*k.probe.Interval}
 	p.service = gather.Service{Logs: k.Paths("logs"), Ignore: k.Strings("ignore"), Bus: k.host.systemd, Processes: k.host.processes}
 	p.readSubjects(k)
 	for _, pattern := range p.service.Logs {
@@ -115,7 +116,7 @@ func (p *compareProbe) Check(ctx context.Context, in Input) Result {
 		p.endTrial()
 	}
 	if in.Span.Stage == Starting && in.Broken {
-		return lastWords(ctx, in)
+		return p.lastWords(ctx, in)
 	}
 	if !onTrial && !learns {
 		return Pass()
@@ -134,7 +135,7 @@ func (p *compareProbe) Check(ctx context.Context, in Input) Result {
 }
 
 // lastWords shows why a release may not be coming up.
-func lastWords(ctx context.Context, in Input) Result {
+func (p *compareProbe) lastWords(ctx context.Context, in Input) Result {
 	before, err := compare.Decode(in.Before)
 	if err != nil {
 		return Unknown("%v", err)
@@ -143,7 +144,7 @@ func lastWords(ctx context.Context, in Input) Result {
 	if err != nil {
 		return Unknown("%v", err)
 	}
-	words := gather.LastWords(ctx, &before, atStart.Taken)
+	words := gather.LastWords(ctx, &before, atStart.Taken, p.secrets.Mask)
 	if words == "" {
 		return Pass()
 	}

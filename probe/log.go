@@ -121,7 +121,9 @@ func (p *logProbe) obstacle(ctx context.Context, read tail.Progress, in Input) R
 	switch {
 	case s.found.WithNUL > s.found.Lines/2 && (!sliding || s.found.WithNUL >= fewestOdd):
 		return Unknown("most new lines of %s hold NUL bytes, as in UTF-16 or a binary file; have the log written in UTF-8", log)
-	case needsAll && s.lost != "" && (!sliding || inSpan(s.lostAt)):
+	case needsAll && s.lost != "" && !sliding:
+		return Blind("lines of %s may have been missed: %s; to judge it anew, restart it or use a new id", log, s.lost)
+	case needsAll && s.lost != "" && inSpan(s.lostAt):
 		return Blind("lines of %s may have been missed: %s", log, s.lost)
 	case needsAll && s.doubt != "" && inSpan(s.doubtAt):
 		return Blind("lines of %s may be missing: %s", log, s.doubt)

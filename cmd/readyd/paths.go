@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -49,7 +50,9 @@ func (a *app) findConfig(cmd *cobra.Command, path string) string {
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	_ = a.control().Get(ctx, "/v1/config", &path) // with no agent, the default stands
+	if missing := path; a.control().Get(ctx, "/v1/config", &path) == nil && path != missing {
+		fmt.Fprintf(cmd.ErrOrStderr(), "note: there is no %s, so this goes by %s, as the agent does\n", missing, path)
+	}
 	return path
 }
 

@@ -173,16 +173,34 @@ func TestRules(t *testing.T) {
 		{"requests", "one path leads to a login", worse, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 302, 0)+answers("/users/sign_in", 200, 0.02)))
 		}},
-		{"requests", "one path leads nowhere", worse, func(s *scene) {
+		{"requests", "one path leads nowhere, or to another host", unknown, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)+answers("/order", 302, 0)))
 		}},
 		{"requests", "one path hangs", worse, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)))
 			s.samples(func(at *Sample) { at.Clients = 6 })
 		}},
-		{"requests", "one path may hang, out of sight", unknown, func(s *scene) {
+		{"requests", "one path hangs after its first answers", worse, func(s *scene) {
+			s.logs(always(site), func(second int) string {
+				if second == 0 {
+					return site
+				}
+				return answers("/", 200, 0.01)
+			})
+			s.samples(func(at *Sample) { at.Clients = 3 * at.At })
+		}},
+		{"requests", "one path is no longer logged, and one client stays", ok, func(s *scene) {
 			s.logs(always(site), always(answers("/", 200, 0.01)))
-			s.after.Closed = "no"
+			s.samples(func(at *Sample) { at.Clients = 1 })
+		}},
+		{"requests", "one path is now two", ok, func(s *scene) {
+			moved := answers("/", 200, 0.01) + answers("/order", 302, 0)
+			s.logs(always(site), func(second int) string { return moved + answers([]string{"/authors", "/de"}[second%2], 200, 0.02) })
+		}},
+		{"cpu", "more work, of which lines were lost", ok, func(s *scene) {
+			s.logs(always(site), always(site))
+			s.after.Log.Lost, s.Length = "no", 40
+			s.samples(func(at *Sample) { at.CPU, at.Packets = at.At/4, 100*at.At })
 		}},
 		{"requests", "one path's users have gone", ok, func(s *scene) { s.logs(always(site), always(answers("/", 200, 0.01))) }},
 		{"requests", "one path is renamed, and connections are kept open", ok, func(s *scene) {

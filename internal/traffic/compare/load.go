@@ -70,7 +70,7 @@ func (p pair) load() (times float64, exact bool) {
 	// The proxy in front, or the site that fills its queue, may have the log that it lacks.
 	for i := range p.After.Programs {
 		other := &p.After.Programs[i]
-		if before := &p.Before.Program(other.Name).Log; before.All.Count >= 10 && len(p.after.Listeners)+len(p.after.Unfixed) > 0 {
+		if before := &p.Before.Program(other.Name).Log; before.All.Count >= 10 && other.Log.Lost == "" && len(p.after.Listeners)+len(p.after.Unfixed) > 0 {
 			return loggedLoad(before, &other.Log)
 		}
 	}
@@ -79,6 +79,9 @@ func (p pair) load() (times float64, exact bool) {
 }
 
 func loggedLoad(before, after *Log) (times float64, known bool) {
+	if after.Lost != "" {
+		return 1, false
+	}
 	if before.All.Count > 0 {
 		return max(1, after.rate(after.All.Count)/before.rate(before.All.Count)), before.All.Count >= 10
 	}

@@ -87,6 +87,8 @@ type Answers struct {
 
 	Name   string    `json:"-"`
 	Latest []float64 `json:"-"`
+	// Last is when a route was last asked for.
+	Last float64 `json:"-"`
 }
 
 func (a Answers) served() float64 {
@@ -229,7 +231,7 @@ func (l *Log) addRequest(r logline.Request, at float64, byUser bool) {
 		if name == "" || !known && full {
 			continue
 		}
-		a.Name = cmp.Or(a.Name, name)
+		a.Name, a.Last = cmp.Or(a.Name, name), max(a.Last, at)
 		if byUser {
 			a.Users = a.Users.plus(at)
 		}

@@ -14,7 +14,7 @@ func judgeRequests(p pair) Row {
 	if after.All.served() > 0 && after.Users.Count == 0 {
 		row.After += ", none from users"
 	}
-	for _, rule := range [...]func(Row) (Row, bool){p.badRoute, p.badOverall, p.slowRoute, p.unanswered} {
+	for _, rule := range [...]func(Row) (Row, bool){p.badRoute, p.badOverall, p.slowRoute, p.unanswered, p.detoured} {
 		if found, ok := rule(row); ok {
 			return found
 		}
@@ -100,12 +100,8 @@ func (p pair) turnedBad(was, is Answers) (how string, count float64) {
 	if was.served() >= leastServed && was.Bytes/was.served() >= 64 && p.replaced(was, is, was.Empty, is.Empty) {
 		return "were answered with nothing", is.Empty.Count
 	}
-	switch {
-	case was.served() < leastServed || !p.replaced(was, is, was.Moved, is.Moved):
-	case p.circles(was, is):
+	if was.served() >= leastServed && p.replaced(was, is, was.Moved, is.Moved) && p.circles(was, is) {
 		return "were redirected, in a circle", is.Moved.Count
-	case p.leadsNowhere(was, is):
-		return "were redirected, to a login or to nothing that is served", is.Moved.Count
 	}
 	return "", 0
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/readyd/readyd/internal/traffic/compare/logline"
@@ -170,6 +171,22 @@ func TestAtMostOneSoundReleaseIn200Fails(t *testing.T) {
 	t.Logf("%d of %d failed", failed, releases)
 	if 200*failed > releases {
 		t.Fail()
+	}
+}
+
+func TestAPathThatMovesToABusyOneIsNoFault(t *testing.T) {
+	for seed := range uint64(100) {
+		random, s := newSite(seed), newScene()
+		some := func(mean float64, path string, status int) string {
+			return strings.Repeat(fmt.Sprintf("::1 - - [] \"GET %s HTTP/1.1\" %d 500\n", path, status), random.poisson(mean))
+		}
+		s.logs(func(int) string { return some(10, "/", 200) + some(0.5, "/sale", 200) }, func(int) string {
+			moved := some(0.5, "/sale", 302)
+			return some(10, "/", 200) + moved + strings.ReplaceAll(moved, `/sale HTTP/1.1" 302`, `/ HTTP/1.1" 200`)
+		})
+		if row := judgeRequests(pair{&s.Trial, s.before, s.after}); row.Judgement != readiness.NoWorse {
+			t.Errorf("seed %d: %s", seed, row.Cause)
+		}
 	}
 }
 

@@ -15,43 +15,75 @@ import (
 
 // LastWords returns the end of a log file of the release before that has been written since
 // a moment, and ends with errors. It is "" if there is none. A new release that dies as it
-// starts tends to say why there.
-func LastWords(ctx context.Context, before *compare.Release, since time.Time) string {
+// starts tends to say why there. mask takes the secrets out of a line, before that is cut.
+func LastWords(ctx context.Context, before *compare.Release, since time.Time, mask func(string) string) string {
+	const mostLines, longestLine = 20, 180
 	for i := range before.Programs {
 		for _, log := range earlierLogs(&before.Programs[i].Log) {
-			if info, err := os.Stat(log.Path); err != nil || info.ModTime().Before(since) {
+			info, err := os.Stat(log.Path)
+			if err != nil || info.ModTime().Before(since) {
 				continue
 			}
-			if lines := endOf(ctx, log); hasError(lines) {
-				return log.Path + " ends with:\n" + strings.Join(lines, "\n")
+			lines := withoutDeepFrames(lastOf(afterRequests(ctx, log), info.ModTime().Sub(since)))
+			lines = lines[max(0, len(lines)-mostLines):]
+			if !hasError(lines) {
+				continue
 			}
+			for i, line := range lines {
+				lines[i] = text.Cut(mask(line), longestLine)
+			}
+			return log.Path + " ends with:\n" + strings.Join(lines, "\n")
 		}
 	}
 	return ""
 }
 
-var frame = regexp.MustCompile(`^\s+(at|from) `)
-
-// endOf returns a log's last lines after its last request. Of a stack trace it keeps only the top.
-func endOf(ctx context.Context, log tail.Log) (lines []string) {
-	const mostLines, longestLine, mostFrames = 20, 180, 3
+// afterRequests returns the lines at a log's end that follow its last request.
+func afterRequests(ctx context.Context, log tail.Log) (lines []string) {
 	var reader logline.Reader
-	frames := 0
 	_ = tail.Recent(ctx, log, sampled, func(line tail.Line) { // a log that cannot be read has nothing to show
-		frames++
-		if !frame.Match(line.Text) {
-			frames = 0
-		}
-		if frames <= mostFrames {
-			lines = append(lines, text.Cut(string(line.Text), longestLine))
-		}
+		lines = append(lines, string(line.Text))
 		reader.Add(string(line.Text), func(e logline.Event) {
 			if e.Request.Status != 0 {
 				lines = nil
 			}
 		})
 	})
-	return lines[max(0, len(lines)-mostLines):]
+	return lines
+}
+
+// lastOf drops the lines that are older than the latest by more than a span. The log's zone then does not matter.
+func lastOf(lines []string, span time.Duration) []string {
+	clock := logline.Clock{Zone: time.Local, Now: time.Now()}
+	var newest time.Time
+	first := 0
+	for i := len(lines) - 1; i >= 0 && first == 0; i-- {
+		at, timed := clock.Of(lines[i])
+		if timed && newest.IsZero() {
+			newest = at
+		} else if timed && newest.Sub(at) > span+time.Second {
+			first = i + 1
+		}
+	}
+	return lines[first:]
+}
+
+var frame = regexp.MustCompile(`^\s+(at|from) `)
+
+// withoutDeepFrames keeps only the top of each stack trace.
+func withoutDeepFrames(lines []string) (kept []string) {
+	const mostFrames = 3
+	frames := 0
+	for _, line := range lines {
+		frames++
+		if !frame.MatchString(line) {
+			frames = 0
+		}
+		if frames <= mostFrames {
+			kept = append(kept, line)
+		}
+	}
+	return kept
 }
 
 func hasError(lines []string) (found bool) {
