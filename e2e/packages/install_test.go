@@ -30,7 +30,19 @@ func TestMakeInstall(t *testing.T) {
 	t.Parallel()
 	tree := clone(t)
 	t.Run("without a service", func(t *testing.T) { testPlainInstall(t, tree) })
+	t.Run("as on the page", func(t *testing.T) { testTheLinesOfThePage(t, tree) })
 	t.Run("with a service", func(t *testing.T) { testSystemInstall(t, tree) })
+}
+
+// The guest runs the line with systemctl.
+func testTheLinesOfThePage(t *testing.T, tree string) {
+	to := lab.Dir(t)
+	lines := lab.DocBlock(t, "install.md", "go install",
+		"sudo make install", "make install DESTDIR="+to, "sudo systemctl", "# systemctl", "$HOME", to)
+	lab.Host().Run(t, "env", "--chdir", tree, "GOBIN="+to+"/go", "sh", "-ec", lines).Expect(t, 0)
+	for _, folder := range []string{"usr/local/bin", ".local/bin", "go"} {
+		lab.Host().Run(t, filepath.Join(to, folder, "readyd"), "help", "probe", "http").Expect(t, 0, "url")
+	}
 }
 
 func testPlainInstall(t *testing.T, tree string) {
