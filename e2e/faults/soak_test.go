@@ -31,14 +31,14 @@ refresh = 1
 [role.edited]
 grace = %d
 probe.script = { type = "exec", command = "sleep 10 & true", interval = 1 }
-probe.process = { type = "process", name = "faults.test", interval = 1 }
+probe.process = { type = "process", name = "faults.test", cmdline = "Soak", interval = 1 }
 probe.hung = { type = "tcp", address = "127.0.0.1:81", expect = "never", timeout = 1, optional = true }
 [role.shop]
 settle = 0.2
 trial = 1
 ports = [84]
 probe.up = { type = "http", url = "http://127.0.0.1:83/", interval = 0.5, max_time = ["2x", "2s"] }
-probe.self = { type = "process", name = "faults.test", listens = [83], current = true, max_memory = "9x", interval = 1 }
+probe.self = { type = "process", pidfile = "%[1]s/pid", listens = [83], current = true, max_memory = "9x", interval = 1 }
 probe.file = { type = "file", path = "%[1]s/shop.log", interval = 0.5 }
 probe.package = { type = "package", name = "dpkg", phase = "start" }
 probe.disk = { type = "disk", path = "/", min_free = "1KiB", interval = 0.5 }
@@ -68,6 +68,7 @@ func TestSoakStaysFlat(t *testing.T) {
 	countingServer(t, node, "127.0.0.1:83")
 	node.Start(t, "redis-server", "--bind", "127.0.0.1", "--save", "")
 	log := lab.WriteFile(t, reports+"/shop.log", "")
+	lab.WriteFile(t, reports+"/pid", strconv.Itoa(os.Getpid()))
 	agent := node.StartAgent(t, soakConfig(reports, 0))
 	figure := func(pattern, text string) float64 {
 		m := regexp.MustCompile(pattern).FindStringSubmatch(text)
