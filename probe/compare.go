@@ -134,13 +134,17 @@ func (p *compareProbe) Check(ctx context.Context, in Input) Result {
 	return p.trial.look(ctx, in.Span.Stage == TrialOver)
 }
 
+// earlierReleases returns the last good release, and what ran just before the change.
+func earlierReleases(in Input) (before, atStart compare.Release, err error) {
+	if before, err = compare.Decode(in.Before); err == nil {
+		atStart, err = compare.Decode(cmp.Or(in.AtStart, in.Before))
+	}
+	return before, atStart, err
+}
+
 // lastWords shows why a release may not be coming up.
 func (p *compareProbe) lastWords(ctx context.Context, in Input) Result {
-	before, err := compare.Decode(in.Before)
-	if err != nil {
-		return Unknown("%v", err)
-	}
-	atStart, err := compare.Decode(cmp.Or(in.AtStart, in.Before))
+	before, atStart, err := earlierReleases(in)
 	if err != nil {
 		return Unknown("%v", err)
 	}
@@ -156,10 +160,7 @@ func (p *compareProbe) lastWords(ctx context.Context, in Input) Result {
 func (p *compareProbe) startTrial(in Input) (err error) {
 	c := &comparison{span: in.Span.ID, began: in.BeganAt}
 	c.Accept, c.Ignore, c.Checks = in.Accept, p.service.Ignore, p.checks
-	if c.Before, err = compare.Decode(in.Before); err != nil {
-		return err
-	}
-	if c.AtStart, err = compare.Decode(cmp.Or(in.AtStart, in.Before)); err != nil {
+	if c.Before, c.AtStart, err = earlierReleases(in); err != nil {
 		return err
 	}
 	c.watch = p.service.Watch(in.Deployment, in.BeganAt, &c.Before, &c.AtStart)

@@ -78,8 +78,7 @@ func (p pair) leak(row Row, h holding, quarters []stretch) (Row, bool) {
 // explained reports whether a rise is one that the old release had too, or that came with clients.
 func (p pair) explained(h holding, quarters []stretch, floors [4]float64) bool {
 	start, end := quarters[0], quarters[3]
-	clients := func(s Sample) float64 { return s.Clients }
-	if more := end.floor(clients) - start.floor(clients); more >= 4 && end.floor(clients) >= 1.3*start.floor(clients) {
+	if more := end.floor(clientsHeld) - start.floor(clientsHeld); more >= 4 && end.floor(clientsHeld) >= 1.3*start.floor(clientsHeld) {
 		return true
 	}
 	if p.first() {

@@ -59,6 +59,7 @@ func (s stretch) quarters() []stretch {
 func cpuUsed(s Sample) float64        { return s.CPU }
 func bytesLogged(s Sample) float64    { return s.Logged }
 func requestsServed(s Sample) float64 { return s.Requests }
+func clientsHeld(s Sample) float64    { return s.Clients }
 func packetsCame(s Sample) float64    { return s.Packets }
 
 // load returns how many times busier the program is kept than it was, and at least 1.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // unanswered finds a route that users asked for steadily, and that has left the log while the others
@@ -47,7 +48,6 @@ func (p pair) usersOfOtherRoutes(l *Log) float64 {
 
 // clientsPileUp reports whether far more connections stay open than the load explains.
 func (p pair) clientsPileUp() (open float64, pileUp bool) {
-	clients := func(s Sample) float64 { return s.Clients }
 	lately := stretch(p.after.Samples).since(p.Elapsed / 2)
 	if len(lately) == 0 || len(p.before.Samples) == 0 || p.before.Closed != "" {
 		return 0, false
@@ -57,7 +57,7 @@ func (p pair) clientsPileUp() (open float64, pileUp bool) {
 		usual = max(usual, s.Clients)
 	}
 	load, _ := p.load()
-	return lately.last().Clients, lately.floor(clients) >= 2*usual*load+2
+	return lately.last().Clients, lately.floor(clientsHeld) >= 2*usual*load+2
 }
 
 // detoured judges a route whose users are now redirected. One that has moved has them
@@ -80,16 +80,18 @@ func (p pair) detoured(row Row) (Row, bool) {
 	return row, false
 }
 
-var turnsAway = regexp.MustCompile(`(?i)\b(log[-_]?[io]n|sign[-_]?in|o?auth(2|orize|enticate)?|sso|errors?|maintenance|install|setup)\b`)
+var turnsAway = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\b(log[-_]?[io]n|sign[-_]?in|o?auth(2|orize|enticate)?|sso|errors?|maintenance|install|setup)\b`)
+})
 
 func (p pair) leadsToLogin(was, is Answers) bool {
-	if turnsAway.MatchString(is.Name) {
+	if turnsAway().MatchString(is.Name) {
 		return false
 	}
 	_, mostLoad := loadOn(was, is)
 	for key, other := range p.after.Log.Routes {
 		gained := other.Users.Count - mostLoad*p.before.Log.Routes[key].Users.Count
-		if gained >= is.Detoured/2 && turnsAway.MatchString(other.Name) {
+		if gained >= is.Detoured/2 && turnsAway().MatchString(other.Name) {
 			return true
 		}
 	}

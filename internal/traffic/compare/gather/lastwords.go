@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/readyd/readyd/internal/base/text"
@@ -68,7 +69,9 @@ func lastOf(lines []string, span time.Duration) []string {
 	return lines[first:]
 }
 
-var frame = regexp.MustCompile(`^\s+(at|from) `)
+var frame = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s+(at|from) `)
+})
 
 // withoutDeepFrames keeps only the top of each stack trace.
 func withoutDeepFrames(lines []string) (kept []string) {
@@ -76,7 +79,7 @@ func withoutDeepFrames(lines []string) (kept []string) {
 	frames := 0
 	for _, line := range lines {
 		frames++
-		if !frame.MatchString(line) {
+		if !frame().MatchString(line) {
 			frames = 0
 		}
 		if frames <= mostFrames {
